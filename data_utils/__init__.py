@@ -1,0 +1,3 @@
+"""Text in, token ids out. Internal: the public Python interface is `mt_dnn.__all__`."""
+
+__all__: list[str] = []
