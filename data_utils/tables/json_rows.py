@@ -1,0 +1,163 @@
+"""JSON lines, and small JSON files that hold one array of objects."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from data_utils.errors import Faults, InputError, located
+from data_utils.tables.cells import Line, Table, as_text, fold, is_blank
+from data_utils.tables.header import MAX_COLUMNS, check_columns
+from data_utils.tables.text import decoded_lines, encoding_of, read_text
+
+MAX_JSON_DEPTH = 100
+MAX_JSON_ARRAY_BYTES = 64 << 20
+
+_Objects = Iterator[tuple[int, dict[str, Any]]]
+_ONE_OBJECT_A_LINE = 'Put one object on each line, such as {"text": "Fine.", "label": "good"}.'
+_STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[][{}]')
+_SEPARATORS = re.compile(r"[\s,]*")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class _Repeats(dict[str, Any]):
+    """An object that gave some of its keys more than once."""
+
+    repeated: list[str]
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(plain := dict(pairs)) == len(pairs):
+        return plain
+    marked = _Repeats(plain)
+    marked.repeated = [key for key, value in pairs if value != plain[key]]
+    return marked
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
+
+
+def read_json(path: Path, required: Collection[str], faults: Faults) -> Table:
+    """Two passes: one for the union of the keys, one for the rows."""
+    objects = _source(path)
+    keys: dict[str, None] = {}
+    unparsed = Faults()
+    for _, row in objects(unparsed):
+        if not row.keys() <= keys.keys():
+            keys.update(dict.fromkeys(row))
+            if len(keys) > MAX_COLUMNS:
+                check_columns(path, None, list(keys), required)
+    if not keys:
+        unparsed.check()
+    names: dict[str, str] = {}
+    for key in keys:
+        names.setdefault(fold(key), _SURROGATE.sub("\ufffd", key).strip())
+    check_columns(path, None, list(names.values()), required)
+    return Table(list(names.values()), _rows(path, objects(faults), list(names), required, faults))
+
+
+def _rows(
+    path: Path, objects: _Objects, columns: list[str], required: Collection[str], faults: Faults
+) -> Iterator[Line]:
+    @lru_cache(maxsize=256)
+    def layout(keys: tuple[str, ...]) -> tuple[list[Any], str]:
+        """The key for each column (None where there is none), and what is wrong with a row that has these keys."""
+        folded = [fold(key) for key in keys]
+        order = list(map(dict(zip(folded, keys, strict=True)).get, columns))
+        for name in required:
+            if fold(name) not in folded:
+                return order, f"the object has no key {name!r}. Add it, or delete the row."
+            if folded.count(fold(name)) > 1:
+                return order, f"the object has the key {name!r} more than once. Keep one."
+        return order, ""
+
+    for number, row in objects:
+        order, fault = layout((*row, *row.repeated) if isinstance(row, _Repeats) else tuple(row))
+        cells = [value if type(value) is str else as_text(value) for value in map(row.get, order)]
+        if is_blank(cells):
+            continue
+        joined = "".join(cells)
+        if not joined.isascii() and _SURROGATE.search(joined):
+            fault = r"the text holds half of a character (an escape from \ud800 to \udfff). Delete that escape."
+        if fault:
+            faults.add(path, number, fault)
+        else:
+            yield Line(number, cells)
+
+
+def _source(path: Path) -> Callable[[Faults], _Objects]:
+    """A way to go through the objects of the file, as often as needed."""
+    encoding = encoding_of(path)
+    with path.open(encoding=encoding) as file:
+        start = file.read(4096)
+    if not re.match(r"\s*(\[\s*[]{]|\{ *\n\s*\")", start):
+        return partial(_line_objects, path, encoding)
+    if path.stat().st_size > MAX_JSON_ARRAY_BYTES:
+        message = f"JSON that is not one object a line may have {MAX_JSON_ARRAY_BYTES >> 20} MiB at most."
+        raise InputError(located(path, None, f"{message} {_ONE_OBJECT_A_LINE}"))
+    text = read_text(path, MAX_JSON_ARRAY_BYTES)
+    if _too_deep(text):
+        raise InputError(located(path, None, _cause(RecursionError())))
+    return partial(_document_objects, path, text)
+
+
+def _line_objects(path: Path, encoding: str, faults: Faults) -> _Objects:
+    for number, line in decoded_lines(path, encoding):
+        if not (text := line.strip()):
+            continue
+        try:
+            if len(text) > MAX_JSON_DEPTH and _too_deep(text):
+                raise RecursionError
+            value, end = _DECODER.raw_decode(text)
+            if text[end:] not in ("", ","):
+                raise json.JSONDecodeError("More text after the value", text, end)
+        except (ValueError, RecursionError) as error:
+            faults.add(path, number, _cause(error))
+            continue
+        if isinstance(value, dict):
+            yield number, value
+        else:
+            faults.add(path, number, f"the row is not a JSON object. {_ONE_OBJECT_A_LINE}")
+
+
+def _document_objects(path: Path, text: str, faults: Faults) -> _Objects:
+    """The objects of an array, or indented objects that follow one another."""
+    text, position = text.rstrip(), 0
+    if text.lstrip().startswith("["):
+        if not text.endswith("]"):
+            message = "the JSON array does not end with ']'. Check that the file was saved or copied in full."
+            raise InputError(located(path, text.count("\n") + 1, message))
+        text, position = text[:-1], text.index("[") + 1
+    number, counted = 1, 0
+    while (gap := _SEPARATORS.match(text, position)) and (start := gap.end()) < len(text):
+        number, counted = number + text.count("\n", counted, start), start
+        try:
+            value, position = _DECODER.raw_decode(text, start)
+        except ValueError as error:
+            raise InputError(located(path, getattr(error, "lineno", number), _cause(error))) from None
+        if isinstance(value, dict):
+            yield number, value
+        else:
+            faults.add(path, number, f"the row is not a JSON object. {_ONE_OBJECT_A_LINE}")
+
+
+def _too_deep(text: str) -> bool:
+    if text.count("[") + text.count("{") <= MAX_JSON_DEPTH:
+        return False
+    depth = 0
+    for match in _STRING_OR_BRACKET.finditer(text):
+        depth += (match[0] in "[{") - (match[0] in "]}")
+        if depth > MAX_JSON_DEPTH:
+            return True
+    return False
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return f"the JSON is nested more than {MAX_JSON_DEPTH} levels deep. Flatten it."
+    if isinstance(error, json.JSONDecodeError):
+        cause = error.msg.removesuffix(" at")
+        return f"this is not valid JSON ({cause} at column {error.colno}). {_ONE_OBJECT_A_LINE}"
+    return "a number has too many digits. Put it in double quotes."
