@@ -48,7 +48,7 @@ def as_text(value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
-        return "" if math.isnan(value) else repr(value).removesuffix(".0")
+        return "" if math.isnan(value) else repr(float(value)).removesuffix(".0")
     if isinstance(value, list | tuple | dict):
         return json.dumps(value, ensure_ascii=False, default=as_text)
     if isinstance(value, bytes):

@@ -8,10 +8,11 @@ from pathlib import Path
 from data_utils.errors import Faults
 from data_utils.tables.cells import Line, Table
 from data_utils.tables.header import Header, check_columns, find_header, rows_below
-from data_utils.tables.quoting import ONE_COLUMN, Record, as_separate_rows, records, uses_quoting
+from data_utils.tables.quoting import Record, as_separate_rows, records, uses_quoting
 from data_utils.tables.text import decoded_lines, encoding_of
 
 _DELIMITERS = "\t,;"
+_ONE_COLUMN = "\0"  # no text file contains it, so a comma in a CSV of one column stays in the text
 _SEP_LINE = re.compile(r'"?sep=([\t,;])"?[\t,; ]*', re.IGNORECASE)
 _SAMPLE_ROWS = 200
 _DIGITS_ALIKE = str.maketrans("123456789", "000000000")
@@ -29,11 +30,11 @@ class DelimitedFile:
         self.delimiter = max(headers, key=lambda delimiter: headers[delimiter].rank)
         self.header = headers[self.delimiter]
         if self.header.names and not stated and len(next(self._from_header())[1]) == 1:
-            self.delimiter = ONE_COLUMN
+            self.delimiter = _ONE_COLUMN if path.suffix.lower() == ".csv" else "\t"
 
     def table(self, faults: Faults) -> Table:
         check_columns(self.path, self.header.number or None, self.header.names, self.required)
-        tabs = self.delimiter == "\t" or (self.delimiter == ONE_COLUMN and self.path.suffix.lower() != ".csv")
+        tabs = self.delimiter == "\t"
         if tabs and not self._uses_quoting():
             rows: Iterator[Line] = (Line(number, text.split(self.delimiter)) for number, text in self._lines())
         else:
@@ -56,7 +57,7 @@ class DelimitedFile:
         return records(islice(decoded_lines(self.path, self.encoding), self.header.number - 1, None), self.delimiter)
 
     def _uses_quoting(self) -> bool:
-        return any('"' in text for _, text in self._lines()) and uses_quoting(self._from_header(), self.delimiter)
+        return any('"' in text for _, text in self._lines()) and uses_quoting(self._from_header())
 
     def _quoted_rows(self, faults: Faults) -> Iterator[Line]:
         usual = {shape for _, cells, _ in islice(self._from_header(), 1, _SAMPLE_ROWS) for shape in _shapes(cells)}
@@ -78,7 +79,8 @@ class DelimitedFile:
         A true line break leaves each column's value on one line only.
         """
         rows = as_separate_rows(text, self.delimiter, width)
-        columns = [column for row in rows for column, _ in usual.intersection(_shapes(row))]
+        aligned = ([*row[: width - 1], row[-1]] for row in rows)
+        columns = [column for row in aligned for column, _ in usual.intersection(_shapes(row))]
         return len(columns) > len(set(columns)) or (bool(rows) and self.delimiter == "\t")
 
 

@@ -14,6 +14,10 @@ MAX_COLUMNS = 16_384
 _NAMES_SHOWN = 30
 
 
+class MissingColumnError(InputError):
+    """A table lacks a column that was asked for."""
+
+
 class Header(NamedTuple):
     """The likeliest header of some rows. Of two readings of a file, the one with the higher rank is the better."""
 
@@ -65,7 +69,7 @@ def check_columns(path: Path, line: int | None, names: list[str], required: Coll
             f"there is no column {' or '.join(map(repr, missing))}{where}. The columns found are: {found}{more}. "
             "Name the columns in a header row, or change the names that the task asks for."
         )
-        raise InputError(located(path, line, message))
+        raise MissingColumnError(located(path, line, message))
     for name in required:
         if folded.count(fold(name)) > 1:
             message = f"more than one column is named {name!r}{where}. Rename or delete all but one."

@@ -44,13 +44,17 @@ def read_json(path: Path, required: Collection[str], faults: Faults) -> Table:
     objects = _source(path)
     keys: dict[str, None] = {}
     unparsed = Faults()
+    count, row = 0, dict[str, Any]()
     for _, row in objects(unparsed):
+        count += 1
         if not row.keys() <= keys.keys():
             keys.update(dict.fromkeys(row))
             if len(keys) > MAX_COLUMNS:
                 check_columns(path, None, list(keys), required)
     if not keys:
         unparsed.check()
+    elif count == 1 and all(isinstance(value, dict) for value in row.values()):
+        raise InputError(located(path, None, f"the file is one object of objects, not rows. {_ONE_OBJECT_A_LINE}"))
     names: dict[str, str] = {}
     for key in keys:
         names.setdefault(fold(key), _SURROGATE.sub("\ufffd", key).strip())

@@ -51,8 +51,8 @@ def _texts(column: Any) -> list[str]:
 
     if pyarrow.types.is_float32(column.type):  # or 0.1 would read as 0.10000000149011612
         column = column.cast("string").cast("float64")
-    elif getattr(column.type, "unit", None) == "ns":  # finer than Python's times
-        column = column.cast("string")
+    elif pyarrow.types.is_timestamp(column.type):  # Python has no nanoseconds
+        column = column.cast(pyarrow.timestamp("us", column.type.tz), safe=False)
     return [as_text(value) for value in column.to_pylist()]
 
 

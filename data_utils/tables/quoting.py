@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 from data_utils.tables.text import MAX_LINE_CHARS
 
-ONE_COLUMN = "\0"  # a delimiter that no text file contains
 Record = tuple[int, list[str], str]  # the first line's number, the cells (none if a quote is broken), the text
 
 _BODY = '[^"]*(?:""[^"]*)*'
@@ -19,7 +18,7 @@ def _opening(delimiter: str) -> str:
     return '"' if delimiter == "\t" else ' *"'
 
 
-def cell_pattern(delimiter: str) -> re.Pattern[str]:
+def _cell_pattern(delimiter: str) -> re.Pattern[str]:
     """A delimiter, then one of three groups: the inside of a quoted cell, a quote that has no match, a plain cell."""
     opening = _opening(delimiter)
     return re.compile(f'{delimiter}(?:{opening}({_BODY})" *(?={delimiter}|\\Z)|({opening})|([^{delimiter}]*))')
@@ -27,7 +26,7 @@ def cell_pattern(delimiter: str) -> re.Pattern[str]:
 
 def records(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[Record]:
     """Split lines into rows. The lines that a broken quote ran into are read again as rows of their own."""
-    cell = cell_pattern(delimiter)
+    cell = _cell_pattern(delimiter)
     still_open = re.compile(f"{delimiter}{_opening(delimiter)}{_BODY}")
     unread: list[tuple[int, str]] = []
 
@@ -71,18 +70,19 @@ def records(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[Record
 def as_separate_rows(text: str, delimiter: str, width: int) -> list[list[str]]:
     """The lines of a record as rows, if there are several and each would be a whole row with quotes ignored."""
     rows = [line.split(delimiter) for line in text.split("\n") if line.strip()]
-    return rows if width > 1 and len(rows) > 1 and all(len(row) == width for row in rows) else []
+    return rows if width > 1 and len(rows) > 1 and all(len(row) >= width for row in rows) else []
 
 
-def uses_quoting(rows: Iterator[Record], delimiter: str) -> bool:
+def uses_quoting(rows: Iterator[Record]) -> bool:
     """Whether quotes in tab-separated rows, header first, are a spreadsheet's quoting or part of the text.
 
     A spreadsheet quotes each cell that holds a quote, a tab or a line break, and Excel those with a comma too. Other
     programs quote every cell of a column. So quotes that were needed speak for quoting, and bare ones against it.
     """
-    cell = cell_pattern(delimiter)
+    delimiter = "\t"
+    cell = _cell_pattern(delimiter)
     _, _, header = next(rows)
-    if header.startswith('"') or header.endswith('"'):
+    if any(quoted for quoted, _, _ in cell.findall(delimiter + header)):
         return True
     needed = bare = needless = quoted_commas = bare_commas = unquoted_rows = 0
     for _, cells, text in rows:
@@ -101,6 +101,5 @@ def uses_quoting(rows: Iterator[Record], delimiter: str) -> bool:
                     quoted_commas += 1
                 elif not plain:
                     needless += 1
-    if needed or bare:
-        return needed * 10 > bare  # unless bare quotes far outnumber, quoting wins: a wrong guess then gives faults
-    return bool(quoted_commas and not bare_commas) or bool(needless and not unquoted_rows)
+    # Quoting wins unless bare quotes far outnumber needed ones, because a wrong guess that way shows up as faults.
+    return needed * 10 > bare or (quoted_commas > bare and not bare_commas) or (needless > bare and not unquoted_rows)

@@ -7,7 +7,7 @@ from pathlib import Path
 from data_utils.errors import Faults, InputError, located
 from data_utils.tables.cells import Line, Table
 from data_utils.tables.delimited import DelimitedFile
-from data_utils.tables.header import Header
+from data_utils.tables.header import MissingColumnError
 from data_utils.tables.json_rows import read_json
 from data_utils.tables.parquet import read_parquet
 from data_utils.tables.text import empty_file, first_bytes, text_lines
@@ -35,7 +35,11 @@ def has_header(path: Path, names: Collection[str]) -> bool:
     if _format(path) == "delimited":
         header = DelimitedFile(path, names).header
         return header.holds(names) and not header.below_data
-    return Header(0, read_table(path, (), Faults()).header).holds(names)
+    try:
+        read_table(path, names, Faults())
+    except MissingColumnError:
+        return False
+    return True
 
 
 def read_canonical(path: Path, faults: Faults) -> Table:
