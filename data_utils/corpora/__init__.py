@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from data_utils.corpora import mctaco, timeml
+from data_utils.corpora import cosmosqa, matres, mavenere, mctaco, storycloze, tbdense, tea, timeml
 from data_utils.corpora.corpus import Corpus
 from data_utils.corpora.report import report, shortened
 from data_utils.corpora.sources import Sources
@@ -15,6 +15,13 @@ __all__ = ["CORPORA", "write_corpus"]
 CORPORA: dict[str, Corpus] = {
     "mctaco": mctaco.CORPUS,
     "timeml": timeml.CORPUS,
+    "matres": matres.CORPUS,
+    "matres2": matres.TWO_CLASS_CORPUS,
+    "tbdense": tbdense.CORPUS,
+    "tea": tea.CORPUS,
+    "storycloze": storycloze.CORPUS,
+    "mavenere": mavenere.CORPUS,
+    "cosmosqa": cosmosqa.CORPUS,
 }
 
 
@@ -29,6 +36,8 @@ def write_corpus(name: str, root_dir: Path, source: Path | None = None, *, norma
 
     sources = Sources(source)
     conversion = CORPORA[name].convert(sources)
+    if normalize_durations:
+        conversion = mctaco.with_normalized_durations(conversion)
     paths = {split: root_dir / f"{name}_{split}.tsv" for split in conversion.splits}
     with ExitStack() as renames:
         for split, rows in conversion.splits.items():
@@ -38,7 +47,7 @@ def write_corpus(name: str, root_dir: Path, source: Path | None = None, *, norma
     for note, files in (
         ("Used although the checksum is not the published one", sources.altered),
         ("Empty, as the source has too few rows", [paths[split] for split in paths if not conversion.splits[split]]),
-        ("Left from an earlier run", sorted(set(root_dir.glob(f"{name}_*_test.tsv")) - set(paths.values()))),
+        ("Left from an earlier run", sorted(set(root_dir.glob(f"{name}_*test.tsv")) - set(paths.values()))),
     ):
         if files:
             conversion.notes.append(f"{note}: {', '.join(shortened([str(file) for file in files]))}")

@@ -1,8 +1,8 @@
 """What every converter declares and returns, and how it holds out a split."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from data_utils.corpora.sources import Sources
 
@@ -48,20 +48,43 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def shuffled(groups: Iterable[str]) -> list[str]:
-    """The distinct groups, in an order that depends on nothing but their names."""
-    return sorted(set(groups), key=lambda group: (digest(group), group))
+def linked(rows: Sequence[Row]) -> list[Row]:
+    """The rows, with groups that have a text in common merged under the least of their names."""
+    parent = {row.group: row.group for row in rows}
+
+    def root(group: str) -> str:
+        while parent[group] != group:
+            group = parent[group]
+        return group
+
+    first_seen: dict[str, str] = {}
+    for row in rows:
+        for text in row.texts:
+            least, other = sorted((root(row.group), root(first_seen.setdefault(text, row.group))))
+            parent[other] = least
+    return [replace(row, group=root(row.group)) for row in rows]
 
 
-def hold_out(rows: Sequence[Row], share: float = 0.2) -> tuple[list[Row], list[Row]]:
-    """The rows that remain, and those of `share` of the groups. Two groups or more leave neither side empty."""
-    groups = shuffled(row.group for row in rows)
-    held = set(groups[: max(1, round(len(groups) * share))] if len(groups) > 1 else [])
+def hold_out(rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
+    """The rows that remain, and those of a fifth of the groups. Two groups or more leave neither side empty."""
+    groups = sorted({row.group for row in rows}, key=lambda group: (digest(group), group))
+    held = set(groups[: max(1, round(len(groups) / 5))] if len(groups) > 1 else [])
     return [row for row in rows if row.group not in held], [row for row in rows if row.group in held]
+
+
+def three_splits(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """A fifth of the groups as test, and a fifth of the others as dev."""
+    rest, test = hold_out(rows)
+    train, dev = hold_out(rest)
+    return {"train": train, "dev": dev, "test": test}
 
 
 def with_question(context: str, question: str) -> str:
     return f"{context.strip()} <q>{question.strip()}</q>"
+
+
+def overlap(first: tuple[int, int], second: tuple[int, int]) -> bool:
+    return first[0] < second[1] and second[0] < first[1]
 
 
 def mark_events(text: str, *spans: tuple[int, int]) -> str:

@@ -1,7 +1,14 @@
 """Reading the published formats, with errors that name the file and the line."""
 
+import csv
+import io
+import json
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException, ElementTree
 
 from data_utils.errors import InputError, located
 
@@ -36,6 +43,43 @@ def read_table(path: Path, width: int, separator: str = "\t", header: str = "") 
             raise damaged(path, number, f"column {cells.index('') + 1} is empty")
         if cells[0] != header:
             yield number, cells
+
+
+def read_csv(path: Path, columns: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """The line numbers and records of a quoted CSV file whose header holds `columns`."""
+    reader = csv.reader(io.StringIO(read_text(path), newline=""), strict=True)
+    try:
+        header = next(reader)
+        if missing := [column for column in columns if column not in header]:
+            raise damaged(path, 1, f"the header lacks {', '.join(missing)}")
+        for cells in filter(None, reader):
+            if len(cells) != len(header):
+                raise damaged(path, reader.line_num, f"expected {len(header)} columns, found {len(cells)}")
+            yield reader.line_num, dict(zip(header, cells, strict=True))
+    except csv.Error as error:
+        raise damaged(path, reader.line_num, f"this is not valid CSV ({error})") from error
+
+
+def read_json_lines(path: Path, keys: Collection[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The line numbers and objects of a JSON lines file. Every object holds `keys`."""
+    for number, line in read_lines(path):
+        try:
+            record = json.loads(line)
+        except json.JSONDecodeError as error:
+            raise damaged(path, number, f"this is not valid JSON ({error.msg})") from error
+        if missing := [key for key in keys if not isinstance(record, dict) or key not in record]:
+            raise damaged(path, number, f"expected an object with {', '.join(missing)}")
+        yield number, record
+
+
+def read_xml(path: Path) -> Element:
+    try:
+        root: Element = ElementTree.fromstring(path.read_bytes())
+    except ParseError as error:
+        raise damaged(path, error.position[0], f"this is not well-formed XML ({error})") from error
+    except DefusedXmlException as error:
+        raise damaged(path, None, "XML that declares entities is not read") from error
+    return root
 
 
 def known_label(path: Path, line: int | None, label: str, labels: Collection[str]) -> str:

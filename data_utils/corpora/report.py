@@ -28,7 +28,7 @@ def wrapped(text: str) -> str:
 def report(corpus: Corpus, conversion: Conversion, written: str) -> str:
     lines = [corpus.title, wrapped(f"Credit: {corpus.credit}"), wrapped(f"Terms: {corpus.terms}"), ""]
     sums = [name for name in corpus.published if name not in conversion.splits]
-    width = max(map(len, [*conversion.splits, *sums]))
+    width = max(map(len, [*conversion.splits, *sums, "  papers"]))
     for name in [*conversion.splits, *sums]:
         rows = [row for split in name.split(" + ") for row in conversion.splits[split]]
         lines.append(f"{name:<{width}}  {counts(rows)}")

@@ -1,0 +1,9 @@
+# Which sentence ends the story? Write the data with `mt-dnn corpus storycloze --source DIR`.
+storycloze:
+  data_format: PremiseAndMultiHypothesis
+  task_type: Ranking
+  metric_meta: [ACC]
+  dropout_p: 0.3
+  zero_shot:
+    context: "{context}"
+    question: "What happens next?"
