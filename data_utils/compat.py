@@ -1,0 +1,71 @@
+"""Upstream MT-DNN's spellings in task definitions."""
+
+from typing import Any
+
+from data_utils.metrics import METRICS
+from data_utils.yaml_file import KeyPath
+
+_SPELLINGS = {"Seqence": "Sequence", "SeqenceLabeling": "SequenceLabeling"}
+_LACKING_TYPES = {
+    *("Span", "SpanYN", "SpanClassification", "SpanClassificationYN", "SpanSeqenceLabeling", "ClozeChoice"),
+    *("SeqenceGeneration", "SeqenceGenerationMRC", "EncSeqenceGeneration"),
+}
+_LACKING_FORMATS = {"MRC", "CLUE_CLASSIFICATION", "CLUE_SPAN", "CLUE_SEQ", "CLUE_GEN", "ClozeChoice"}
+_WITHOUT_EFFECT = ("actf", "encoder_type")
+_LOSSES = {
+    "Classification": "CeCriterion",
+    "Regression": "MseCriterion",
+    "Ranking": "RankCeCriterion",
+    "SequenceLabeling": "SeqCeCriterion",
+    "MaskLM": "MlmCriterion",
+}
+_ADV_LOSSES = {
+    "KlCriterion": "kl",
+    "NsKlCriterion": "kl",
+    "SymKlCriterion": "sym_kl",
+    "NsSymKlCriterion": "sym_kl",
+    "JSCriterion": "js",
+    "HLCriterion": "hellinger",
+}
+_KD_LOSSES = {"MseCriterion": "mse"} | dict.fromkeys(
+    ("CeCriterion", "KlCriterion", "NsKlCriterion", "SymKlCriterion", "NsSymKlCriterion"), "kl"
+)
+
+
+def unsupported(given: dict[str, Any]) -> str | None:
+    """What an upstream task asks for that we lack, if anything."""
+    for key, lacking in (("task_type", _LACKING_TYPES), ("data_format", _LACKING_FORMATS)):
+        if str(given.get(key)) in lacking:
+            return f"has the {key} {given[key]}, and that is not supported. See docs/from-mt-dnn.md."
+    return None
+
+
+def metric_spellings(metrics: str | list[Any]) -> list[Any]:
+    """A list or comma list of metrics, in any letter case."""
+    names = {name.lower(): name for name in METRICS}
+    listed = metrics if isinstance(metrics, list) else [part.strip() for part in metrics.split(",")]
+    return [names.get(str(name).lower(), name) for name in listed]
+
+
+def modernised(given: dict[str, Any]) -> tuple[dict[str, Any], list[tuple[KeyPath, str]]]:
+    """A task's settings in our spelling, and the faults in the keys that only upstream has."""
+    settings = {key: value for key, value in given.items() if key not in _WITHOUT_EFFECT}
+    faults: list[tuple[KeyPath, str]] = []
+    for key, names in (
+        ("data_format", _SPELLINGS),
+        ("task_type", _SPELLINGS),
+        ("adv_loss", _ADV_LOSSES),
+        ("kd_loss", _KD_LOSSES),
+    ):
+        if key in settings:
+            settings[key] = names.get(str(settings[key]), settings[key])
+    if isinstance(metrics := settings.get("metric_meta"), str | list):
+        settings["metric_meta"] = metric_spellings(metrics)
+
+    own_loss = _LOSSES.get(str(settings.get("task_type")))
+    loss = settings.pop("loss", own_loss)
+    if own_loss and loss != own_loss:
+        faults.append((("loss",), f"cannot be {loss!r} for {settings['task_type']}. Use {own_loss}, or remove it."))
+    if own_loss == settings.get("adv_loss") == "MseCriterion":  # regression always uses squared error
+        del settings["adv_loss"]
+    return settings, faults

@@ -1,0 +1,200 @@
+"""Preprocessing: a task's tables become JSON lines and an entry in the manifest."""
+
+import json
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from filelock import FileLock
+
+from data_utils import manifest
+from data_utils.encoding import RowEncoder
+from data_utils.errors import Faults, InputError, located
+from data_utils.examples import ExampleFile, infer_labels
+from data_utils.files import replacing, sha256
+from data_utils.holdout import held_out
+from data_utils.manifest import Manifest, SplitEntry, TaskEntry, shaping
+from data_utils.report import SplitStats, report
+from data_utils.task_def import TaskDef, split_role
+from data_utils.task_loading import contradictions
+from data_utils.task_types import TASK_TYPES, task_type
+from data_utils.tokenizer import Tokenizer, data_folder
+
+log = logging.getLogger(__name__)
+
+MOST_INFERRED_LABELS = 1000
+
+
+def sources(name: str, task: TaskDef, root_dir: Path, faults: Faults) -> dict[str, Path]:
+    """The file of each split that the task has."""
+    needed = task.split_names or list(task.files) or ["train"]
+    optional = task.optional_splits + ([] if task.split_names or task.files else ["dev", "test"])
+    found = {}
+    for split in dict.fromkeys(needed + optional):
+        path = Path(task.files.get(split) or root_dir / f"{name}_{split}.tsv")
+        if path.is_file():
+            found[split] = path
+        elif split in needed:
+            remedy = (
+                "Correct `files` in the task; its paths start at the YAML file's folder."
+                if split in task.files
+                else f"Check --root_dir, or set `files` in the task. `mt-dnn corpus {name}` writes a bundled benchmark."
+            )
+            faults.add(path, None, f"no such file, and task {name!r} needs it as its {split} split. {remedy}")
+    return dict(sorted(found.items(), key=lambda item: ("train", "dev", "test").index(split_role(item[0]))))
+
+
+def with_inferred_labels(name: str, task: TaskDef, path: Path) -> TaskDef:
+    """The task with its labels, read from a labelled file if the definition has none."""
+    if task.labels or not TASK_TYPES[task.task_type].named_labels:
+        return task
+    labels = infer_labels(ExampleFile(path, task, Faults(), need_labels=True).label_spellings(), task.n_class)
+    if not labels:  # reading the examples will say what is wrong with the file
+        return task
+    if len(labels) == 1 or len(labels) > max(MOST_INFERRED_LABELS, task.n_class or 0):
+        cause = (
+            f"its label column has {len(labels):,} different value(s). Check `columns`, or list `labels` in the task."
+        )
+        raise InputError(located(path, None, cause))
+    task = task.with_labels(labels)
+    for keys, message in contradictions(task):
+        raise InputError(
+            located(path, None, f"has the labels {', '.join(labels[:30])}, but {name}.{keys[0]} {message}")
+        )
+    return task
+
+
+def preprocess(
+    tasks: Mapping[str, TaskDef], model: str, root_dir: Path, max_seq_len: int, *, reuse: bool = False
+) -> Path:
+    """Write the tasks' JSON lines and return their folder. On any fault, no file is replaced.
+
+    With `reuse`, a task is skipped if its files, definition and tokenizer are those of the last time.
+    """
+    faults = Faults()
+    files = {name: sources(name, task, root_dir, faults) for name, task in tasks.items()}
+    if not any(files.values()):
+        faults.check()
+    tokenizer = Tokenizer.load(model)
+    folder = data_folder(root_dir, model)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        record = Manifest.read(folder)
+        before = dict(record.tasks)
+        reports = []
+        with ExitStack() as outputs:
+            for name, task in tasks.items():
+                job = _Job(name, task, files[name], tokenizer, folder, max_seq_len)
+                if not files[name] or (reuse and job.is_current(record.tasks.get(name))):
+                    continue
+                try:
+                    splits = job.write(outputs, faults)
+                except InputError as error:
+                    faults.note(str(error))
+                if not faults.count:
+                    record.tasks[name] = job.entry(splits, model)
+                    reports.append((job.notes, *report(name, splits)))
+            written = [f"{name}_{split}" for name, entry in record.tasks.items() for split in entry.splits]
+            for stem in {stem for stem in written if written.count(stem) > 1}:
+                faults.add(folder / f"{stem}.json", None, "two tasks would write this file. Rename one of them.")
+            faults.check()
+        if not reports:
+            return folder
+        record.write(folder)
+        for stem in {f"{name}_{split}" for name, entry in before.items() for split in entry.splits} - set(written):
+            (folder / f"{Path(stem).name}.json").unlink(missing_ok=True)
+    for notes, text, warnings in reports:
+        log.info("%s", "\n  ".join([text, *notes]))
+        for warning in warnings:
+            log.warning("%s", warning)
+    log.info("Wrote JSON lines and %s to %s", manifest.FILE, folder)
+    return folder
+
+
+class _Job:
+    """The preprocessing of one task."""
+
+    def __init__(
+        self, name: str, task: TaskDef, files: dict[str, Path], tokenizer: Tokenizer, folder: Path, max_seq_len: int
+    ) -> None:
+        self.name, self.task, self.files, self.tokenizer, self.folder = name, task, files, tokenizer, folder
+        self.definition = shaping(task)
+        self.limit = min(max_seq_len, tokenizer.max_length)
+        self.checksums = {split: sha256(path) for split, path in files.items()}
+        self.scratch: dict[str, Path] = {}
+        self.notes: list[str] = []
+
+    def is_current(self, entry: TaskEntry | None) -> bool:
+        return (
+            entry is not None
+            and (entry.tokenizer, entry.max_seq_len, entry.definition)
+            == (self.tokenizer.fingerprint, self.limit, self.definition)
+            and {split: x.source_sha256 for split, x in entry.splits.items() if not x.held_out} == self.checksums
+            and all(self._target(s).is_file() and sha256(self._target(s)) == x.sha256 for s, x in entry.splits.items())
+        )
+
+    def _target(self, split: str) -> Path:
+        return self.folder / f"{self.name}_{split}.json"
+
+    def write(self, outputs: ExitStack, faults: Faults) -> dict[str, SplitStats]:
+        self.task = with_inferred_labels(self.name, self.task, next(iter(self.files.values())))
+        splits: dict[str, SplitStats] = {}
+        for split, path in self.files.items():
+            try:
+                splits |= self._write_file(split, path, outputs, faults)
+            except InputError as error:
+                faults.note(str(error))
+        return splits
+
+    def _dev_lines(self, split: str, path: Path) -> Iterator[int]:
+        task = self.task
+        has_dev = any(split_role(other) == "dev" for other in self.files)
+        if split == "train" and task.dev_share and not (has_dev or task.split_names) and task_type(task).needs_label:
+            lines = held_out(ExampleFile(path, task, Faults(), need_labels=True), task.dev_share)
+            if len(lines):
+                how = "whole groups" if task.has_groups else "stratified by label" if task.labels else "at random"
+                self.notes.append(f"There is no dev file, so {len(lines):,} training rows are held out as dev ({how}).")
+            yield from lines
+
+    def _write_file(self, split: str, path: Path, outputs: ExitStack, faults: Faults) -> dict[str, SplitStats]:
+        examples = ExampleFile(path, self.task, faults, need_labels=split_role(split) != "test")
+        encoder = RowEncoder(self.task, self.tokenizer, self.limit)
+        dev_lines = self._dev_lines(split, path)
+        next_dev = next(dev_lines, None)
+        stats = {target: SplitStats(task_type(self.task)) for target in [split, *(["dev"] if next_dev else [])]}
+        self.scratch |= {target: outputs.enter_context(replacing(self._target(target))) for target in stats}
+        with ExitStack() as files:
+            out = {x: files.enter_context(self.scratch[x].open("w", encoding="utf-8", newline="\n")) for x in stats}
+            cut = 0
+            for example, record in encoder.encode(examples, path, faults):
+                target = split
+                if example.line == next_dev:
+                    target, next_dev = "dev", next(dev_lines, None)
+                out[target].write(json.dumps(record) + "\n")
+                stats[target].add(example, record, cut=encoder.cut > cut)
+                cut = encoder.cut
+        return stats
+
+    def entry(self, splits: dict[str, SplitStats], model: str) -> TaskEntry:
+        entries = {}
+        for split, stats in splits.items():
+            origin = split if split in self.files else "train"
+            entries[split] = SplitEntry(
+                source=os.path.relpath(self.files[origin].resolve(), self.folder.resolve()),
+                source_sha256=self.checksums[origin],
+                sha256=sha256(self.scratch[split]),
+                rows=stats.rows,
+                cut=stats.cut,
+                label_counts=stats.label_counts,
+                held_out=origin != split,
+            )
+        return TaskEntry(
+            model=str(Path(model).resolve()) if Path(model).exists() else model,
+            tokenizer=self.tokenizer.fingerprint,
+            max_seq_len=self.limit,
+            labels=self.task.labels,
+            definition=self.definition,
+            splits=entries,
+        )

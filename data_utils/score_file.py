@@ -1,0 +1,55 @@
+"""Writing upstream's score file, with the label names added, without holding its lists in memory."""
+
+import json
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from data_utils.files import replacing
+from data_utils.tally import Scores
+from data_utils.task_types import Decoded
+
+_LISTS = ("predictions", "uids", "scores", "labels")
+_BUFFERED = 4096
+
+
+class ScoreFile(ExitStack):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+        self._buffers: dict[str, list[object]] = {key: [] for key in _LISTS}
+
+    def __enter__(self) -> Self:
+        self._scratch = self.enter_context(replacing(self.path))
+        self._spools = {
+            key: self.enter_context(
+                tempfile.TemporaryFile(dir=self._scratch.parent if self._scratch != self.path else None)
+            )
+            for key in _LISTS
+        }
+        return self
+
+    def add(self, row: Decoded) -> None:
+        for key, values in zip(_LISTS, (row.predictions, row.uids, row.scores, [row.prediction.label]), strict=True):
+            self._buffers[key] += values
+        if len(self._buffers["labels"]) == _BUFFERED:
+            self._flush()
+
+    def _flush(self) -> None:
+        for key, spool in self._spools.items():
+            if self._buffers[key]:
+                spool.write((b", " if spool.tell() else b"") + json.dumps(self._buffers[key])[1:-1].encode())
+                self._buffers[key].clear()
+
+    def finish(self, scores: Scores) -> None:
+        self._flush()
+        with self._scratch.open("wb") as file:
+            file.write(f'{{"metrics": {json.dumps(scores.metrics)}'.encode())
+            for key, spool in self._spools.items():
+                file.write(f', "{key}": ['.encode())
+                spool.seek(0)
+                shutil.copyfileobj(spool, file)
+                file.write(b"]")
+            file.write(b"}\n")

@@ -1,0 +1,167 @@
+"""Loading an encoder's fast tokenizer and its length limit, without importing torch where that is possible."""
+
+import hashlib
+import json
+import re
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+
+from data_utils.errors import InputError
+from data_utils.files import surviving
+
+DEFAULT_MODEL = "FacebookAI/roberta-base"
+
+_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
+_POSITIONS_AFTER_PAD = ("roberta", "xlm-roberta", "camembert", "mpnet")
+_PROBE = "In 2024, Zoë's CAFÉ re-opened: 時間 passes!"
+
+
+def model_source(name: str) -> str:
+    """A hub name or a folder as it is, and for a run folder its best model."""
+    folder = surviving(Path(name))
+    if (folder / "config.yml").is_file() and not (folder / "config.json").is_file():
+        for choice in ("best", "last"):
+            if (model := surviving(folder / choice)).is_dir():
+                return str(model)
+        raise InputError(f"{name} is a run that has not saved a model yet. Let it finish an epoch first.")
+    return str(folder) if folder.is_dir() else name
+
+
+def data_folder(root_dir: Path, model: str) -> Path:
+    """Where the JSON lines for a model go: under its hub name, or the last name of its folder."""
+    return root_dir / (Path(model).resolve().name if Path(model).exists() else model)
+
+
+def unavailable(name: str, error: Exception) -> InputError:
+    cause = re.sub(r"\s*\(Request ID:.*", "", str(error).strip().splitlines()[0] if str(error).strip() else "")
+    return InputError(
+        f"cannot load the model {name!r} ({cause or type(error).__name__}). "
+        "Check the name and the network, or pass a folder that holds the model."
+    )
+
+
+def _fetch(source: str, file: str) -> bytes | None:
+    if Path(source).is_dir():
+        return (Path(source) / file).read_bytes() if (Path(source) / file).is_file() else None
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(source, file)
+        if cached is not None:  # a path, or the cache's note that the model has no such file
+            return Path(cached).read_bytes() if isinstance(cached, str) else None
+        return Path(hf_hub_download(source, file)).read_bytes()
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except Exception as error:  # the hub client has many types for one cause
+        if file != "config.json" and isinstance(error, errors.LocalEntryNotFoundError):
+            return None
+        raise unavailable(source, error) from None
+
+
+def _converted(source: str) -> dict[str, bytes]:
+    """Have transformers build `tokenizer.json` for a model that only has vocabulary files."""
+    from transformers import AutoTokenizer
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            loaded = AutoTokenizer.from_pretrained(source)
+            loaded.save_pretrained(folder)
+        except Exception as error:
+            raise unavailable(source, error) from None
+        if len(loaded) <= len(loaded.all_special_ids) or not (Path(folder) / _FILES[0]).is_file():
+            raise InputError(f"{source} has no fast tokenizer. Put its tokenizer.json beside the weights.")
+        return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.name in _FILES}
+
+
+@dataclass(frozen=True)
+class Template:
+    """The special tokens around one text or two, and the type ids."""
+
+    gaps: list[list[int]]  # before, between and after the texts
+    gap_types: list[list[int]]
+    text_types: list[int]
+
+    @cached_property
+    def size(self) -> int:
+        return sum(map(len, self.gaps))
+
+    def fill(self, texts: list[list[int]]) -> tuple[list[int], list[int], list[int]]:
+        """Token ids, type ids, and the position at which each text starts."""
+        ids, types, starts = list(self.gaps[0]), list(self.gap_types[0]), []
+        for n, text in enumerate(texts):
+            starts.append(len(ids))
+            ids += text + self.gaps[n + 1]
+            types += [self.text_types[n]] * len(text) + self.gap_types[n + 1]
+        return ids, types, starts
+
+
+class Tokenizer:
+    def __init__(self, files: dict[str, bytes], config: dict[str, Any]) -> None:
+        self.files = files
+        self.backend = tokenizers.Tokenizer.from_buffer(files["tokenizer.json"])
+        self.backend.no_padding()
+        self.backend.no_truncation()
+        self.backend.encode_special_tokens = True  # "</s>" in a text is text
+        self.vocab_size: int = self.backend.get_vocab_size()
+        self._settings: dict[str, Any] = json.loads(files.get("special_tokens_map.json", "{}"))
+        self._settings |= json.loads(files.get("tokenizer_config.json", "{}"))
+        skipped = config.get("pad_token_id", 1) + 1 if config.get("model_type") in _POSITIONS_AFTER_PAD else 0
+        self.max_length: int = config.get("max_position_embeddings", 512 + skipped) - skipped
+        self._one_type = config.get("type_vocab_size", 0) < 2
+
+    @classmethod
+    def load(cls, name: str) -> "Tokenizer":
+        source = model_source(name)
+        config = _fetch(source, "config.json")
+        if config is None:
+            raise InputError(f"{name} has no config.json, so it is not a model. Pass a model's folder or hub name.")
+        files = {file: content for file in _FILES if (content := _fetch(source, file)) is not None}
+        if _FILES[0] not in files:
+            files = _converted(source)
+        try:
+            return cls(files, json.loads(config))
+        except Exception as error:  # the tokenizers library raises plain Exception
+            raise InputError(f"{source}: the tokenizer or config.json is damaged ({error}). Restore it.") from None
+
+    def save(self, folder: Path) -> None:
+        for name, content in self.files.items():
+            (folder / name).write_bytes(content)
+
+    def special_id(self, role: str, *usual: str) -> int | None:
+        """The id of the token that the tokenizer's settings call `role`, such as `mask_token`."""
+        named = self._settings.get(role)
+        names = [named["content"] if isinstance(named, dict) else named, *usual]
+        return next((n for name in names if name and (n := self.backend.token_to_id(name)) is not None), None)
+
+    @cached_property
+    def special_ids(self) -> list[int]:
+        return [n for n, token in self.backend.get_added_tokens_decoder().items() if token.special]
+
+    @cached_property
+    def templates(self) -> dict[int, Template]:
+        """By the number of texts."""
+        return {1: self._template(self.backend.encode("a")), 2: self._template(self.backend.encode("a", "a"))}
+
+    def _template(self, probe: Any) -> Template:
+        texts = sorted({text for text in probe.sequence_ids if text is not None})
+        template = Template([[] for _ in range(len(texts) + 1)], [[] for _ in range(len(texts) + 1)], [0] * len(texts))
+        gap = 0
+        for token, token_type, text in zip(probe.ids, probe.type_ids, probe.sequence_ids, strict=True):
+            token_type = 0 if self._one_type else token_type
+            if text is None:
+                template.gaps[gap].append(token)
+                template.gap_types[gap].append(token_type)
+            else:
+                gap, template.text_types[text] = text + 1, token_type
+        return template
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for tokenizers that give the same ids, however their files are written."""
+        behaviour = [sorted(self.backend.get_vocab().items()), self.backend.encode(_PROBE, _PROBE).ids]
+        return hashlib.sha256(json.dumps(behaviour).encode()).hexdigest()[:16]

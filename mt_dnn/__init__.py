@@ -1,0 +1,48 @@
+"""Multi-task, adversarial fine-tuning of transformer encoders.
+
+The names in `__all__` are the public interface. They load on first use, so that `--help` does not wait for torch.
+"""
+
+import importlib
+import importlib.util
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from data_utils.errors import InputError
+    from data_utils.task_types import Prediction
+    from mt_dnn.adversarial.own_loop import AdversarialTeacher
+    from mt_dnn.config import TrainConfig
+    from mt_dnn.predictor import Predictor
+    from mt_dnn.trainer import TrainResult, train
+
+__all__ = ["AdversarialTeacher", "InputError", "Prediction", "Predictor", "TrainConfig", "TrainResult", "train"]
+
+_HOMES = {
+    "AdversarialTeacher": "mt_dnn.adversarial.own_loop",
+    "InputError": "data_utils.errors",
+    "Prediction": "data_utils.task_types",
+    "Predictor": "mt_dnn.predictor",
+    "TrainConfig": "mt_dnn.config",
+    "TrainResult": "mt_dnn.trainer",
+    "train": "mt_dnn.trainer",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def _refuse_other_data_utils() -> None:
+    spec = importlib.util.find_spec("data_utils")
+    found = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))
+    if found and not Path(found).with_name("task_loading.py").is_file():
+        raise ImportError(
+            f"{found} hides the `data_utils` package that mt_dnn needs. Rename it, work in another folder, "
+            "or start Python with -P, which keeps the working folder off the import path."
+        )
+
+
+_refuse_other_data_utils()

@@ -1,0 +1,1 @@
+"""The adversarial teacher. `docs/methods.md` defines the methods."""

@@ -1,0 +1,43 @@
+"""How far perturbed outputs are from clean ones, for each unit."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from mt_dnn.targets import Target
+
+
+def _kl(log_p: Tensor, log_q: Tensor) -> Tensor:
+    return (log_p.exp() * (log_p - log_q)).sum(-1)
+
+
+def _jensen_shannon(perturbed: Tensor, clean: Tensor) -> Tensor:
+    middle = torch.where(perturbed == clean, (perturbed + clean) / 2, torch.logaddexp(perturbed, clean) - math.log(2))
+    return (_kl(perturbed, middle) + _kl(clean, middle)) / 2
+
+
+def _stable_kl(perturbed: Tensor, clean: Tensor) -> Tensor:
+    """The surrogate that upstream's search climbs. Only its gradient means anything."""
+
+    def log_odds(log_p: Tensor) -> Tensor:
+        return -(1 / (log_p.detach().exp() + 1e-6) - 1 + 1e-6).clamp(min=1e-12).log()
+
+    return 2 * (perturbed.exp() * (log_odds(perturbed) - log_odds(clean))).sum(-1)
+
+
+# Functions of log-probabilities.
+DIVERGENCES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "js": _jensen_shannon,
+    "kl": lambda perturbed, clean: _kl(clean, perturbed),
+    "sym_kl": lambda perturbed, clean: _kl(clean, perturbed) + _kl(perturbed, clean),
+    "hellinger": lambda perturbed, clean: ((perturbed / 2).exp() - (clean / 2).exp()).square().sum(-1) / 2,
+    "stable_kl": _stable_kl,
+}
+
+
+def divergence(name: str, perturbed: Tensor, clean: Tensor, target: Target) -> Tensor:
+    if not target.categorical:
+        return target.total((perturbed - clean).square().sum(-1))
+    return target.total(DIVERGENCES[name](perturbed.log_softmax(-1), clean.log_softmax(-1)))

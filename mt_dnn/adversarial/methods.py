@@ -1,0 +1,127 @@
+"""The methods, as presets over a few independent choices."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from data_utils.adv_settings import AdversarialSettings
+from data_utils.errors import InputError
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    # δ₁, whose pass is scored against the label. It climbs the label's loss, or descends a wrong label's.
+    label: Literal["climb", "targeted"] | None = None
+    # δ₂, whose pass is held to the clean output. It climbs the divergence, is δ₁, is 0, or is random.
+    consistency: Literal["climb", "same", "zero", "random"] | None = None
+    free: bool = False  # every search step also trains, and there is no other pass
+    max_layer: int = 0
+    site: str = "attention"
+    divergence: str = "js"
+    alpha: float = 1.0
+    clean_weight: float = 1.0
+    two_sided: bool = False
+    steps: int = 1
+    reuse: bool = False
+    shared_dropout: bool = False
+    rule: str = "relative"
+    norm: str = "inf"
+    epsilon: float = 0.0
+    step_size: float = 0.0
+    noise: float = 0.0
+
+    @property
+    def searches(self) -> bool:
+        return self.label is not None or self.consistency == "climb"
+
+    def describe(self) -> str:
+        where = f"layers 0 to {self.max_layer} ({self.site})" if self.max_layer else "the embeddings"
+        parts = [f"{self.name} at {where}", f"{self.rule} rule", f"epsilon {self.epsilon:g}"]
+        parts += [f"{self.divergence} × {self.alpha:g}"] if self.consistency else []
+        parts += [f"{'reuse' if self.reuse else 'exact'} search, K = {self.steps}"] if self.searches else []
+        return ", ".join([*parts, f"{'shared' if self.shared_dropout else 'fresh'} dropout"])
+
+
+PRESETS = {
+    method.name: method
+    for method in (
+        Method("alice", "climb", "climb"),
+        Method("ml_alice", "climb", "climb", max_layer=2),
+        Method("pkg_adv", "targeted", "climb"),
+        Method("smart", None, "climb", divergence="sym_kl"),
+        Method("freelb", "climb", None, free=True, steps=3, shared_dropout=True),
+        Method("fast_alice", "climb", "same"),
+        Method("rdrop", None, "zero"),
+        Method("random", None, "random"),
+    )
+}
+
+
+class _Sizes(NamedTuple):
+    epsilon: float
+    step_size: float
+    noise: float
+
+
+_LITERAL_RULES = {
+    "paper": _Sizes(1e-5, 1e-3, 1e-5),
+    "authors": _Sizes(1e-3, 1e-3, 1e-5),
+    "mtdnn": _Sizes(1e-6, 1e-5, 1e-5),
+}
+RELATIVE_EPSILON = 0.02
+
+
+def _sizes(settings: AdversarialSettings, steps: int) -> _Sizes:
+    epsilon = RELATIVE_EPSILON if settings.adv_epsilon is None else settings.adv_epsilon
+    # Much smaller start noise is lost to rounding in bf16, and the search for δ₂ then starts from nothing.
+    defaults = _LITERAL_RULES.get(settings.adv_rule, _Sizes(epsilon, epsilon * min(1, 2 / steps), epsilon / 10))
+    given = (settings.adv_epsilon, settings.adv_step_size, settings.adv_noise_var)
+    return _Sizes(*(default if value is None else value for value, default in zip(given, defaults, strict=True)))
+
+
+def resolve(settings: AdversarialSettings) -> Method | None:
+    """The method that the settings ask for, with every open choice filled in. None is standard training."""
+    if settings.adv_method in (None, "none"):
+        return None
+    preset = PRESETS[settings.adv_method]
+    steps = (settings.adv_k or preset.steps) if preset.searches else 1
+    can_reuse = preset.searches and not preset.free
+    if settings.adv_search == "reuse" and steps > 1 and can_reuse:
+        raise InputError(f"adv_search reuse takes one step, but adv_k is {steps}. Use adv_search exact, or adv_k 1.")
+    by_default = steps == 1 and (settings.adv_rule == "relative" or preset.consistency == "same")
+    epsilon, step_size, noise = _sizes(settings, steps)
+    return replace(
+        preset,
+        max_layer=preset.max_layer if settings.adv_max_layer is None else settings.adv_max_layer,
+        site=settings.adv_site,
+        divergence=settings.adv_divergence or preset.divergence,
+        alpha=settings.adv_alpha,
+        clean_weight=settings.adv_clean_weight,
+        two_sided=settings.adv_two_sided,
+        steps=steps,
+        reuse=can_reuse and (by_default if settings.adv_search is None else settings.adv_search == "reuse"),
+        shared_dropout=preset.shared_dropout if settings.adv_dropout is None else settings.adv_dropout == "shared",
+        rule=settings.adv_rule,
+        norm=settings.adv_p_norm,
+        epsilon=epsilon,
+        step_size=step_size,
+        noise=noise,
+    )
+
+
+def idle_settings(settings: AdversarialSettings, method: Method | None) -> set[str]:
+    """The settings that were changed but mean nothing to the method."""
+    defaults = AdversarialSettings().adversarial()
+    changed = {name for name, value in settings.adversarial().items() if value != defaults[name]} - {"adv_method"}
+    if method is None:
+        return changed
+    idle = set() if method.max_layer else {"adv_site"}
+    if method.free:
+        idle |= {"adv_alpha", "adv_clean_weight", "adv_divergence", "adv_two_sided", "adv_search"}
+    if not method.searches:
+        idle |= {"adv_k", "adv_search"}
+    if method.consistency == "zero":
+        idle |= {"adv_rule", "adv_epsilon", "adv_step_size", "adv_noise_var", "adv_p_norm"}
+    if method.rule == "authors":
+        idle.add("adv_epsilon")
+    return changed & idle

@@ -1,0 +1,92 @@
+"""Putting together what a run trains: its model, and each task's method."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from data_utils.adv_settings import AdversarialSettings
+from data_utils.errors import InputError
+from data_utils.task_def import TaskDef
+from data_utils.tokenizer import model_source
+from mt_dnn import model_card
+from mt_dnn.adversarial.methods import Method, idle_settings, resolve
+from mt_dnn.checkpoint import load_model
+from mt_dnn.config import TrainConfig
+from mt_dnn.encoder import load_encoder
+from mt_dnn.heads import HEADS
+from mt_dnn.model import MultiTaskModel
+from mt_dnn.model_card import HeadCard, ModelCard
+from mt_dnn.train_data import TrainData
+
+log = logging.getLogger(__name__)
+
+
+def task_methods(tasks: Mapping[str, TaskDef], config: TrainConfig) -> dict[str, Method | None]:
+    """Each task's method: the run's settings, with the task's own on top."""
+    run = config.adversarial() | {"adv_method": config.adv_method or ("smart" if config.adv_train else None)}
+    methods: dict[str, Method | None] = {}
+    idle = []
+    for name, task in tasks.items():
+        given = run | {"adv_divergence": config.adv_divergence or task.adv_loss} | task.adversarial(only_set=True)
+        method = resolve(AdversarialSettings.model_validate(given)) if task.enable_adv else None
+        idle.append(idle_settings(config, method))
+        if own := sorted(idle_settings(task, method)) if method else None:
+            log.warning("%s: no effect with its method: %s.", name, ", ".join(own))
+        if method and method.label == "targeted":
+            if not HEADS[task.task_type].has_prior:
+                log.info(
+                    "%s: a %s task has no wrong label to aim at, so pkg_adv falls back to alice.", name, task.task_type
+                )
+                method = replace(method, name="alice", label="climb")
+            elif len(task.label_names) == 2 and task.task_type != "Ranking":
+                log.info("%s: with two classes there is one wrong label, so the prior of pkg_adv does nothing.", name)
+        methods[name] = method
+        log.info("%s: %s", name, method.describe() if method else "standard training")
+    if everywhere := sorted(set.intersection(*idle)):
+        why = "with this method" if any(methods.values()) else "without --adv_method"
+        log.warning("No effect %s: %s.", why, ", ".join(f"--{name}" for name in everywhere))
+    return methods
+
+
+def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
+    if not config.mkd_opt:
+        return []
+    for rows in data.train.values():
+        if 0 < rows.soft_labels < len(rows):
+            raise InputError(
+                f"{rows.file.path}: only {rows.soft_labels:,} of {len(rows):,} rows have a `softlabel` with a number for "
+                "each output. Write them all with predict.py --soft_labels."
+            )
+    names = [name for name, rows in data.train.items() if rows.soft_labels and rows.file.task.data_format != "Sequence"]
+    if not names:
+        raise InputError("--mkd_opt needs training rows with a `softlabel`. Write them with predict.py --soft_labels.")
+    log.info("Distilling from soft labels: %s", ", ".join(names))
+    return names
+
+
+def new_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
+    """The model at the start of a run. From a trained model, it takes the heads whose names and labels match."""
+    cards = {
+        name: HeadCard(
+            definition=task if task.dropout_p is not None else task.model_copy(update={"dropout_p": config.dropout_p}),
+            label_counts=data.train[name].label_counts,
+        )
+        for name, task in data.tasks.items()
+    }
+    source = model_source(data.source)
+    trained = load_model(source, config.bert_dropout_p) if (Path(source) / model_card.FILE).is_file() else None
+    encoder = trained.encoder if trained else load_encoder(source, config.bert_dropout_p)
+    model = MultiTaskModel(encoder, data.tokenizer, ModelCard(max_seq_len=data.max_seq_len, tasks=cards))
+    for name, head in model.heads.items():
+        if trained is None:
+            head.start_from(source)
+        elif (old := trained.heads.get(name)) is None:
+            log.info("%s: a new head.", name)
+        elif any(getattr(old.task, key) != getattr(head.task, key) for key in ("task_type", "label_names", "events")):
+            log.warning("%s: a new head, as the one in %s has other labels, events or task type.", name, data.source)
+        else:
+            head.load_state_dict(old.state_dict())
+            head.card.pooler_activation = old.card.pooler_activation
+            log.info("%s: continuing with the head in %s.", name, data.source)
+    return model

@@ -1,0 +1,75 @@
+"""The demo: the three steps on two small tasks."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import Field
+
+from data_utils.adv_settings import Settings
+from data_utils.errors import Faults
+from data_utils.examples import ExampleFile
+from data_utils.prepro import preprocess
+from data_utils.task_loading import load_tasks
+from mt_dnn.cli.flags import parse
+from mt_dnn.config import TrainConfig
+from mt_dnn.run_folder import CONFIG, read_settings
+
+log = logging.getLogger(__name__)
+
+ROWS_SHOWN = 6
+
+
+class DemoConfig(Settings):
+    """Preprocess two small temporal tasks, train them with ML-ALICE, and print predictions."""
+
+    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """The encoder: a hub name or a folder."""
+    output_dir: Path = Path("runs/demo")
+    """The run folder. An earlier demo in it is replaced."""
+    epochs: int = Field(6, ge=1)
+    """Passes over the training data."""
+
+
+def demo(argv: Sequence[str]) -> None:
+    """Preprocess two small tasks, train them adversarially and print predictions."""
+    config = parse(DemoConfig, "demo", argv)
+    tasks = load_tasks("demo")
+    log.info("1. Preprocessing")
+    data_dir = preprocess(tasks, config.model, config.output_dir / "data", 128)
+
+    from mt_dnn.predictor import Predictor
+    from mt_dnn.trainer import train
+
+    log.info("\n2. Training")
+    earlier = config.output_dir / CONFIG
+    is_demo = earlier.is_file() and read_settings(earlier).data.get("data_dir", "").startswith(
+        str(config.output_dir.resolve())
+    )
+    result = train(
+        TrainConfig(
+            data_dir=data_dir,
+            output_dir=config.output_dir,
+            overwrite=is_demo,
+            adv_method="ml_alice",
+            learning_rate=1e-4,
+            epochs=config.epochs,
+        )
+    )
+    log.info("\n3. Predictions for sentences that the model has not seen")
+    predictor = Predictor.load(result.best)
+    for name, task in tasks.items():
+        rows = [example.parts for example in ExampleFile(Path(task.files["test"]), task, Faults(), need_labels=True)][
+            :ROWS_SHOWN
+        ]
+        for row, prediction in zip(rows, predictor.predict(name, [row.premise for row in rows]), strict=True):
+            assert isinstance(prediction.probabilities, dict)
+            verdict = "right" if prediction.label == row.label else "wrong"
+            log.info(
+                "%-8s  %-6s %4.0f%%  %s  %s",
+                name,
+                prediction.label,
+                100 * max(prediction.probabilities.values()),
+                verdict,
+                row.premise,
+            )

@@ -1,0 +1,45 @@
+"""The log on the console: news on standard output, warnings on standard error."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_PACKAGES = ("mt_dnn", "data_utils")
+
+
+def is_main_process() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+class _Console(logging.Handler):
+    def __init__(self, *, all_to_stderr: bool) -> None:
+        super().__init__()
+        self.all_to_stderr = all_to_stderr
+        self._warned: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        if record.levelno < logging.WARNING:
+            print(message, file=sys.stderr if self.all_to_stderr else sys.stdout, flush=True)
+        elif message not in self._warned:
+            self._warned.add(message)
+            print(f"warning: {message}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def logging_to_console(*, all_to_stderr: bool = False) -> Iterator[None]:
+    """Under torchrun, only the first process speaks."""
+    handler = _Console(all_to_stderr=all_to_stderr)
+    before = [(logger, logger.level, logger.handlers, logger.propagate) for logger in map(logging.getLogger, _PACKAGES)]
+    for logger, *_ in before:
+        logger.setLevel(logging.INFO if is_main_process() else logging.ERROR)
+        logger.handlers, logger.propagate = [handler], False
+    raising, logging.raiseExceptions = logging.raiseExceptions, False  # a full disk must not print the log's traceback
+    try:
+        yield
+    finally:
+        logging.raiseExceptions = raising
+        for logger, level, logger.handlers, logger.propagate in before:
+            logger.setLevel(level)

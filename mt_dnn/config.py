@@ -1,0 +1,170 @@
+"""The settings of the commands. Each model is at once the flags, their help and the saved record."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from data_utils.adv_settings import AdversarialSettings, Settings
+from data_utils.tokenizer import DEFAULT_MODEL
+
+Device = Literal["auto", "cpu", "cuda"]
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
+
+
+class PreproConfig(Settings):
+    """Tokenise each task's files into JSON lines."""
+
+    task_def: str = "demo"
+    """Task definitions: a YAML file or a bundled name, or a comma list of them."""
+    root_dir: Path = Path("data")
+    """Holds {task}_{split}.tsv. The JSON lines go to a folder in it that is named after the model."""
+    model: str = DEFAULT_MODEL
+    """The encoder whose tokenizer is used: a hub name or a folder."""
+    max_seq_len: int = Field(512, ge=4)
+    """Longer rows have their context cut. The encoder's own limit also applies."""
+
+
+class Hardware(Settings):
+    device: Device = "auto"
+    """auto uses CUDA when it is present."""
+    precision: Precision = "auto"
+    """auto is fp32 on a CPU, and on a GPU bf16 where it has that, otherwise fp16."""
+    fp16: bool = False
+    """Short for --precision fp16."""
+    batch_size_eval: int | None = Field(None, ge=1)
+    """The most rows in an evaluation batch. Unset, only the token budget limits it."""
+    tokens_per_batch_eval: int | None = Field(None, ge=1)
+    """The token budget of an evaluation batch, padding included. Unset: 2,048 on a CPU, 32,768 on a GPU."""
+
+
+class _Run(Settings):
+    task_def: str = "demo"
+    """Task definitions: a YAML file or a bundled name, or a comma list of them."""
+    data_dir: Path | None = None
+    """The folder that prepro_std.py wrote. Unset, the tasks are preprocessed now, and cached under --root_dir."""
+    root_dir: Path = Path("data")
+    """Without --data_dir: where {task}_{split}.tsv and the cache are."""
+    init_checkpoint: str | None = None
+    """The starting point: a hub name, a model or run folder, or an upstream .pt file. Unset: the model that
+    tokenised the data, or FacebookAI/roberta-base. --model means the same."""
+    train_datasets: str | None = None
+    """Comma list of the tasks to train; the first is the main one. Unset: all."""
+    test_datasets: str | None = None
+    """Comma list of the tasks, or names like mnli_matched, to evaluate. Unset: every split of the trained tasks."""
+    output_dir: Path = Path("checkpoint")
+    """The run folder."""
+    resume: bool = False
+    """Continue the run in --output_dir from where it stopped."""
+    overwrite: bool = False
+    """Replace the run in --output_dir."""
+
+    epochs: int = Field(5, ge=1)
+    """Passes over the training data."""
+    batch_size: int = Field(16, ge=1)
+    """Rows in a batch, over all devices together."""
+    grad_accumulation_step: int = Field(1, ge=1)
+    """Batches in an update."""
+    max_seq_len: int = Field(512, ge=4)
+    """Longer rows have their context cut."""
+    seed: int = Field(2018, ge=0, lt=2**63)
+    """Decides the heads' first weights, the order of the rows, dropout and noise."""
+    optimizer: Literal["adam", "adamw", "adamax", "sgd"] = "adam"
+    """adam and adamw both mean Adam with decoupled weight decay."""
+    learning_rate: float = Field(1e-5, ge=0)
+    """The peak learning rate."""
+    weight_decay: float = Field(0.01, ge=0)
+    """Biases and LayerNorm weights do not decay."""
+    adam_eps: float = Field(1e-8, gt=0)
+    """Added to the denominator of Adam and Adamax."""
+    warmup: float = Field(0.1, ge=0, le=1)
+    """The share of the updates over which the learning rate rises."""
+    scheduler_type: Literal["linear", "cosine", "constant"] = "linear"
+    """The learning rate's course after the warm-up."""
+    global_grad_clipping: float = Field(1.0, ge=0)
+    """The largest norm of the gradient. 0 turns clipping off."""
+    dropout_p: float = Field(0.1, ge=0, lt=1)
+    """Dropout in the heads of tasks that do not set their own."""
+    bert_dropout_p: float | None = Field(None, ge=0, lt=1)
+    """Dropout in the encoder. Unset: the encoder's own."""
+    update_bert_opt: int = Field(0, ge=0)
+    """Above 0, the encoder is frozen and only the heads learn."""
+    mkd_opt: int = Field(0, ge=0)
+    """Above 0, tasks whose rows have a `softlabel` also learn from it."""
+    masked_lm_prob: float = Field(0.15, gt=0, le=1)
+    """The share of the tokens that a MaskLM task hides."""
+
+    task_sampling: Literal["size", "temperature", "uniform"] = "size"
+    """How an epoch's updates are shared between the tasks."""
+    sampling_temperature: float = Field(2.0, gt=0)
+    """With --task_sampling temperature, a task's share follows its size to the power of 1 / this."""
+    mix_opt: int = Field(0, ge=0)
+    """Above 0, each epoch has the other tasks first and the main task last."""
+    ratio: float = Field(0.0, ge=0)
+    """Above 0, the other tasks get at most this many updates for each of the main task's."""
+    bin_on: bool = False
+    """Batch rows of like length together."""
+    bin_size: int = Field(64, ge=1)
+    """With --bin_on, the width of a length bin in tokens."""
+
+    patience: int | None = Field(None, ge=1)
+    """Stop after this many epochs without a better dev score."""
+    score_test: Literal["best", "each", "never"] = "best"
+    """Score the test splits once with the best model, at each evaluation, or never."""
+    calibrate: bool = True
+    """Fit a temperature on dev, so that probabilities can be taken at their word."""
+    log_per_updates: int = Field(20, ge=1)
+    """Updates between entries in metrics.jsonl."""
+    save_per_updates: int | None = Field(None, ge=1)
+    """Updates between saves of last/, which bounds what a hard kill costs. Unset: once an epoch."""
+    save_per_updates_on: bool = False
+    """Also evaluate at those saves."""
+    glue_format_on: bool = False
+    """Also write predictions as GLUE submission files."""
+    log_file: Path | None = None
+    """A file that gets a copy of the log. Unset: train.log in the run folder."""
+    tensorboard_logdir: Path = Path("tensorboard_logdir")
+    """The folder for TensorBoard's events, within the run folder."""
+
+    compile: bool = False
+    """Compile the encoder's layers with torch.compile."""
+    activation_checkpointing: bool = False
+    """Recompute activations in the backward pass, to save memory."""
+    adv_stack: Literal["auto", "on", "off"] = "auto"
+    """Run the two perturbed passes as one batch. auto does so on a GPU, for small batches."""
+    adv_train: bool = False
+    """Train adversarially. Without --adv_method, this means smart."""
+
+
+class TrainConfig(Hardware, AdversarialSettings, _Run):
+    """Train one encoder on one or more tasks."""
+
+
+class _Prediction(Settings):
+    checkpoint: str = "checkpoint"
+    """A run folder (its best model), a model folder or an upstream .pt file. A comma list is an ensemble."""
+    input: Path
+    """The rows: a canonical TSV, a table with a header, or preprocessed JSON lines. Labels are optional."""
+    task: str | None = None
+    """The task's name. It may be left out if the model has one task."""
+    head: str | None = None
+    """Answer the task zero-shot, with this multiple-choice head."""
+    task_def: str | None = None
+    """Where a zero-shot task is defined, if it is not bundled. For a trained task, it may give other columns and
+    metrics; the labels are always the model's."""
+    output: Path | None = None
+    """A table to write (.csv, .tsv, .jsonl, .xlsx, .parquet): the input's columns and the predictions."""
+    score: Path | None = None
+    """A JSON file to write, with metrics, predictions, uids, scores and labels."""
+    soft_labels: Path | None = None
+    """JSON lines to write for distillation: the preprocessed rows, each with its `softlabel`."""
+    with_label: bool = False
+    """Insist on labels and score them, even if they are all the same."""
+    metric: str | None = None
+    """Comma list of metrics, in place of the task's."""
+    max_seq_len: int | None = Field(None, ge=4)
+    """Longer rows have their context cut. Unset: the limit in training."""
+
+
+class PredictConfig(Hardware, _Prediction):
+    """Predict a task for each row of a file. With no file to write, the predictions are printed."""

@@ -1,0 +1,116 @@
+"""Running a model over records in bounded memory, and scoring what it answers."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from data_utils.encoding import chunks
+from data_utils.errors import InputError
+from data_utils.records import RecordFile
+from data_utils.score_file import ScoreFile
+from data_utils.tally import Scores, Tally, metric_names
+from data_utils.task_def import split_role
+from data_utils.task_types import Decoded, Outputs, Record
+from mt_dnn.batching import by_length
+from mt_dnn.heads import ABSENT
+from mt_dnn.model import MultiTaskModel
+from mt_dnn.runtime import Runtime
+
+ROWS_SORTED_TOGETHER = 4096
+FEWEST_CALIBRATION_ROWS = 30
+
+
+def raw_outputs(model: MultiTaskModel, task: str, records: Sequence[Record], runtime: Runtime) -> list[Outputs]:
+    """Each record's outputs, in order. The processes share the batches, and all get every result."""
+    head = model.eval().heads[task]
+    batches = by_length(records, runtime.tokens_per_batch, runtime.rows_per_batch)[runtime.rank :: runtime.world_size]
+    queued = []
+    with torch.inference_mode(), runtime.autocast():
+        for rows in batches:
+            batch = head.collate([records[n] for n in rows], runtime.device)
+            queued.append((rows, batch, model(task, batch)))
+    own: dict[int, Outputs] = {}
+    for rows, batch, outputs in queued:  # only now does the host wait for the device
+        own.update(zip(rows, head.by_row(outputs.cpu().numpy(), batch), strict=True))
+    found = {row: outputs for part in runtime.gather(own) for row, outputs in part.items()}
+    if found and not np.isfinite(np.concatenate([outputs.ravel() for outputs in found.values()])).all():
+        raise InputError(
+            f"the model's outputs for {task} are not numbers. Lower --learning_rate, or use --precision fp32."
+        )
+    return [found[n] for n in range(len(records))]
+
+
+def fit_temperature(logits: Sequence[Outputs], labels: Sequence[int]) -> float:
+    """The temperature that makes the labels most likely.
+
+    The labels are softened by one row's worth of doubt, as by Platt, or a faultless dev set would give 0.
+    """
+    from scipy.optimize import minimize_scalar
+    from scipy.special import log_softmax
+
+    if len(labels) < FEWEST_CALIBRATION_ROWS:
+        return 1.0
+    table = np.full((len(logits), max(map(len, logits))), -np.inf)
+    for row, values in zip(table, logits, strict=True):
+        row[: len(values)] = values
+    present = table > ABSENT / 2
+    doubt = 1 / (len(labels) + 2)
+    wanted = doubt * present / present.sum(-1, keepdims=True)
+    wanted[np.arange(len(labels)), labels] += 1 - doubt
+
+    def loss(log_temperature: float) -> float:
+        return float(-(wanted[present] * log_softmax(table / np.exp(log_temperature), -1)[present]).sum())
+
+    return round(float(np.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded").x)), 3)
+
+
+def calibrate(model: MultiTaskModel, task: str, file: RecordFile, runtime: Runtime) -> list[Outputs]:
+    """Set a head's temperature from a dev file. The file's raw outputs are returned, to be scored too."""
+    outputs, labels = [], []
+    for records in chunks(file, ROWS_SORTED_TOGETHER):
+        outputs += raw_outputs(model, task, records, runtime)
+        labels += [record["label"] for record in records]
+    labelled = [n for n, label in enumerate(labels) if label is not None]
+    model.heads[task].card.temperature = fit_temperature(
+        [outputs[n] for n in labelled], [int(labels[n]) for n in labelled]
+    )
+    return outputs
+
+
+def _decoded(
+    model: MultiTaskModel, task: str, file: RecordFile, runtime: Runtime, known: Iterable[Outputs] | None
+) -> Iterator[tuple[Record, Decoded]]:
+    temperature, remaining = model.heads[task].card.temperature, iter(known or ())
+    for records in chunks(file, ROWS_SORTED_TOGETHER):
+        outputs = remaining if known else raw_outputs(model, task, records, runtime)
+        for record, own in zip(records, outputs, strict=False):
+            yield record, file.kind.decode(record, own / temperature)
+
+
+def evaluate(
+    model: MultiTaskModel,
+    task: str,
+    split: str,
+    file: RecordFile,
+    runtime: Runtime,
+    *,
+    score_file: Path | None,
+    known: Iterable[Outputs] | None = None,
+    also: Callable[[Decoded], None] | None = None,
+) -> Scores:
+    tally = Tally(file.task, metric_names(file.task, split))
+    with ExitStack() as stack:
+        writer = stack.enter_context(ScoreFile(score_file)) if score_file else None
+        for record, row in _decoded(model, task, file, runtime, known):
+            tally.add_decoded(file.kind.gold(record), row, record.get("group"))
+            if writer:
+                writer.add(row)
+            if also:
+                also(row)
+        scores = tally.scores(trust_labels=split_role(split) != "test")
+        if writer:
+            writer.finish(scores)
+    return scores

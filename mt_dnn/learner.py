@@ -1,0 +1,121 @@
+"""One update: the batches of one task, forward and backward on every device, then the optimiser."""
+
+from collections.abc import Collection, Mapping
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from data_utils.task_types import Record
+from mt_dnn.adversarial.methods import Method
+from mt_dnn.adversarial.passes import Problem
+from mt_dnn.adversarial.teacher import Lesson, teach
+from mt_dnn.config import TrainConfig
+from mt_dnn.encoder import Site
+from mt_dnn.heads import Batch
+from mt_dnn.model import MultiTaskModel
+from mt_dnn.optim import Optimizer
+from mt_dnn.runtime import Runtime, seeded
+from mt_dnn.targets import Target
+
+STACK_BELOW_TOKENS = 4096  # up to here, a GPU pass is mostly kernel launches, which stacking halves
+
+
+class Objective(nn.Module):
+    """A batch's whole loss as one forward call, early backward passes included. DDP syncs nothing otherwise."""
+
+    def __init__(self, model: MultiTaskModel, methods: Mapping[str, Method | None], stack: str) -> None:
+        super().__init__()
+        self.model, self.methods, self.stack = model, methods, stack
+
+    def forward(
+        self, task: str, batch: Batch, target: Target, site: Site, scale: Tensor | float, weight: float, probe: bool
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        if method := self.methods[task]:
+            lesson = teach(method, self.problem(task, batch, target, site), scale=scale, weight=weight, probe=probe)
+        else:
+            loss = target.loss(self.model(task, batch))
+            lesson = Lesson(loss * (scale * weight), {"loss": loss.detach()})
+        return lesson.rest, lesson.figures
+
+    def problem(self, task: str, batch: Batch, target: Target, site: Site) -> Problem:
+        model, tokens = self.model, batch.tokens
+
+        def outputs(state: Tensor) -> Tensor:
+            return model.outputs(task, model.encoder.above(state, tokens, site), batch)
+
+        def stacked(states: Tensor) -> list[Tensor]:
+            return [
+                model.outputs(task, half, batch) for half in model.encoder.above(states, tokens.twice(), site).chunk(2)
+            ]
+
+        small = tokens.mask.is_cuda and len(tokens.token_id) <= STACK_BELOW_TOKENS
+        stack = self.stack == "on" or (self.stack == "auto" and small)
+        state = model.encoder.below(tokens, site)
+        return Problem(state, tokens.sequence, len(tokens.mask), outputs, target, stacked if stack else None)
+
+
+class Learner:
+    def __init__(
+        self,
+        model: MultiTaskModel,
+        methods: Mapping[str, Method | None],
+        config: TrainConfig,
+        runtime: Runtime,
+        distilled: Collection[str] = (),
+    ) -> None:
+        self.model, self.methods, self.config, self.runtime, self.distilled = model, methods, config, runtime, distilled
+        for method in filter(None, methods.values()):
+            model.encoder.check_site(Site(method.max_layer, method.site))
+        model.to(runtime.device).encoder.requires_grad_(not config.update_bert_opt)
+        if config.activation_checkpointing:
+            model.encoder.checkpoint_activations()
+        if config.compile:
+            torch._functorch.config.donated_buffer = False  # the reuse search goes backward twice over one graph
+            model.encoder.compile_layers()
+        self.optimizer = Optimizer(model, config)
+        self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")
+        self.objective: nn.Module = Objective(model, methods, config.adv_stack)
+        if runtime.world_size > 1:
+            self.objective = DistributedDataParallel(
+                self.objective, find_unused_parameters=True, broadcast_buffers=False
+            )
+
+    def update(
+        self, task: str, records: list[Record], step: int, rate: float, *, probe: bool = False
+    ) -> dict[str, Tensor]:
+        """Train on an update's records, and return this process's part of its figures, still on the device.
+
+        All that is random follows from the seed and `step`, so a resumed run needs no generator state.
+        """
+        config, runtime, head, method = self.config, self.runtime, self.model.heads[task], self.methods[task]
+        rng = np.random.default_rng([config.seed, step, 2**32 - 1])
+        records = head.prepare(records, rng, config.masked_lm_prob)
+        site = Site(int(rng.integers(method.max_layer + 1)), method.site) if method else Site(0)
+        units = head.units(records)
+        scale = self.scaler.scale(torch.ones((), device=runtime.device)) if self.scaler.is_enabled() else 1.0
+        figures: dict[str, Tensor] = {}
+        if not self.objective.training or not self.model.training:
+            self.objective.train()
+        with seeded(int(rng.integers(2**62)) + runtime.rank, runtime.device):
+            for start in range(0, len(records), config.batch_size):
+                own = records[start : start + config.batch_size][runtime.rank :: runtime.world_size]
+                # A process without rows must still join the gradient sync, so it runs a row at weight 0.
+                batch = head.collate(own or records[:1], runtime.device)
+                target = head.target(batch, units, task in self.distilled)
+                weight = head.task.loss_weight * runtime.world_size * bool(own)  # DDP takes the mean over processes
+                last = start + config.batch_size >= len(records)
+                waiting = isinstance(self.objective, DistributedDataParallel) and not last
+                with self.objective.no_sync() if waiting else nullcontext():
+                    with runtime.autocast():
+                        rest, found = self.objective(task, batch, target, site, scale, weight, probe)
+                    rest.backward()
+                for name, value in found.items():
+                    figures[name] = figures.get(name, 0) + value * bool(own)
+        self.scaler.unscale_(self.optimizer.inner)
+        norm = self.optimizer.step(rate)
+        self.scaler.update()
+        part = 1 / runtime.world_size
+        return figures | {"grad_norm": norm.nan_to_num(0, 0) * part, "skipped_updates": ~norm.isfinite() * part}

@@ -1,0 +1,68 @@
+"""Prediction from Python."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from data_utils.encoding import RowEncoder
+from data_utils.errors import Faults
+from data_utils.in_memory import examples_from
+from data_utils.task_def import TaskDef
+from data_utils.task_loading import pick_task
+from data_utils.task_types import Prediction, task_type
+from mt_dnn.answering import Answerer
+from mt_dnn.batching import by_length, pack
+from mt_dnn.checkpoint import load_model
+from mt_dnn.config import Device, Hardware, Precision
+from mt_dnn.model import MultiTaskModel
+from mt_dnn.runtime import Runtime
+
+
+class Predictor:
+    """A trained model, ready to answer. Make one with `Predictor.load`."""
+
+    def __init__(self, model: MultiTaskModel, runtime: Runtime) -> None:
+        self._model, self._runtime = model.to(runtime.device).eval(), runtime
+
+    @classmethod
+    def load(
+        cls, folder: str | os.PathLike[str], *, device: Device = "auto", precision: Precision = "auto"
+    ) -> "Predictor":
+        """Load a model folder, or a run folder's best model. It needs no network and no other file."""
+        return cls(load_model(os.fspath(folder)), Runtime.alone(Hardware(device=device, precision=precision)))
+
+    @property
+    def tasks(self) -> dict[str, list[str]]:
+        """Each task's labels, by task name. Regression and ranking have none."""
+        return {name: task_type(head.task).answer_names for name, head in self._model.heads.items()}
+
+    def predict(self, task: str, rows: Iterable[Any]) -> list[Prediction]:
+        """One prediction for each row, in order.
+
+        A row is a string, a (premise, hypothesis) pair, a (premise, candidates) pair, a list of words, or a dict with
+        the task's column names. `rows` may also be a DataFrame, or one string or dict.
+        """
+        answerer = Answerer([self._model], pick_task(task, self._model.heads, "the model"), self._runtime)
+        faults = Faults()
+        examples = examples_from(rows, answerer.task, faults)
+        predictions = [row.prediction for _, _, row in answerer.answer(answerer.encode(examples, "rows", faults))]
+        faults.check()
+        return predictions
+
+    def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
+        """The mean of the encoder's last layer over each text's tokens, as an array of [texts, width]."""
+        task, faults, runtime = TaskDef(data_format="PremiseOnly", task_type="Regression"), Faults(), self._runtime
+        encoder = RowEncoder(task, self._model.tokenizer, self._model.card.max_seq_len)
+        records = [record for _, record in encoder.encode(examples_from(texts, task, faults), "texts", faults)]
+        faults.check()
+        vectors = np.zeros((len(records), self._model.encoder.width), np.float32)
+        with torch.inference_mode(), runtime.autocast():
+            for rows in by_length(records, runtime.tokens_per_batch, runtime.rows_per_batch):
+                tokens = pack([records[n] for n in rows], runtime.device, events=None)
+                hidden = tokens.pad(self._model.encoder(tokens).float()) * tokens.mask[..., None]
+                vectors[rows] = (hidden.sum(1) / tokens.mask.sum(1, keepdim=True)).cpu().numpy()
+        return vectors

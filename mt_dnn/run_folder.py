@@ -1,0 +1,197 @@
+"""A run folder: who may write to it, its recorded settings, and how far its run has come."""
+
+import json
+import logging
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from data_utils.errors import Faults, InputError, located
+from data_utils.files import surviving, write_text
+from data_utils.manifest import check_version
+from data_utils.tally import Scores
+from data_utils.task_loading import comma_list
+from data_utils.yaml_file import YamlFile, read_yaml
+from mt_dnn.config import TrainConfig
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+CONFIG = "config.yml"
+PROGRESS = "progress.json"
+
+_WRITTEN = (
+    CONFIG,
+    "metrics.jsonl",
+    "results.json",
+    "best",
+    "last",
+    ".best.*",
+    ".last.*",
+    "*_scores_epoch*",
+    "*_scores_updates*",
+)
+_ONE_CALL = {"resume", "overwrite", "output_dir"}  # about one command, not about the run
+_PATHS = {"task_def", "data_dir", "root_dir", "init_checkpoint"}  # may move, as their content is compared
+_FREE = {  # do not change what is learnt
+    *("log_per_updates", "save_per_updates", "save_per_updates_on", "log_file", "glue_format_on", "score_test"),
+    *("batch_size_eval", "tokens_per_batch_eval", "device", "compile", "activation_checkpointing", "adv_stack"),
+}
+
+
+class Evaluation(BaseModel):
+    epoch: int
+    step: int
+    task: str
+    split: str
+    scores: Scores
+
+
+class Progress(BaseModel):
+    """With the weights and the optimiser's state, this is all that resuming needs."""
+
+    format_version: int = FORMAT_VERSION
+    identity: dict[str, Any]
+    step: int = 0
+    epoch: int = 0  # the number finished
+    seconds: float = 0.0
+    best_score: float | None = None
+    best_epoch: int = 0
+    best_step: int = 0
+    evaluations: list[Evaluation] = []
+    log_sizes: dict[str, int] = {}  # in bytes; what was logged after the save is dropped on resuming
+    scaler: dict[str, int | float] = {}
+
+    @classmethod
+    def read(cls, folder: Path) -> "Progress":
+        path = folder / PROGRESS
+        try:
+            content = json.loads(path.read_bytes())
+            check_version(path, content["format_version"], FORMAT_VERSION)
+            return cls.model_validate(content)
+        except InputError:
+            raise
+        except (FileNotFoundError, ValueError, LookupError, TypeError):
+            raise InputError(
+                located(path, None, "missing or damaged. Restore it, or start again with --overwrite.")
+            ) from None
+
+
+def read_settings(path: Path) -> YamlFile:
+    """A file for --config, such as a run's config.yml."""
+    faults = Faults()
+    file = read_yaml(path, faults)
+    faults.check()
+    check_version(path, file.data.pop("format_version", str(FORMAT_VERSION)), str(FORMAT_VERSION))
+    return file
+
+
+def refuse_changes(then: Mapping[str, object], now: Mapping[str, object], folder: Path) -> None:
+    changes = [
+        f"{key} was {then.get(key)} and is now {now.get(key)}"
+        for key in {**then, **now}
+        if then.get(key) != now.get(key)
+    ]
+    if changes:
+        raise InputError(
+            f"cannot resume {folder}: {'; '.join(changes)}. Undo the change, or start a new run in another folder "
+            f"(--init_checkpoint {folder / 'last'} starts from these weights)."
+        )
+
+
+class RunFolder:
+    def __init__(self, config: TrainConfig) -> None:
+        self.config, self.path = config, config.output_dir
+        self.best, self.last = self.path / "best", self.path / "last"
+
+    def _written(self) -> list[Path]:
+        return [path for pattern in _WRITTEN for path in self.path.glob(pattern)]
+
+    @property
+    def resume_point(self) -> Path | None:
+        return surviving(self.last) if self.config.resume and surviving(self.last).is_dir() else None
+
+    def check(self) -> None:
+        """Refuse a folder that this command may not write to."""
+        config = self.config
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"--output_dir {self.path} is a file. Name a folder.")
+        if config.resume and config.overwrite:
+            raise InputError("--resume and --overwrite contradict each other. Pass one of them.")
+        if config.resume and (self.path / CONFIG).is_file():
+            try:
+                saved = TrainConfig.model_validate(
+                    {k: v for k, v in read_settings(self.path / CONFIG).data.items() if v is not None}
+                )
+            except ValidationError:
+                raise InputError(
+                    located(self.path / CONFIG, None, "damaged. Restore it, or use --overwrite.")
+                ) from None
+            then, now = (_settings(x) for x in (saved, config))
+            fixed = [
+                key
+                for key in now
+                if key not in _FREE | _PATHS or (key == "init_checkpoint" and not Path(str(now[key])).exists())
+            ]
+            refuse_changes({f"--{key}": then[key] for key in fixed}, {f"--{key}": now[key] for key in fixed}, self.path)
+            for key in (key for key in now if then[key] != now[key]):
+                log.info("Resuming with --%s %s in place of %s.", key, now[key], then[key])
+        elif self._written() and not config.overwrite:
+            raise InputError(
+                f"{self.path} already holds a run. Pass --resume to continue it, --overwrite to replace it, "
+                "or another --output_dir."
+            )
+        elif (
+            config.overwrite
+            and Path(config.init_checkpoint or "").resolve() in (x.resolve() for x in (self.path, self.best, self.last))
+            and config.init_checkpoint
+        ):
+            raise InputError(
+                "--overwrite would delete the model that this run starts from. Pick another --output_dir."
+            )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The lock is the operating system's, so a killed run does not leave it behind."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"another run is training in {self.path}. Wait for it, or pick another --output_dir."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def begin(self) -> None:
+        """Clear what an earlier run left, unless it is being resumed, and record the settings."""
+        stale = list(self.path.glob(".*.partial")) + ([] if self.resume_point else self._written())
+        for path in stale:
+            if path.is_dir():
+                shutil.rmtree(path)
+            elif path.name != CONFIG:
+                path.unlink(missing_ok=True)
+        settings = {"format_version": FORMAT_VERSION, "output_dir": str(self.path)} | _settings(self.config)
+        write_text(self.path / CONFIG, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+
+
+def _settings(config: TrainConfig) -> dict[str, Any]:
+    """The run's settings, with paths that hold in any working folder."""
+    settings = config.model_dump(mode="json", exclude=_ONE_CALL)
+    for key in _PATHS:
+        if settings[key]:
+            parts = comma_list(settings[key]) if key == "task_def" else [settings[key]]
+            there = Path.is_file if key == "task_def" else Path.exists
+            settings[key] = ",".join(
+                str(Path(x).resolve()) if key.endswith("_dir") or there(Path(x)) else x for x in parts
+            )
+    return settings

@@ -1,0 +1,71 @@
+"""What a batch's outputs are held against.
+
+Outputs have a line for each unit: a row, or a token in sequence labelling. `shares` gives each unit's part in the
+mean over a whole update, so the losses of an update's batches and devices simply add up.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+@dataclass(kw_only=True)
+class Target(ABC):
+    categorical: ClassVar[bool]
+
+    labels: Tensor
+    shares: Tensor
+    units: float  # in the whole update
+    soft_labels: Tensor | None = None
+
+    @abstractmethod
+    def loss(self, outputs: Tensor) -> Tensor: ...
+
+    def total(self, per_unit: Tensor) -> Tensor:
+        return (per_unit * self.shares).sum()
+
+
+@dataclass(kw_only=True)
+class Values(Target):
+    categorical = False
+
+    def loss(self, outputs: Tensor) -> Tensor:
+        errors = (outputs[:, 0] - self.labels).square()
+        if self.soft_labels is not None:
+            errors = errors + (outputs - self.soft_labels)[:, 0].square()
+        return self.total(errors)
+
+
+@dataclass(kw_only=True)
+class Classes(Target):
+    categorical = True
+
+    prior: Tensor | None = None  # how often each class occurs: [classes], or [units, classes]
+    class_weights: Tensor | None = None
+    adjustment: Tensor | None = None  # added to the logits in the loss only
+    kd_loss: str = "kl"
+    per_sequence: bool = False  # whether unit n is sequence n
+
+    def loss(self, outputs: Tensor) -> Tensor:
+        adjusted = outputs if self.adjustment is None else outputs + self.adjustment
+        losses = F.cross_entropy(adjusted, self.labels, self.class_weights, reduction="none")
+        if self.soft_labels is not None and self.kd_loss == "kl":
+            losses = losses + F.kl_div(outputs.log_softmax(-1), self.soft_labels, reduction="none").sum(-1)
+        elif self.soft_labels is not None:
+            losses = losses + (outputs.softmax(-1) - self.soft_labels).square().sum(-1)
+        return self.total(losses)
+
+    def loss_towards(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        return self.total(F.cross_entropy(outputs, labels, reduction="none"))
+
+    def wrong_labels(self, classes: int) -> Tensor:
+        """A label other than the true one for each unit, drawn in proportion to the prior."""
+        others = torch.arange(classes, device=self.labels.device) != self.labels[:, None]
+        prior = others.float() if self.prior is None else self.prior * others
+        prior = torch.where(prior.sum(-1, keepdim=True) > 0, prior, others.float())
+        # The winner of an exponential race; torch.multinomial would wait for the device to check its input.
+        return (prior / torch.empty_like(prior).exponential_().clamp_(min=1e-30)).argmax(-1)
