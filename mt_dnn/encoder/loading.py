@@ -18,7 +18,7 @@ from mt_dnn.encoder.walk import Walk, is_walkable
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Hide the table of unused weights that every pretrained model has."""
     logging = transformers.utils.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -51,7 +51,7 @@ def _config(source: str, dropout: float | None) -> Any:
 def load_encoder(source: str, dropout: float | None = None) -> Encoder:
     """A pretrained encoder, from a hub name or a Hugging Face folder."""
     try:
-        with _quiet():
+        with quiet():
             config = _config(source, dropout)
             hf, report = AutoModel.from_pretrained(source, config=config, dtype=torch.float32, output_loading_info=True)
     except Exception as error:  # a download, a file format and a configuration each fail in their own ways
@@ -66,7 +66,7 @@ def load_encoder(source: str, dropout: float | None = None) -> Encoder:
 def build_encoder(folder: Path, dropout: float | None = None) -> Encoder:
     """An encoder of the shape in a folder's config.json, whose weights are still to be loaded."""
     try:
-        with _quiet(), transformers.initialization.no_init_weights():
+        with quiet(), transformers.initialization.no_init_weights():
             return wrap(AutoModel.from_config(_config(str(folder), dropout), dtype=torch.float32))
     except (OSError, ValueError, TypeError, LookupError) as error:
         raise unavailable(str(folder), error) from None
@@ -75,7 +75,7 @@ def build_encoder(folder: Path, dropout: float | None = None) -> Encoder:
 def pretrained_word_head(source: str) -> dict[str, Tensor]:
     """The masked-language-model head that came with a pretrained encoder. It is empty if there is none."""
     try:
-        with _quiet():
+        with quiet():
             model, report = AutoModelForMaskedLM.from_pretrained(source, dtype=torch.float32, output_loading_info=True)
     except (OSError, ValueError):
         return {}
