@@ -54,6 +54,8 @@ def load_tasks(spec: str, wanted: Collection[str] = ()) -> dict[str, TaskDef]:
 
 def pick_task(name: str | None, tasks: Mapping[str, object], where: str, flag: str = "--task") -> str:
     """The task called `name`, or the only one."""
+    if not tasks:
+        raise InputError(f"{where} has no trained task. Train one from it, with --init_checkpoint.")
     if name is None and len(tasks) == 1:
         return next(iter(tasks))
     if name is None:

@@ -74,7 +74,7 @@ def new_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
         )
         for name, task in data.tasks.items()
     }
-    source = model_source(data.source)
+    source, named = model_source(data.source), config.init_checkpoint or data.source
     trained = load_model(source, config.bert_dropout_p) if (Path(source) / model_card.FILE).is_file() else None
     encoder = trained.encoder if trained else load_encoder(source, config.bert_dropout_p)
     model = MultiTaskModel(encoder, data.tokenizer, ModelCard(max_seq_len=data.max_seq_len, tasks=cards))
@@ -84,9 +84,9 @@ def new_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
         elif (old := trained.heads.get(name)) is None:
             log.info("%s: a new head.", name)
         elif any(getattr(old.task, key) != getattr(head.task, key) for key in ("task_type", "label_names", "events")):
-            log.warning("%s: a new head, as the one in %s has other labels, events or task type.", name, data.source)
+            log.warning("%s: a new head, as the one in %s has other labels, events or task type.", name, named)
         else:
             head.load_state_dict(old.state_dict())
             head.card.pooler_activation = old.card.pooler_activation
-            log.info("%s: continuing with the head in %s.", name, data.source)
+            log.info("%s: continuing with the head in %s.", name, named)
     return model

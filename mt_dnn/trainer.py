@@ -41,8 +41,11 @@ class TrainResult:
     seconds: float
 
 
-def train(config: TrainConfig) -> TrainResult:
-    """Train as `train.py` does. Bad settings or data raise `InputError`."""
+def train(config: TrainConfig, *, start: str | None = None) -> TrainResult:
+    """Train as `train.py` does. Bad settings or data raise `InputError`.
+
+    `start` is a folder to read in place of `init_checkpoint`, which the run still records.
+    """
     folder = RunFolder(config)
     with started(config) as runtime, ExitStack() as stack:
         with runtime.together():
@@ -50,7 +53,7 @@ def train(config: TrainConfig) -> TrainResult:
             if runtime.is_main:
                 stack.enter_context(folder.locked())
                 folder.check()
-            data = load_data(config, tasks, datasets)
+            data = load_data(config.model_copy(update={"init_checkpoint": start}) if start else config, tasks, datasets)
             stack.callback(data.close)
         trainer = Trainer(config, data, folder, runtime)
         if runtime.is_main:
@@ -104,9 +107,8 @@ class Trainer:
         config, progress = self.config, self.progress
         rows = ", ".join(f"{name} ({len(rows):,} rows)" for name, rows in self.data.train.items())
         devices = f"{self.runtime.world_size} × " * (self.runtime.world_size > 1) + self.runtime.device.type
-        log.info(
-            "Training %s on %s: %d updates, %s, %s", self.data.source, rows, self.total, devices, self.runtime.precision
-        )
+        source = config.init_checkpoint or self.data.source
+        log.info("Training %s on %s: %d updates, %s, %s", source, rows, self.total, devices, self.runtime.precision)
         if config.resume:
             log.info(
                 "Resuming after update %d." if progress.step else "No checkpoint yet: starting at update %d.",
