@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,26 +12,57 @@ from data_utils.examples import Example, make_example
 from data_utils.layouts import Named, Parts
 from data_utils.task_def import TaskDef
 
-
-def _cell(value: object) -> str:
-    if isinstance(value, list | tuple | np.ndarray):
-        return json.dumps([str(item) for item in value])
-    missing = (
-        value is None or type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and np.isnan(value))
-    )
-    return "" if missing else str(value)
+_LISTS = (list, tuple, np.ndarray)
+_FORMS = {
+    "PremiseAndOneHypothesis": "a (premise, hypothesis) pair",
+    "PremiseAndMultiHypothesis": "a premise and a list of two or more candidates",
+    "Sequence": "a list of words",
+}
 
 
-def _parts(row: Any, index: int, task: TaskDef) -> Parts:
-    if isinstance(row, Mapping):
-        layout = Named([str(name) for name in row], task)
-        layout.label = None
-        if missing := layout.missing():
-            raise InputError(f"there is no {missing!r} among {', '.join(map(str, row))}. Add it, or rename the key.")
-        return layout.parts([_cell(value) for value in row.values()], index)
-    items = [row] if isinstance(row, str) else list(row) if isinstance(row, list | tuple | np.ndarray) else []
+class RowFaults(Faults):
+    """Names a place as Python does: `rows[3]`."""
+
+    def add(self, path: Path | str, line: int | None, message: str) -> None:
+        self.note(f"{path}: {message}" if line is None else f"{path}[{line}]: {message}")
+
+
+class _MissingKey(InputError):
+    """It would be the same for every row of a table, so it ends the reading."""
+
+
+def _is_missing(value: object) -> bool:
+    is_nan = isinstance(value, float | np.floating) and bool(np.isnan(value))
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
+
+
+def _cell(key: object, value: Any, may_be_list: bool) -> str:
+    if may_be_list and isinstance(value, _LISTS):
+        if any(map(_is_missing, value)):
+            raise InputError(f"the list in {key!r} has a missing value. Fill it in or remove it.")
+        return json.dumps([str(item) for item in value], ensure_ascii=False)
+    if isinstance(value, bytes) or (isinstance(value, Iterable) and not isinstance(value, str)):
+        raise InputError(f"{key!r} holds a {type(value).__name__}, not a text. Give a dict of strings for each row.")
+    return "" if _is_missing(value) else str(value)
+
+
+def _named_parts(row: Mapping[Any, Any], index: int, task: TaskDef) -> Parts:
+    layout = Named([str(name) for name in row], task)
+    question = task.columns.question if task.columns and layout.question is None else None
+    if missing := layout.missing() or question:
+        raise _MissingKey(f"there is no {missing!r} among {list(row)!r:.200}. Add it, or rename the key or column.")
+    candidates = list(layout.hypotheses.values())
+    in_one = task.data_format == "PremiseAndMultiHypothesis" and len(candidates) == 1
+    listed = layout.premise if task.data_format == "Sequence" else candidates[0] if in_one else None
+    read = {layout.uid, layout.premise, layout.question, *candidates}  # labels and other columns do not matter
+    cells = [_cell(key, value, n == listed) if n in read else "" for n, (key, value) in enumerate(row.items())]
+    return layout.parts(cells, index)
+
+
+def _plain_parts(row: Any, index: int, task: TaskDef) -> Parts:
+    items = [row] if isinstance(row, str) else list(row) if isinstance(row, _LISTS) else []
     multiple = task.data_format == "PremiseAndMultiHypothesis"
-    if multiple and len(items) == 2 and isinstance(items[1], list | tuple):
+    if multiple and len(items) == 2 and isinstance(items[1], _LISTS):
         items = [items[0], *items[1]]
     texts = [item.strip() for item in items if isinstance(item, str)]
     if texts and len(texts) == len(items):
@@ -40,25 +72,34 @@ def _parts(row: Any, index: int, task: TaskDef) -> Parts:
             return Parts(str(index), "", texts[0], texts[1:], [str(n) for n in range(len(texts) - 1)])
         if not multiple and len(texts) == 1 + (task.data_format == "PremiseAndOneHypothesis"):
             return Parts(str(index), "", texts[0], texts[1:])
-    forms = {
-        "PremiseAndOneHypothesis": "a (premise, hypothesis) pair",
-        "PremiseAndMultiHypothesis": "a premise and a list of two or more candidates",
-        "Sequence": "a list of words",
-    }
-    raise InputError(f"{row!r:.60} does not suit the task. Give {forms.get(task.data_format, 'a string')}, or a dict.")
+    form = _FORMS.get(task.data_format, "a string")
+    raise InputError(f"{row!r:.60} does not suit the task. Give a list of rows, each {form}, or a dict.")
 
 
-def examples_from(rows: Any, task: TaskDef, faults: Faults) -> Iterator[Example]:
-    listed: Iterable[Any] = rows
-    if hasattr(rows, "columns") and hasattr(rows, "to_dict"):
-        listed = rows.to_dict("records")
+def _example(row: Any, index: int, task: TaskDef) -> Example:
+    parts = (_named_parts if isinstance(row, Mapping) else _plain_parts)(row, index, task)
+    try:
+        "".join((parts.premise, *parts.hypotheses, *parts.words)).encode()
+    except UnicodeEncodeError:
+        raise InputError("the text holds half of a surrogate pair. Decode it again from its source.") from None
+    example = make_example(parts, task)
+    example.line = index
+    return example
+
+
+def examples_from(rows: Any, task: TaskDef, source: str, faults: RowFaults) -> Iterator[Example]:
+    """`source` is what the caller's user knows `rows` as."""
+    if hasattr(rows, "itertuples"):  # a pandas DataFrame
+        rows = rows.to_dict("records")
     elif isinstance(rows, str | Mapping):
-        listed = [rows]
-    for index, row in enumerate(listed):
+        rows = [rows]
+    elif not isinstance(rows, Iterable):
+        raise InputError(f"{source} cannot be {rows!r:.60}. Give a list or a DataFrame.")
+    for index, row in enumerate(rows):
         try:
-            example = make_example(_parts(row, index, task), task)
+            yield _example(row, index, task)
+        except _MissingKey as error:
+            faults.add(source, index, str(error))
+            return
         except InputError as error:
-            faults.note(f"row {index}: {error}")
-            continue
-        example.line = index + 1
-        yield example
+            faults.add(source, index, str(error))

@@ -8,6 +8,7 @@ import numpy as np
 
 from data_utils.examples import Example
 from data_utils.records import sequences
+from data_utils.task_def import split_role
 from data_utils.task_types import Record, TaskType
 
 LABELS_SHOWN = 12
@@ -59,11 +60,8 @@ def report(name: str, splits: dict[str, SplitStats]) -> tuple[str, list[str]]:
     text = "\n".join([f"{name}", *(f"  {split}: {stats.describe()}" for split, stats in splits.items())])
     warnings = []
     for (first, a), (second, b) in combinations(splits.items(), 2):
-        if "train" in (first, second) or "dev" in (first, second):
-            if shared := int(np.isin(b.keys, a.keys).sum()):
-                warnings.append(
-                    f"{name}: {shared:,} rows of {second} also occur in {first}, which flatters its scores."
-                )
+        if split_role(first) != "test" and (shared := int(np.isin(b.keys, a.keys).sum())):
+            warnings.append(f"{name}: {shared:,} rows of {second} also occur in {first}, which flatters its scores.")
     if train := splits.get("train"):
         task = train.kind.task
         if absent := [train.kind.names[n] for n in train.kind.answers if not train.counts[n]]:

@@ -23,12 +23,8 @@ class ScoreFile(ExitStack):
 
     def __enter__(self) -> Self:
         self._scratch = self.enter_context(replacing(self.path))
-        self._spools = {
-            key: self.enter_context(
-                tempfile.TemporaryFile(dir=self._scratch.parent if self._scratch != self.path else None)
-            )
-            for key in _LISTS
-        }
+        beside = self._scratch.parent if self._scratch != self.path else None  # the temporary folder may be in memory
+        self._spools = {key: self.enter_context(tempfile.TemporaryFile(dir=beside)) for key in _LISTS}  # noqa: SIM115
         return self
 
     def add(self, row: Decoded) -> None:

@@ -46,8 +46,8 @@ class TaskDef(AdversarialSettings):
     no_relation: str | None = None
 
     split_names: Names | None = Field(None, min_length=1)
-    optional_splits: Names = []
-    files: dict[str, str] = {}
+    optional_splits: Names = Field(default_factory=list)
+    files: dict[str, str] = Field(default_factory=dict)
     columns: Columns | None = None
     dev_share: float = Field(0.15, ge=0, lt=1)
     events: int = Field(0, ge=0, le=2)

@@ -55,8 +55,8 @@ def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
     for rows in data.train.values():
         if 0 < rows.soft_labels < len(rows):
             raise InputError(
-                f"{rows.file.path}: only {rows.soft_labels:,} of {len(rows):,} rows have a `softlabel` with a number for "
-                "each output. Write them all with predict.py --soft_labels."
+                f"{rows.file.path}: only {rows.soft_labels:,} of {len(rows):,} rows have a `softlabel` with a number "
+                "for each output. Write them all with predict.py --soft_labels."
             )
     names = [name for name, rows in data.train.items() if rows.soft_labels and rows.file.task.data_format != "Sequence"]
     if not names:

@@ -26,14 +26,22 @@ STACK_BELOW_TOKENS = 4096  # up to here, a GPU pass is mostly kernel launches, w
 class Objective(nn.Module):
     """A batch's whole loss as one forward call, early backward passes included. DDP syncs nothing otherwise."""
 
-    def __init__(self, model: MultiTaskModel, methods: Mapping[str, Method | None], stack: str) -> None:
+    def __init__(self, model: MultiTaskModel, stack: str) -> None:
         super().__init__()
-        self.model, self.methods, self.stack = model, methods, stack
+        self.model, self.stack = model, stack
 
     def forward(
-        self, task: str, batch: Batch, target: Target, site: Site, scale: Tensor | float, weight: float, probe: bool
+        self,
+        task: str,
+        method: Method | None,
+        batch: Batch,
+        target: Target,
+        site: Site,
+        scale: Tensor | float,
+        weight: float,
+        probe: bool,
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        if method := self.methods[task]:
+        if method:
             lesson = teach(method, self.problem(task, batch, target, site), scale=scale, weight=weight, probe=probe)
         else:
             loss = target.loss(self.model(task, batch))
@@ -70,14 +78,17 @@ class Learner:
         for method in filter(None, methods.values()):
             model.encoder.check_site(Site(method.max_layer, method.site))
         model.to(runtime.device).encoder.requires_grad_(not config.update_bert_opt)
+        model.train()
         if config.activation_checkpointing:
             model.encoder.checkpoint_activations()
         if config.compile:
             torch._functorch.config.donated_buffer = False  # the reuse search goes backward twice over one graph
             model.encoder.compile_layers()
         self.optimizer = Optimizer(model, config)
+        if runtime.device.type == "cpu" and runtime.world_size == 1 and not config.update_bert_opt:
+            self.optimizer.keep_gradient(model.encoder.word_embeddings)
         self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")
-        self.objective: nn.Module = Objective(model, methods, config.adv_stack)
+        self.objective: nn.Module = Objective(model, config.adv_stack)
         if runtime.world_size > 1:
             self.objective = DistributedDataParallel(
                 self.objective, find_unused_parameters=True, broadcast_buffers=False
@@ -97,8 +108,8 @@ class Learner:
         units = head.units(records)
         scale = self.scaler.scale(torch.ones((), device=runtime.device)) if self.scaler.is_enabled() else 1.0
         figures: dict[str, Tensor] = {}
-        if not self.objective.training or not self.model.training:
-            self.objective.train()
+        if not self.model.training:
+            self.model.train()
         with seeded(int(rng.integers(2**62)) + runtime.rank, runtime.device):
             for start in range(0, len(records), config.batch_size):
                 own = records[start : start + config.batch_size][runtime.rank :: runtime.world_size]
@@ -110,7 +121,7 @@ class Learner:
                 waiting = isinstance(self.objective, DistributedDataParallel) and not last
                 with self.objective.no_sync() if waiting else nullcontext():
                     with runtime.autocast():
-                        rest, found = self.objective(task, batch, target, site, scale, weight, probe)
+                        rest, found = self.objective(task, method, batch, target, site, scale, weight, probe)
                     rest.backward()
                 for name, value in found.items():
                     figures[name] = figures.get(name, 0) + value * bool(own)

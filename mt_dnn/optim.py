@@ -32,6 +32,7 @@ class Optimizer:
             {"params": self.matrices, "weight_decay": decay},
             {"params": vectors, "weight_decay": 0},
         ]
+        self._kept: list[tuple[Tensor, Tensor]] = []
         self.inner: Any
         if config.optimizer == "adamax":
             self.inner = torch.optim.Adamax(groups, eps=config.adam_eps)
@@ -39,6 +40,11 @@ class Optimizer:
             self.inner = torch.optim.SGD(groups, fused=True)
         else:
             self.inner = torch.optim.AdamW(groups, eps=config.adam_eps, fused=True)
+
+    def keep_gradient(self, embedding: nn.Embedding) -> None:
+        """Add the few rows that a batch uses to one lasting gradient, in place of making a whole table each update."""
+        embedding.sparse, embedding.weight.grad = True, torch.zeros_like(embedding.weight)
+        self._kept.append((embedding.weight, embedding.weight.grad))
 
     @torch.no_grad()
     def step(self, rate: float) -> Tensor:
@@ -58,6 +64,8 @@ class Optimizer:
                     weight.mul_(1 - rate * self.weight_decay)
         self.inner.step()
         self.inner.zero_grad()
+        for weight, gradient in self._kept:
+            weight.grad = gradient.zero_()
         return norm
 
     def state(self) -> dict[str, Tensor]:

@@ -1,5 +1,6 @@
 """Prediction from Python."""
 
+import logging
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -9,17 +10,29 @@ import torch
 from numpy.typing import NDArray
 
 from data_utils.encoding import RowEncoder
-from data_utils.errors import Faults
-from data_utils.in_memory import examples_from
+from data_utils.errors import InputError
+from data_utils.in_memory import RowFaults, examples_from
 from data_utils.task_def import TaskDef
 from data_utils.task_loading import pick_task
-from data_utils.task_types import Prediction, task_type
+from data_utils.task_types import Prediction, Record, task_type
 from mt_dnn.answering import Answerer
 from mt_dnn.batching import by_length, pack
 from mt_dnn.checkpoint import load_model
 from mt_dnn.config import Device, Hardware, Precision
 from mt_dnn.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+
+def _records(rows: Any, name: str, encoder: RowEncoder) -> list[Record]:
+    """Every row's tokens. All faults in the rows are raised together, before the model runs."""
+    faults = RowFaults()
+    records = [record for _, record in encoder.encode(examples_from(rows, encoder.task, name, faults), name, faults)]
+    faults.check()
+    if encoder.cut:
+        log.warning("%s of %s %s were cut to %d tokens.", f"{encoder.cut:,}", f"{len(records):,}", name, encoder.limit)
+    return records
 
 
 class Predictor:
@@ -37,8 +50,9 @@ class Predictor:
 
     @property
     def tasks(self) -> dict[str, list[str]]:
-        """Each task's labels, by task name. Regression and ranking have none."""
-        return {name: task_type(head.task).answer_names for name, head in self._model.heads.items()}
+        """The tasks that can be predicted, each with its labels. Regression and ranking have none."""
+        kinds = {name: task_type(head.task) for name, head in self._model.heads.items()}
+        return {name: kind.answer_names for name, kind in kinds.items() if kind.needs_label}
 
     def predict(self, task: str, rows: Iterable[Any]) -> list[Prediction]:
         """One prediction for each row, in order.
@@ -46,19 +60,18 @@ class Predictor:
         A row is a string, a (premise, hypothesis) pair, a (premise, candidates) pair, a list of words, or a dict with
         the task's column names. `rows` may also be a DataFrame, or one string or dict.
         """
-        answerer = Answerer([self._model], pick_task(task, self._model.heads, "the model"), self._runtime)
-        faults = Faults()
-        examples = examples_from(rows, answerer.task, faults)
-        predictions = [row.prediction for _, _, row in answerer.answer(answerer.encode(examples, "rows", faults))]
-        faults.check()
-        return predictions
+        if not isinstance(task, str):
+            raise InputError(f"the task's name comes before the rows. Give one of: {', '.join(self.tasks)}.")
+        if task in self._model.heads and task not in self.tasks:
+            raise InputError(f"the task {task!r} only helps in training and has nothing to predict. Pick another.")
+        answerer = Answerer([self._model], pick_task(task, self.tasks, "the model"), self._runtime)
+        answers = answerer.answer((None, record) for record in _records(rows, "rows", answerer.encoder))
+        return [row.prediction for _, _, row in answers]
 
     def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """The mean of the encoder's last layer over each text's tokens, as an array of [texts, width]."""
-        task, faults, runtime = TaskDef(data_format="PremiseOnly", task_type="Regression"), Faults(), self._runtime
-        encoder = RowEncoder(task, self._model.tokenizer, self._model.card.max_seq_len)
-        records = [record for _, record in encoder.encode(examples_from(texts, task, faults), "texts", faults)]
-        faults.check()
+        task, runtime = TaskDef(data_format="PremiseOnly", task_type="Regression"), self._runtime
+        records = _records(texts, "texts", RowEncoder(task, self._model.tokenizer, self._model.card.max_seq_len))
         vectors = np.zeros((len(records), self._model.encoder.width), np.float32)
         with torch.inference_mode(), runtime.autocast():
             for rows in by_length(records, runtime.tokens_per_batch, runtime.rows_per_batch):

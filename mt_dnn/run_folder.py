@@ -152,9 +152,7 @@ class RunFolder:
             and Path(config.init_checkpoint or "").resolve() in (x.resolve() for x in (self.path, self.best, self.last))
             and config.init_checkpoint
         ):
-            raise InputError(
-                "--overwrite would delete the model that this run starts from. Pick another --output_dir."
-            )
+            raise InputError("--overwrite would delete the model that this run starts from. Pick another --output_dir.")
 
     @contextmanager
     def locked(self) -> Iterator[None]:

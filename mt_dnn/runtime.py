@@ -1,6 +1,8 @@
 """The hardware that a command runs on: its device, its precision and its fellow processes."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -75,6 +77,17 @@ class Runtime:
         for other in self.gather(None):
             if other is not None:
                 raise other
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc handing freed memory back after each pass, only to fault it in again during the next.
+
+    This holds for the whole process, so the commands call it and the Python interface does not.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
 @contextmanager

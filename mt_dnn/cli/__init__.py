@@ -3,7 +3,7 @@
 import errno
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from data_utils.errors import InputError, one_of
 from mt_dnn.cli.commands import COMMANDS
@@ -29,23 +29,17 @@ def _explained(error: BaseException) -> str | None:
         return f"{error.filename or 'a file'}: {error.strerror}. Check the path and its permissions."
     if isinstance(error, MemoryError) or any(sign in str(error) for sign in ("out of memory", "can't allocate memory")):
         return (
-            "out of memory. What was saved before is whole. Try --activation_checkpointing, a smaller --batch_size with "
-            "more --grad_accumulation_step, a lower --max_seq_len, or a lower --tokens_per_batch_eval."
+            "out of memory. What was saved before is whole. Try --activation_checkpointing, a smaller --batch_size "
+            "with more --grad_accumulation_step, a lower --max_seq_len, or a lower --tokens_per_batch_eval."
         )
     return None
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run `mt-dnn` with these arguments, and return its exit status."""
-    name, *flags = (sys.argv[1:] if argv is None else argv) or ["--help"]
-    if name in ("-h", "--help"):
-        print(_usage())
-        return 0
+def guarded(command: Callable[[], None]) -> int:
+    """Run a command with the log on the console, and turn what the user can mend into a message and a status."""
     try:
         with logging_to_console():
-            if name not in COMMANDS:
-                raise InputError(f"{name!r} is not a command. {one_of(name, COMMANDS)}")
-            COMMANDS[name](flags)
+            command()
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -61,3 +55,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             print(f"error: {message}", file=sys.stderr)
         return 1
     return 0
+
+
+def _dispatch(name: str, flags: Sequence[str]) -> None:
+    if name in ("-h", "--help"):
+        print(_usage())
+    elif name in COMMANDS:
+        COMMANDS[name](flags)
+    else:
+        raise InputError(f"{name!r} is not a command. {one_of(name, COMMANDS)}")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run `mt-dnn` with these arguments, and return its exit status."""
+    name, *flags = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    return guarded(lambda: _dispatch(name, flags))

@@ -33,7 +33,7 @@ class DemoConfig(Settings):
 
 def demo(argv: Sequence[str]) -> None:
     """Preprocess two small tasks, train them adversarially and print predictions."""
-    config = parse(DemoConfig, "demo", argv)
+    config = parse(DemoConfig, "mt-dnn demo", argv)
     tasks = load_tasks("demo")
     log.info("1. Preprocessing")
     data_dir = preprocess(tasks, config.model, config.output_dir / "data", 128)

@@ -63,7 +63,7 @@ def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | No
     twin = dataclasses.make_dataclass(model.__name__, fields, kw_only=True)
     options = (tyro.conf.DisallowNone,)
     parsed = tyro.cli(
-        twin, args=list(argv), prog=f"mt-dnn {command}", description=model.__doc__, use_underscores=True, config=options
+        twin, args=list(argv), prog=command, description=model.__doc__, use_underscores=True, config=options
     )
     given = {
         name: value

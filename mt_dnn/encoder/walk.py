@@ -11,6 +11,7 @@ from torch.utils.checkpoint import checkpoint
 from mt_dnn.batching import Tokens
 from mt_dnn.encoder.base import Encoder, Site
 from mt_dnn.encoder.dropout import dropout, has_own_masks
+from mt_dnn.encoder.linear import linear
 
 # The families, and whether their positions start after the padding id.
 FAMILIES = {"bert": False, "electra": False, "roberta": True, "xlm-roberta": True, "camembert": True}
@@ -26,7 +27,7 @@ def _rate(module: nn.Dropout) -> float:
 
 
 def _add_and_norm(output: Any, x: Tensor, residual: Tensor) -> Tensor:
-    normed: Tensor = output.LayerNorm(dropout(output.dense(x), _rate(output.dropout)) + residual)
+    normed: Tensor = output.LayerNorm(dropout(linear(output.dense, x), _rate(output.dropout)) + residual)
     return normed
 
 
@@ -38,9 +39,9 @@ def _attention(layer: Any, x: Tensor, tokens: Tokens, only_reads: bool) -> Tenso
         return padded.unflatten(-1, (own.num_attention_heads, -1)).transpose(1, 2)
 
     asking = tokens.read(x) if only_reads else x
-    queries = own.query(asking)
+    queries = linear(own.query, asking)
     queries = heads(queries.unflatten(0, (len(tokens.mask), -1)) if only_reads else tokens.pad(queries))
-    keys, values = heads(tokens.pad(own.key(x))), heads(tokens.pad(own.value(x)))
+    keys, values = heads(tokens.pad(linear(own.key, x))), heads(tokens.pad(linear(own.value, x)))
     mask, rate = tokens.mask[:, None, None, :], _rate(own.dropout)
     if rate and has_own_masks(x):  # the CPU has no fused kernel with dropout
         scores = (queries @ keys.mT).mul_(queries.shape[-1] ** -0.5).masked_fill_(~mask, -torch.inf)
@@ -52,7 +53,8 @@ def _attention(layer: Any, x: Tensor, tokens: Tokens, only_reads: bool) -> Tenso
 
 
 def _feed_forward(layer: Any, x: Tensor) -> Tensor:
-    return _add_and_norm(layer.output, layer.intermediate(x), x)
+    inner = layer.intermediate.intermediate_act_fn(linear(layer.intermediate.dense, x))
+    return _add_and_norm(layer.output, inner, x)
 
 
 def _halves(site: Site) -> int:

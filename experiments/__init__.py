@@ -1,0 +1,1 @@
+"""Measurements of the project. They are run from a checkout, and are not in the wheel."""

@@ -1,0 +1,99 @@
+"""What upstream's flags and .pt files mean for a training run."""
+
+import logging
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from data_utils.errors import InputError
+from data_utils.task_def import TaskDef
+from mt_dnn.adversarial.methods import RELATIVE_EPSILON
+from mt_dnn.compat.flags import Flags
+from mt_dnn.compat.paths import locate
+from mt_dnn.compat.scratch import scratch_folder
+from mt_dnn.compat.scripts import is_on, lacking
+from mt_dnn.config import TrainConfig
+from mt_dnn.run_folder import CONFIG, RunFolder
+
+log = logging.getLogger(__name__)
+
+SAVE_PER_UPDATES = 10_000
+LARGEST_UPSTREAM_SIZE = 1e-3
+
+
+def settled(config: TrainConfig, tasks: Mapping[str, TaskDef], flags: Flags) -> TrainConfig:
+    """The settings, with what upstream's flags imply."""
+    _check_answer_heads(tasks, flags.extras.get("answer_opt"))
+    _check_sizes(config)
+    if config.save_per_updates_on and not config.save_per_updates:
+        config = config.model_copy(update={"save_per_updates": SAVE_PER_UPDATES})
+    start = config.init_checkpoint
+    if config.resume and "model_ckpt" in flags.extras:
+        start = _resumed_from(Path(flags.extras.pop("model_ckpt")), config)
+    if start and not (RunFolder(config).resume_point and _is_lost(start)):
+        start = locate(start)
+    layers = flags.extras.get("num_hidden_layers", "0")
+    if start and Path(start).is_file() and is_on("num_hidden_layers", layers):
+        raise lacking(f"--num_hidden_layers {layers}", "an encoder that is cut short")
+    return config.model_copy(update={"init_checkpoint": start})
+
+
+def _is_lost(start: str) -> bool:
+    """Whether a .pt file has gone, which need not stop a run that is being resumed."""
+    path = Path(start)
+    return path.suffix == ".pt" and not path.exists() and not (path.parent / CONFIG).is_file()
+
+
+def _check_answer_heads(tasks: Mapping[str, TaskDef], answer_opt: str | None) -> None:
+    asked = answer_opt is not None and is_on("answer_opt", answer_opt)
+    if names := ", ".join(name for name, task in tasks.items() if task.enable_san):
+        if asked:
+            where = f"--answer_opt {answer_opt}, with `enable_san` in {names},"
+            raise lacking(where, "the SAN answer head", "Pass --answer_opt 0 for the plain head.")
+        log.warning("%s: `enable_san` has no effect, and the plain head is used.", names)
+
+
+def _check_sizes(config: TrainConfig) -> None:
+    sizes = {name: getattr(config, name) for name in ("adv_epsilon", "adv_step_size", "adv_noise_var")}
+    small = [f"--{name} {size:g}" for name, size in sizes.items() if size and size <= LARGEST_UPSTREAM_SIZE]
+    if small and config.adv_train and config.adv_method is None and config.adv_rule == "relative":
+        log.warning(
+            "%s: sizes are shares of the activations' RMS here (--adv_epsilon is %g if unset), so MT-DNN's values "
+            "come to almost nothing. Leave them out, or pass --adv_rule mtdnn for upstream's meaning.",
+            ", ".join(small),
+            RELATIVE_EPSILON,
+        )
+
+
+def _resumed_from(saved: Path, config: TrainConfig) -> str | None:
+    """The starting point under `--resume --model_ckpt`. A run in --output_dir simply goes on."""
+    folder = config.output_dir
+    if (folder / CONFIG).is_file():
+        if not saved.exists() and saved.parent.resolve() == folder.resolve():
+            return config.init_checkpoint
+    elif any(folder.glob("*_scores_*")):
+        raise InputError(f"{folder} holds the score files of upstream's run. Pass another --output_dir to keep them.")
+    else:
+        log.info("Starting from the weights of %s. The optimiser, the epochs and the schedule start anew.", saved)
+    return str(saved)
+
+
+@contextmanager
+def starting_folder(config: TrainConfig, flags: Flags) -> Iterator[str | None]:
+    """A model folder to read in place of --init_checkpoint, if that is a .pt file."""
+    path = Path(config.init_checkpoint or "")
+    is_pt = path.is_file() or _is_lost(str(path))
+    tokenizer = flags.extras.pop("tokenizer", None) if is_pt else None
+    flags.report_idle()
+    if not is_pt:
+        yield None
+        return
+    with scratch_folder(path) as folder:
+        if point := RunFolder(config).resume_point:  # the run has its own weights by now, and needs only the tokenizer
+            shutil.copytree(point, folder, ignore=shutil.ignore_patterns("*.safetensors"), dirs_exist_ok=True)
+        else:
+            from mt_dnn.compat.conversion import convert
+
+            convert(path, folder, tokenizer, config.task_def)
+        yield str(folder)

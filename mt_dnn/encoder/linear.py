@@ -1,0 +1,56 @@
+"""Linear layers through oneDNN on an AMD CPU, where it is faster than the MKL that torch uses for fp32."""
+
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_SMALLEST = 2**26  # multiplications; below this, setting the kernel up costs more than it gains
+
+
+@cache
+def _is_faster() -> bool:
+    """Decided by the make and not by a trial, so that a machine always gives the same bits."""
+    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    return "AMD" in name and torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x · weightᵀ + bias"""
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return product
+
+
+class _ToWeights(torch.autograd.Function):
+    """The weights' gradient is a node of its own, so that autograd leaves it out of a search's backward pass."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
+        ctx.save_for_backward(x)
+        return x.new_empty(()).expand(len(x), len(weight))  # never read: it only carries the gradient here
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        return gradient.T @ ctx.saved_tensors[0], gradient.sum(0), None
+
+
+class _ToInput(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, to_weights: Tensor) -> Tensor:
+        ctx.save_for_backward(weight)
+        return _product(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, Tensor]:
+        return _product(gradient, ctx.saved_tensors[0].T), None, None, gradient
+
+
+def linear(layer: nn.Linear, x: Tensor) -> Tensor:
+    plain_cpu = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if torch.compiler.is_compiling() or not plain_cpu or len(x) * layer.weight.numel() < _SMALLEST or not _is_faster():
+        output: Tensor = layer(x)
+    else:
+        to_weights = _ToWeights.apply(layer.weight, layer.bias, x.detach())
+        output = _ToInput.apply(x, layer.weight.detach(), layer.bias.detach(), to_weights)
+    return output

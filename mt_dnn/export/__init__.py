@@ -1,0 +1,35 @@
+"""Writing a trained model in forms that run without this package."""
+
+import logging
+from pathlib import Path
+
+from data_utils.files import replacing_folder
+from mt_dnn.checkpoint import load_model
+from mt_dnn.encoder import quiet
+from mt_dnn.export.check import check_outputs, check_token_ids
+from mt_dnn.export.hugging_face import write_hugging_face
+from mt_dnn.export.onnx_graph import write_onnx
+from mt_dnn.export.part import pick_part
+from mt_dnn.export.tokenizer_files import write_tokenizer
+
+__all__ = ["write_export"]
+
+log = logging.getLogger(__name__)
+
+# Each writes a part into a folder, and returns what it wrote as loaded from there.
+WRITERS = {"hf": write_hugging_face, "onnx": write_onnx}
+
+
+def write_export(checkpoint: str, task: str | None, form: str, folder: Path) -> None:
+    """Export a task, or with None the encoder. The folder appears only once its content has passed the checks."""
+    part = pick_part(load_model(checkpoint), task, checkpoint)
+    with quiet(), replacing_folder(folder.resolve()) as scratch:
+        difference = check_outputs(part, WRITERS[form](part, scratch))
+        write_tokenizer(part, scratch)
+        check_token_ids(part, scratch)
+    log.info(
+        "Wrote %s to %s. Loaded again, it gives the same token ids, and outputs within %.1e of the model's.",
+        part.title,
+        folder,
+        difference,
+    )

@@ -1,0 +1,97 @@
+"""A folder for the stock classes of transformers."""
+
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import transformers
+from torch import Tensor, nn
+
+from data_utils.errors import InputError
+from mt_dnn.checkpoint import WEIGHTS, write_tensors
+from mt_dnn.export.part import Loaded, Part
+
+# By task type: the class that loads the folder, and its `problem_type`.
+_STOCK = {
+    None: ("AutoModel", None),
+    "Classification": ("AutoModelForSequenceClassification", "single_label_classification"),
+    "Regression": ("AutoModelForSequenceClassification", "regression"),
+    "Ranking": ("AutoModelForMultipleChoice", None),
+    "SequenceLabeling": ("AutoModelForTokenClassification", None),
+}
+# A stock head has tanh after its pooling layer, but for the classes with another and the families with a setting.
+_FIXED_ACTIVATIONS = {
+    "ElectraForSequenceClassification": "gelu",
+    "DistilBertForSequenceClassification": "relu",
+    "DistilBertForMultipleChoice": "relu",
+}
+_ACTIVATION_SETTINGS = {
+    "deberta": "pooler_hidden_act",
+    "deberta-v2": "pooler_hidden_act",
+    "electra": "summary_activation",
+}
+
+
+def write_hugging_face(part: Part, folder: Path) -> Loaded:
+    name, problem_type = _STOCK[part.task_type]
+    auto = getattr(transformers, name)
+    stock = part.model.encoder.hf if part.task is None else _with_head(part, auto, problem_type)
+    stock.config.architectures = [type(stock).__name__]
+    stock.config.save_pretrained(folder)
+    write_tensors(stock.state_dict(), folder / WEIGHTS)
+    loaded = auto.from_pretrained(folder)
+
+    def run(inputs: Mapping[str, Tensor]) -> Tensor:
+        if auto is transformers.AutoModelForMultipleChoice:  # the sequences are one row's candidates
+            inputs = {key: value[None] for key, value in inputs.items()}
+        outputs: Tensor = loaded(**inputs)[0]
+        return outputs
+
+    return run
+
+
+def _refusal(part: Part, cause: str) -> InputError:
+    return InputError(
+        f"{part.title} cannot be a Hugging Face folder: {cause}. "
+        "Use --format onnx, or leave out --task to export the encoder."
+    )
+
+
+def _with_head(part: Part, auto: Any, problem_type: str | None) -> Any:
+    if part.events:
+        raise _refusal(part, "its head reads the marked events, and a stock head reads only the first token")
+    encoder = part.model.encoder.hf
+    config = copy.deepcopy(encoder.config)
+    config.id2label = dict(enumerate(part.labels or [part.task]))
+    config.label2id = {label: n for n, label in config.id2label.items()}
+    config.problem_type = problem_type
+    setting = _ACTIVATION_SETTINGS.get(config.model_type)
+    if setting:
+        setattr(config, setting, "tanh" if part.activation == "tanh" else "linear")
+    try:
+        stock = auto.from_config(config)
+    except ValueError:
+        raise _refusal(part, f"{auto.__name__} has no class for {config.model_type} encoders") from None
+
+    name = type(stock).__name__
+    own, theirs = [layer for layer in (part.pooler, part.output) if layer], _head_layers(stock, encoder)
+    if list(map(_shapes, theirs)) != list(map(_shapes, own)):
+        raise _refusal(part, f"the head of {name} has other layers than this one")
+    activation = _FIXED_ACTIVATIONS.get(name, part.activation if setting else "tanh")
+    if part.pooler and activation != part.activation:
+        raise _refusal(part, f"the activation in the head of {name} is {activation}, and here it is {part.activation}")
+    stock.base_model.load_state_dict(encoder.state_dict(), strict=False)  # the pooler follows
+    for source, layer in zip(own, theirs, strict=True):
+        layer.load_state_dict(source.state_dict())
+    return stock
+
+
+def _head_layers(stock: Any, encoder: nn.Module) -> list[nn.Module]:
+    """The layers with weights that the encoder lacks. A pooler is among them even where the base model holds it."""
+    shared = {f"{stock.base_model_prefix}.{name}" for name, _ in encoder.named_modules()}
+    return [layer for name, layer in stock.named_modules() if name not in shared and _shapes(layer)]
+
+
+def _shapes(layer: nn.Module) -> list[tuple[int, ...]]:
+    return [tuple(weight.shape) for weight in layer.parameters(recurse=False)]

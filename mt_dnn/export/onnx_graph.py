@@ -1,0 +1,103 @@
+"""An ONNX graph for any batch size and length, and a note of what its outputs mean."""
+
+import json
+import logging
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from data_utils.errors import InputError
+from data_utils.marks import EVENT_SIGNS
+from mt_dnn.export.check import padded_inputs, random_batch
+from mt_dnn.export.part import Loaded, Part
+
+GRAPH = "model.onnx"
+ABOUT = "task.json"
+OPSET = 18
+
+
+class _Padded(nn.Module):
+    """The part on padded batches, through the encoder's stock forward pass."""
+
+    def __init__(self, part: Part) -> None:
+        super().__init__()
+        self.encoder, self.pooler, self.output = part.model.encoder.hf, part.pooler, part.output
+        self.activation = nn.Tanh() if part.activation == "tanh" else nn.Identity()
+
+    def forward(self, tokens: dict[str, Tensor], event_positions: Tensor | None = None) -> Tensor:
+        hidden: Tensor = self.encoder(**tokens)[0]
+        if self.pooler:
+            read = hidden[:, 0]
+            if event_positions is not None:
+                events = hidden.gather(1, event_positions[..., None].expand(-1, -1, hidden.shape[-1]))
+                read = torch.cat([read, events.flatten(1)], 1)
+            hidden = self.activation(self.pooler(read))
+        return self.output(hidden) if self.output else hidden
+
+
+@contextmanager
+def _silent() -> Iterator[None]:
+    """The exporter's remarks are about its own insides. The check of the outputs says whether it worked."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)
+
+
+def _trace(part: Part, path: Path) -> None:
+    tokens = padded_inputs(part, random_batch(part, [11, 8, 10]))
+    names = list(tokens)
+    events = tokens.pop("event_positions", None)
+    try:
+        with _silent():
+            program = torch.onnx.export(
+                _Padded(part).eval(),
+                (tokens, events),
+                input_names=names,
+                output_names=["logits" if part.output else "last_hidden_state"],
+                dynamic_shapes=(
+                    {name: {0: "batch", 1: "length"} for name in tokens},
+                    None if events is None else {0: "batch"},
+                ),
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise InputError(
+            f"torch cannot turn a {part.model.encoder.hf.config.model_type} encoder into ONNX "
+            f"({str(error.__cause__ or error).strip().splitlines()[0]:.200}). Use --format hf."
+        ) from None
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the paths of the exporting user's files
+    program.save(path)
+
+
+def write_onnx(part: Part, folder: Path) -> Loaded:
+    import onnxruntime
+
+    _trace(part, folder / GRAPH)
+    about = {
+        "task": part.task,
+        "task_type": part.task_type,
+        "labels": part.labels,
+        "event_signs": list(EVENT_SIGNS.values())[: part.events],
+        "max_length": part.max_length,
+    }
+    (folder / ABOUT).write_text(json.dumps(about, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(folder / GRAPH, options, providers=["CPUExecutionProvider"])
+
+    def run(inputs: Mapping[str, Tensor]) -> Tensor:
+        return torch.from_numpy(session.run(None, {name: value.numpy() for name, value in inputs.items()})[0])
+
+    return run

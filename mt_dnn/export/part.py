@@ -1,0 +1,69 @@
+"""The part of a model that is exported, as plain layers."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from torch import Tensor, nn
+
+from data_utils.errors import InputError
+from data_utils.task_loading import pick_task
+from data_utils.task_types import task_type
+from mt_dnn.heads import ClassificationHead, RankingHead, RegressionHead, TaggingHead
+from mt_dnn.model import MultiTaskModel
+
+Loaded = Callable[[Mapping[str, Tensor]], Tensor]  # an export: from padded inputs, by name, to its output
+
+
+@dataclass(frozen=True)
+class Part:
+    """The encoder, and on it a task's layers unless `task` is None."""
+
+    model: MultiTaskModel
+    max_length: int
+    task: str | None = None
+    task_type: str | None = None
+    labels: list[str] = field(default_factory=list)
+    events: int = 0
+    pooler: nn.Linear | None = None  # reads the first token and the events; without it, each token has an output
+    activation: str = "tanh"  # follows the pooler
+    output: nn.Linear | None = None  # with the temperature folded in
+
+    @property
+    def title(self) -> str:
+        return "the encoder" if self.task is None else f"the task {self.task!r}"
+
+    @property
+    def token_inputs(self) -> list[str]:
+        """The inputs that come from the tokenizer."""
+        pair = self.model.tokenizer.templates[2]
+        has_types = any(pair.text_types) or any(map(any, pair.gap_types))
+        return ["input_ids", "attention_mask", *(["token_type_ids"] if has_types else [])]
+
+
+def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
+    if task is None:
+        return Part(model, model.tokenizer.max_length)
+    head = model.heads[pick_task(task, model.heads, checkpoint)]
+    if not isinstance(head, ClassificationHead | RegressionHead | RankingHead | TaggingHead):
+        raise InputError(
+            f"the task {task!r} has a {head.task.task_type} head, which cannot be exported. "
+            "Leave out --task to export the encoder."
+        )
+    kind, temperature = task_type(head.task), head.card.temperature
+    columns = kind.answers or [0]  # without the tags for word pieces, which are never an answer
+    output = copy.deepcopy(head.output)
+    output.out_features = len(columns)
+    for weight in output.parameters():
+        weight.data = weight.data[columns] / temperature
+    return Part(
+        model,
+        min(model.card.max_seq_len, model.tokenizer.max_length),
+        task,
+        head.task.task_type,
+        kind.answer_names,
+        head.task.events,
+        None if isinstance(head, TaggingHead) else head.pooler,
+        head.card.pooler_activation,
+        output,
+    )
