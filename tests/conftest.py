@@ -1,0 +1,71 @@
+import os
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models only lose time to threads
+
+from helpers import Outcome, write_tasks, write_tiny_model
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """`tiny("bert")` is the folder of a tiny random model of that family."""
+
+    @cache
+    def folder(family="roberta", **changes):
+        return write_tiny_model(tmp_path_factory.mktemp("models") / f"tiny-{family}", family, **changes)
+
+    return folder
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Run an `mt-dnn` command in `tmp_path`. It must succeed, or with `fails=True` end in one message."""
+    from mt_dnn.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def command(*args, fails=False):
+        capsys.readouterr()
+        try:
+            status = main([str(arg) for arg in args])
+        except SystemExit as stop:
+            status = stop.code
+        outcome = Outcome(status, *capsys.readouterr())
+        assert bool(status) == fails, outcome.text
+        assert "Traceback" not in outcome.text
+        return outcome
+
+    return command
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder with the real benchmarks (`data/`) and upstream's samples (`mtdnn-samples/`)."""
+    if not os.environ.get("MT_DNN_TEST_DATA"):
+        pytest.skip("MT_DNN_TEST_DATA is not set")
+    return Path(os.environ["MT_DNN_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def train(run, tiny, tmp_path):
+    """`train("lasts,order", *flags)` trains the tiny RoBERTa on those of `helpers.TASKS`, into `tmp_path / out`."""
+
+    def command(names, *flags, out="run", model=None, rows=(24, 7, 5), fails=False):
+        if not (tmp_path / "data/tasks.yml").exists():
+            write_tasks(tmp_path / "data", rows=rows)
+        settings = ["--task_def", "data/tasks.yml", "--train_datasets", names, "--init_checkpoint", model or tiny()]
+        defaults = ["--epochs", 1, "--batch_size", 8, "--learning_rate", 3e-3]
+        return run("train", *settings, "--output_dir", out, *defaults, *flags, fails=fails)
+
+    return command
