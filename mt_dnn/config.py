@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from data_utils.adv_settings import AdversarialSettings, Settings
 from data_utils.tokenizer import DEFAULT_MODEL
@@ -138,6 +138,11 @@ class _Run(Settings):
 
 class TrainConfig(Hardware, AdversarialSettings, _Run):
     """Train one encoder on one or more tasks."""
+
+    @field_validator("task_def", "init_checkpoint", mode="before")
+    @classmethod
+    def _path_as_name(cls, value: object) -> object:
+        return str(value) if isinstance(value, Path) else value
 
 
 class _Prediction(Settings):
