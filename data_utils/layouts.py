@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from data_utils.cells import text_list
-from data_utils.errors import Faults, InputError
+from data_utils.errors import Faults, InputError, located
 from data_utils.tables import Line, fold, has_header, read_canonical, read_table, text_lines
 from data_utils.task_def import Columns, TaskDef
 
@@ -107,10 +107,13 @@ class Named:
     def __init__(self, header: list[str], task: TaskDef) -> None:
         self.header, self.format = header, task.data_format
         columns = task.columns or Columns()
-        places = {fold(name): n for n, name in reversed(list(enumerate(header)))}
+        folded: list[str | None] = [fold(name) for name in header]
 
         def place(*names: str | None) -> int | None:
-            return next((places[fold(name)] for name in names if name and fold(name) in places), None)
+            name = next((fold(name) for name in names if name and fold(name) in folded), None)
+            if folded.count(name) > 1:
+                raise InputError(f"two columns are called {name!r}. Rename one of them.")
+            return None if name is None else folded.index(name)
 
         self.premise = place(columns.premise, *_TEXT_NAMES)
         self.question = place(columns.question or ("question" if task.question else None))
@@ -168,7 +171,11 @@ class Named:
 class NamedFile(Named):
     def __init__(self, path: Path, task: TaskDef, required: list[str], faults: Faults) -> None:
         self.path, self.required, self.faults = path, required, faults
-        super().__init__(read_table(path, required, faults).header, task)
+        header = read_table(path, required, faults).header
+        try:
+            super().__init__(header, task)
+        except InputError as error:
+            raise InputError(located(path, None, str(error))) from None
 
     def lines(self) -> Iterator[Line]:
         return read_table(self.path, self.required, self.faults).lines

@@ -2,6 +2,7 @@
 
 import json
 import math
+import weakref
 from array import array
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -40,6 +41,8 @@ class RecordFile:
         self.kind = task_type(task)
         self.limit = min(max_seq_len, tokenizer.max_length)
         self.cut = 0
+        self._file = path.open("rb")  # the content stays the same if prepro_std.py replaces the file meanwhile
+        weakref.finalize(self, self._file.close)
 
     def __iter__(self) -> Iterator[Record]:
         return (record for _, record in self.scan(need_labels=False))
@@ -47,26 +50,30 @@ class RecordFile:
     def scan(self, *, need_labels: bool) -> Iterator[tuple[int, Record]]:
         """Each record with its offset in the file. Faults are raised together at the end."""
         faults, offset, self.cut, empty = Faults(), 0, 0, True
-        with self.path.open("rb") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
-                start, offset = offset, offset + len(line)
-                if len(line) == MAX_LINE_BYTES:
-                    raise InputError(located(self.path, number, f"over {MAX_LINE_BYTES:,} bytes long. {_REMEDY}"))
-                if not line.strip():
-                    continue
-                try:
-                    record = self.parse(line)
-                    if record["label"] is None and need_labels and self.kind.needs_label:
-                        raise InputError("the row has no label")
-                except InputError as error:
-                    faults.add(self.path, number, f"{error}. {_REMEDY}")
-                    continue
-                empty = False
-                if not faults.count:
-                    yield start, record
+        self._file.seek(0)
+        for number, line in enumerate(iter(lambda: self._file.readline(MAX_LINE_BYTES), b""), 1):
+            start, offset = offset, offset + len(line)
+            if len(line) == MAX_LINE_BYTES:
+                raise InputError(located(self.path, number, f"over {MAX_LINE_BYTES:,} bytes long. {_REMEDY}"))
+            if not line.strip():
+                continue
+            try:
+                record = self.parse(line)
+                if record["label"] is None and need_labels and self.kind.needs_label:
+                    raise InputError("the row has no label")
+            except InputError as error:
+                faults.add(self.path, number, f"{error}. {_REMEDY}")
+                continue
+            empty = False
+            if not faults.count:
+                yield start, record
         faults.check()
         if empty:
             raise InputError(located(self.path, None, f"there are no rows in it. {_REMEDY}"))
+
+    def at(self, offset: int) -> Record:
+        self._file.seek(offset)
+        return self.parse(self._file.readline())
 
     def parse(self, line: bytes) -> Record:
         try:
@@ -143,20 +150,12 @@ class TrainingRows:
             self.soft_labels += _has_soft_label(record, len(counts))
         self.offsets, self.lengths = np.asarray(offsets), np.asarray(lengths)
         self.label_counts, self.cut = counts, file.cut
-        self._open = file.path.open("rb")  # stays valid if prepro_std.py replaces the file meanwhile
 
     def __len__(self) -> int:
         return len(self.offsets)
 
     def take(self, rows: Iterable[int]) -> list[Record]:
-        records = []
-        for row in rows:
-            self._open.seek(self.offsets[row])
-            records.append(self.file.parse(self._open.readline()))
-        return records
-
-    def close(self) -> None:
-        self._open.close()
+        return [self.file.at(self.offsets[row]) for row in rows]
 
 
 def _has_soft_label(record: Record, classes: int) -> bool:

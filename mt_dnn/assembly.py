@@ -49,6 +49,25 @@ def task_methods(tasks: Mapping[str, TaskDef], config: TrainConfig) -> dict[str,
     return methods
 
 
+def warn_of_idle_flags(data: TrainData, methods: Mapping[str, Method | None], config: TrainConfig) -> None:
+    tasks, several = data.tasks.values(), len(data.tasks) > 1
+    stackable = any(m and m.label and m.consistency == "climb" and not m.shared_dropout for m in methods.values())
+    needs = {
+        "sampling_temperature": (config.task_sampling == "temperature", "--task_sampling temperature"),
+        **dict.fromkeys(("task_sampling", "mix_opt", "ratio"), (several, "a second task")),
+        "bin_size": (config.bin_on, "--bin_on"),
+        "save_per_updates_on": (bool(config.save_per_updates), "--save_per_updates"),
+        "masked_lm_prob": (any(task.task_type == "MaskLM" for task in tasks), "a MaskLM task"),
+        "dropout_p": (any(task.dropout_p is None for task in tasks), "a task that does not set its own"),
+        "adam_eps": (config.optimizer != "sgd", "Adam or Adamax"),
+        "patience": (any(split.role == "dev" for split in data.held_out), "a dev split"),
+        "adv_stack": (stackable, "two perturbed passes with fresh dropout"),
+    }
+    for flag, (met, need) in needs.items():
+        if not met and getattr(config, flag) != TrainConfig.model_fields[flag].default:
+            log.warning("--%s has no effect without %s.", flag, need)
+
+
 def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
     if not config.mkd_opt:
         return []

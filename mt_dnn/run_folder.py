@@ -124,6 +124,10 @@ class RunFolder:
             raise InputError(f"--output_dir {self.path} is a file. Name a folder.")
         if config.resume and config.overwrite:
             raise InputError("--resume and --overwrite contradict each other. Pass one of them.")
+        if config.resume and not self.resume_point and (self.path / "results.json").exists():
+            raise InputError(
+                f"{self.path} is finished and has no last/ to resume from. Use --overwrite to train again."
+            )
         if config.resume and (self.path / CONFIG).is_file():
             try:
                 saved = TrainConfig.model_validate(

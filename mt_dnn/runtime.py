@@ -36,6 +36,8 @@ class Runtime:
             raise InputError(
                 "--device cuda was asked for, but torch sees no GPU. Use --device cpu, or check the driver."
             )
+        if hardware.fp16 and hardware.precision not in ("auto", "fp16"):
+            raise InputError(f"--fp16 contradicts --precision {hardware.precision}. Pass one of them.")
         precision = "fp16" if hardware.fp16 else hardware.precision
         if hardware.device == "cpu" or not torch.cuda.is_available():
             device, best, budget = torch.device("cpu"), "fp32", 2048

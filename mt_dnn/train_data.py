@@ -52,10 +52,6 @@ class TrainData:
             found |= {f"{name}.{key}": value for key, value in task.stored().items()}
         return found
 
-    def close(self) -> None:
-        for rows in self.train.values():
-            rows.close()
-
 
 def _task_of(dataset: str, tasks: Mapping[str, TaskDef], flag: str) -> str:
     """`mnli_matched` belongs to the task `mnli`."""

@@ -4,19 +4,19 @@ import json
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from data_utils.files import replacing_folder, write_text
 from mt_dnn import run_folder
-from mt_dnn.assembly import distilled_tasks, new_model, task_methods
+from mt_dnn.assembly import distilled_tasks, new_model, task_methods, warn_of_idle_flags
 from mt_dnn.checkpoint import load_model, read_tensors, save_model, write_tensors
 from mt_dnn.config import TrainConfig
 from mt_dnn.display import ProgressBar, remark_on, score_table
 from mt_dnn.examiner import Examiner, merit
 from mt_dnn.learner import Learner
+from mt_dnn.logs import console_unless_configured, logging_to_file
 from mt_dnn.monitor import Journal, Monitor
 from mt_dnn.optim import learning_rate
 from mt_dnn.run_folder import Evaluation, Progress, RunFolder, refuse_changes
@@ -47,33 +47,20 @@ def train(config: TrainConfig, *, start: str | None = None) -> TrainResult:
     `start` is a folder to read in place of `init_checkpoint`, which the run still records.
     """
     folder = RunFolder(config)
-    with started(config) as runtime, ExitStack() as stack:
+    with console_unless_configured(), started(config) as runtime, ExitStack() as stack:
         with runtime.together():
             tasks, datasets = chosen_tasks(config)
             if runtime.is_main:
                 stack.enter_context(folder.locked())
                 folder.check()
-            data = load_data(config.model_copy(update={"init_checkpoint": start}) if start else config, tasks, datasets)
-            stack.callback(data.close)
+                stack.enter_context(logging_to_file(config.log_file or folder.path / "train.log"))
+                data = load_data(config, tasks, datasets)
+        with runtime.together():
+            if not runtime.is_main:  # the first process has done any preprocessing by now
+                data = load_data(config, tasks, datasets)
         trainer = Trainer(config, data, folder, runtime)
-        if runtime.is_main:
-            stack.enter_context(_log_copy(config.log_file or folder.path / "train.log"))
         trainer.fit()
         return trainer.finish()
-
-
-@contextmanager
-def _log_copy(path: Path) -> Iterator[None]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handler = logging.FileHandler(path, encoding="utf-8")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    logging.getLogger("mt_dnn").addHandler(handler)
-    try:
-        yield
-    finally:
-        logging.getLogger("mt_dnn").removeHandler(handler)
-        with suppress(OSError):  # a full disk has been reported already
-            handler.close()
 
 
 class Trainer:
@@ -83,6 +70,7 @@ class Trainer:
         self.total = config.epochs * len(self.sampler)
         self.examiner = Examiner(data.held_out, config, runtime)
         methods = task_methods(data.tasks, config)
+        warn_of_idle_flags(data, methods, config)
         self.progress = Progress(identity=data.identity())
         point = folder.resume_point
         with runtime.together(), seeded(config.seed, runtime.device):
@@ -94,6 +82,7 @@ class Trainer:
         self.learner = Learner(self.model, methods, config, runtime, distilled_tasks(data, config))
         if point:
             self.learner.optimizer.load(read_tensors(point / OPTIMIZER))
+        if self.progress.scaler:
             self.learner.scaler.load_state_dict(self.progress.scaler)
         self.journal = None
         with runtime.together():

@@ -14,6 +14,7 @@ def _kl(log_p: Tensor, log_q: Tensor) -> Tensor:
 
 
 def _jensen_shannon(perturbed: Tensor, clean: Tensor) -> Tensor:
+    # The first branch only spares equal outputs a rounding error, so that their divergence is exactly 0.
     middle = torch.where(perturbed == clean, (perturbed + clean) / 2, torch.logaddexp(perturbed, clean) - math.log(2))
     return (_kl(perturbed, middle) + _kl(clean, middle)) / 2
 

@@ -144,7 +144,7 @@ def _refuse_unsuitable(model: Any) -> None:
         )
     if model.config.is_encoder_decoder or model.can_generate():
         raise InputError(
-            f"{type(model).__name__} generates text, which the teacher has no loss for. Use an encoder, such as RoBERTa."
+            f"{type(model).__name__} generates text, which the teacher has no loss for. Use an encoder, such as BERT."
         )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from data_utils.errors import InputError, one_of
 from mt_dnn.cli.commands import COMMANDS
-from mt_dnn.cli.logs import is_main_process, logging_to_console
+from mt_dnn.logs import is_main_process, logging_to_console
 from mt_dnn.signals import Stopped
 
 __all__ = ["main"]

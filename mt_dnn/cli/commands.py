@@ -16,7 +16,6 @@ from data_utils.task_loading import load_tasks, pick_task, with_metrics
 from mt_dnn.cli.demo import demo
 from mt_dnn.cli.export import export
 from mt_dnn.cli.flags import parse
-from mt_dnn.cli.logs import logging_to_console
 from mt_dnn.compat import scripts
 from mt_dnn.compat.flags import translate
 from mt_dnn.compat.paths import locate
@@ -24,6 +23,7 @@ from mt_dnn.compat.prediction import with_folders
 from mt_dnn.compat.training import settled, starting_folder
 from mt_dnn.config import PredictConfig, PreproConfig, TrainConfig
 from mt_dnn.display import score_table
+from mt_dnn.logs import logging_to_console
 from mt_dnn.run_folder import CONFIG
 from mt_dnn.train_data import chosen_tasks
 

@@ -29,6 +29,11 @@ class ExportConfig(Settings):
 def export(argv: Sequence[str]) -> None:
     """Write the encoder, or one task, as a Hugging Face folder or as ONNX."""
     config = parse(ExportConfig, "mt-dnn export", argv)
+    if Path(config.checkpoint).is_file():
+        raise InputError(
+            f"--checkpoint {config.checkpoint} is a file. Pass a run or model folder; "
+            "`mt-dnn convert` makes one from a .pt file of upstream's."
+        )
     refuse_used(config.output_dir)
     if config.format == "onnx" and (missing := [name for name in _ONNX_PACKAGES if not importlib.util.find_spec(name)]):
         raise InputError(f"--format onnx needs packages that are not installed. Run: pip install {' '.join(missing)}")

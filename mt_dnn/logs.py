@@ -1,10 +1,11 @@
-"""The log on the console: news on standard output, warnings on standard error."""
+"""Where the log goes: news to standard output, warnings to standard error, and both to a run's file."""
 
 import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
 
 _PACKAGES = ("mt_dnn", "data_utils")
 
@@ -43,3 +44,24 @@ def logging_to_console(*, all_to_stderr: bool = False) -> Iterator[None]:
         logging.raiseExceptions = raising
         for logger, level, logger.handlers, logger.propagate in before:
             logger.setLevel(level)
+
+
+def console_unless_configured() -> AbstractContextManager[None]:
+    """From Python, a run speaks as the command does, unless the program has set up logging itself."""
+    return nullcontext() if logging.getLogger(_PACKAGES[0]).hasHandlers() else logging_to_console()
+
+
+@contextmanager
+def logging_to_file(path: Path) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handler = logging.FileHandler(path, encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    for name in _PACKAGES:
+        logging.getLogger(name).addHandler(handler)
+    try:
+        yield
+    finally:
+        for name in _PACKAGES:
+            logging.getLogger(name).removeHandler(handler)
+        with suppress(OSError):  # a full disk has been reported already
+            handler.close()
