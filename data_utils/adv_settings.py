@@ -17,9 +17,9 @@ class Settings(BaseModel):
 class AdversarialSettings(Settings):
     adv_method: MethodName | None = None
     """The adversarial method. Unset, training is standard."""
-    adv_alpha: float = Field(1.0, ge=0)
+    adv_alpha: float = Field(default=1.0, ge=0)
     """Weight of the consistency term."""
-    adv_clean_weight: float = Field(1.0, ge=0)
+    adv_clean_weight: float = Field(default=1.0, ge=0)
     """Weight of the loss on the unperturbed input. 0 gives the papers' Equation 1."""
     adv_divergence: DivergenceName | None = None
     """Divergence of the consistency term. Unset: sym_kl for smart, otherwise js. Regression uses squared error."""
@@ -27,22 +27,22 @@ class AdversarialSettings(Settings):
     """Let the consistency term move the clean output too. This holds two passes in memory."""
     adv_rule: Literal["relative", "paper", "authors", "mtdnn"] = "relative"
     """How a gradient becomes a perturbation."""
-    adv_epsilon: float | None = Field(None, ge=0)
+    adv_epsilon: float | None = Field(default=None, ge=0)
     """Bound of the perturbation. Unset under the relative rule: 0.02, in units of the activations' RMS."""
-    adv_step_size: float | None = Field(None, ge=0)
+    adv_step_size: float | None = Field(default=None, ge=0)
     """Size of one search step, in the units of adv_epsilon. Unset: the rule's own."""
-    adv_noise_var: float | None = Field(None, ge=0)
+    adv_noise_var: float | None = Field(default=None, ge=0)
     """Standard deviation of the search's start noise, in the units of adv_epsilon. Unset: the rule's own."""
     adv_p_norm: Literal["inf", "l2"] = "inf"
     """Norm in which each token's perturbation is bounded."""
-    adv_k: int | None = Field(None, ge=1)
+    adv_k: int | None = Field(default=None, ge=1)
     """Search steps. Unset: 3 for freelb, otherwise 1."""
     adv_search: Literal["reuse", "exact"] | None = None
     """reuse takes the directions from the clean pass; exact searches as the papers list it. Unset: reuse at one
     step under the relative rule, otherwise exact."""
     adv_dropout: Literal["fresh", "shared"] | None = None
     """Whether the passes over a batch draw their own dropout masks. Unset: shared for freelb, otherwise fresh."""
-    adv_max_layer: int | None = Field(None, ge=0)
+    adv_max_layer: int | None = Field(default=None, ge=0)
     """The perturbed layer is drawn per batch from 0 (the embeddings) to this. Unset: 2 for ml_alice, otherwise 0."""
     adv_site: Literal["attention", "hidden"] = "attention"
     """Above layer 0, perturb the output of the attention LayerNorm or of the whole block."""

@@ -8,11 +8,18 @@ TagRows = Sequence[tuple[list[str], list[str]]]  # gold and predicted tags
 Entity = tuple[str, int, int, int]  # type, row, first word, last word
 
 
+def _parts(tag: str) -> tuple[str, str]:
+    """A tag's place in its entity, and the entity's type."""
+    if tag in ("CLS", "SEP"):  # upstream's models predict these for words, and its scores read SEP as S-EP
+        return tag[0], tag[1:]
+    return (tag[0], tag[2:] or "_") if tag[0] in "BIES" and tag[1:2] in ("-", "") else ("I", tag)
+
+
 def _entities(tags: list[str], row: int) -> set[Entity]:
     found: set[Entity] = set()
     start, current = 0, None
     for n, tag in enumerate([*tags, "O"]):
-        prefix, name = (tag[0], tag[2:] or "_") if tag[0] in "BIES" and tag[1:2] in ("-", "") else ("I", tag)
+        prefix, name = _parts(tag)
         if current is not None and (tag == "O" or prefix in "BS" or name != current):
             found.add((current, row, start, n - 1))
             current = None

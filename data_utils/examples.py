@@ -136,6 +136,13 @@ class ExampleFile:
         return counts
 
 
+def labelled_examples(path: Path, task: TaskDef) -> list[Example]:
+    faults = Faults()
+    examples = list(ExampleFile(path, task, faults, need_labels=True))
+    faults.check()
+    return examples
+
+
 def infer_labels(spellings: Mapping[str, int], n_class: int | None) -> list[str]:
     """Sorted labels, each in its most frequent spelling. With `n_class`, whole numbers are class ids."""
     by_folded = {fold(name): name for name in sorted(spellings, key=lambda name: (spellings[name], name))}

@@ -4,7 +4,7 @@ import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -74,6 +74,14 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
 def refuse_used(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is already there. Name a new folder, or remove this one.")
+
+
+def refuse_overwriting(inputs: Sequence[Path], outputs: Sequence[Path | None]) -> None:
+    seen = [path.resolve() for path in inputs]
+    for path in filter(None, outputs):
+        if path.resolve() in seen:
+            raise InputError(f"{path} is named twice, and writing it would lose its content. Pick another name.")
+        seen.append(path.resolve())
 
 
 def write_text(path: Path, text: str) -> None:

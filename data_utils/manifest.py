@@ -1,14 +1,13 @@
 """The record, beside the JSON lines, of how they were made."""
 
-import json
 from pathlib import Path
 
 from pydantic import BaseModel, JsonValue
 
-from data_utils.errors import InputError, located
 from data_utils.files import write_text
 from data_utils.task_def import TaskDef
 from data_utils.tokenizer import Tokenizer
+from data_utils.versions import read_versioned
 
 FORMAT_VERSION = 1
 FILE = "manifest.json"
@@ -43,26 +42,11 @@ class Manifest(BaseModel):
     def read(cls, folder: Path) -> "Manifest":
         """The folder's manifest. It is empty where there is none, as beside upstream's files."""
         path = folder / FILE
-        if not path.is_file():
-            return cls()
-        try:
-            content = json.loads(path.read_bytes())
-            check_version(path, content["format_version"], FORMAT_VERSION)
-            return cls.model_validate(content)
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError, RecursionError):
-            raise InputError(located(path, None, "damaged. Delete it and run prepro_std.py again.")) from None
+        remedy = "Delete it and run prepro_std.py again."
+        return read_versioned(path, cls, FORMAT_VERSION, remedy) if path.is_file() else cls()
 
     def write(self, folder: Path) -> None:
         write_text(folder / FILE, self.model_dump_json(indent=2) + "\n")
-
-
-def check_version(path: Path, found: object, known: object) -> None:
-    if found != known:
-        raise InputError(
-            located(path, None, f"has format version {found}, and this release reads {known}. Upgrade mt-dnn.")
-        )
 
 
 def shaping(task: TaskDef) -> dict[str, JsonValue]:

@@ -6,36 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from data_utils import entities
+from data_utils.answers import Answers, Array
 from data_utils.task_def import TaskDef
-
-Array = NDArray[Any]
-
-
-@dataclass(frozen=True)
-class Answers:
-    """Gold and predicted values of a split: one for each row, or for each word in sequence labelling."""
-
-    task: TaskDef
-    gold: Array
-    guess: Array
-    positive: Array | None  # the probability of class 1
-    groups: Array  # numbered from 0, one for each row
-    row_ends: Array
-
-    @property
-    def no_relation(self) -> int:
-        return self.task.label_names.index(self.task.no_relation or "")
-
-    def per_group(self, values: Array) -> Array:
-        return np.bincount(self.groups, values)
-
-    def tag_rows(self) -> list[tuple[list[str], list[str]]]:
-        names = np.array(self.task.label_names)
-        gold, guess = (np.split(names[ids], self.row_ends[:-1]) for ids in (self.gold, self.guess))
-        return [(a.tolist(), b.tolist()) for a, b in zip(gold, guess, strict=True)]
 
 
 def _sklearn(name: str, first: Array, second: Array, **options: object) -> Any:

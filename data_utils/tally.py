@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from data_utils.answers import Answers
 from data_utils.examples import text_hash
-from data_utils.metrics import METRICS, Answers
+from data_utils.metrics import METRICS
 from data_utils.task_def import TaskDef
 from data_utils.task_types import TASK_TYPES, Decoded, Label, task_type
 
@@ -59,20 +60,23 @@ class Tally:
     def add_decoded(self, gold: Label, row: Decoded, group: object) -> None:
         self.add(gold, row.guess, group, row.scores[1] if "AUC" in self.names else None)
 
+    def answers(self) -> Answers:
+        groups = np.unique(self.groups, return_inverse=True)[1] if self.groups else np.arange(len(self.row_ends))
+        positive = np.array(self.positive) if self.positive else None
+        return Answers(self.task, np.array(self.gold), np.array(self.guess), positive, groups, np.array(self.row_ends))
+
     def scores(self, *, trust_labels: bool = True) -> Scores:
         """Without `trust_labels`, one label on every row is taken for upstream's placeholder."""
         scores = Scores(self.rows)
         if not self.gold:
             return scores
-        gold, guess = np.asarray(self.gold), np.asarray(self.guess)
+        answers = self.answers()
+        gold, guess = answers.gold, answers.guess
         if not trust_labels and np.ptp(gold) == 0:
             scores.note = "every row has the same label, which is taken for a placeholder, so nothing is scored."
             return scores
         if len(self.row_ends) < self.rows:
             scores.note = f"only the {len(self.row_ends):,} labelled rows of {self.rows:,} are scored."
-        groups = np.unique(self.groups, return_inverse=True)[1]
-        positive = np.asarray(self.positive) if self.positive else None
-        answers = Answers(self.task, gold, guess, positive, groups, np.asarray(self.row_ends))
         scores.metrics = {name: value for name in self.names if (value := METRICS[name].compute(answers)) is not None}
         scores.baselines = self._baselines(answers, [name for name in scores.metrics if METRICS[name].sign])
         if self.kind.named_labels and np.ptp(guess) == 0 and np.ptp(gold) > 0:

@@ -40,25 +40,25 @@ class TaskDef(AdversarialSettings):
 
     data_format: DataFormat
     task_type: TaskTypeName
-    n_class: int | None = Field(None, ge=1, le=1_000_000)
+    n_class: int | None = Field(default=None, ge=1, le=1_000_000)
     labels: list[str] | None = None
-    metric_meta: Names | None = Field(None, min_length=1)
+    metric_meta: Names | None = Field(default=None, min_length=1)
     no_relation: str | None = None
 
-    split_names: Names | None = Field(None, min_length=1)
+    split_names: Names | None = Field(default=None, min_length=1)
     optional_splits: Names = Field(default_factory=list)
     files: dict[str, str] = Field(default_factory=dict)
     columns: Columns | None = None
-    dev_share: float = Field(0.15, ge=0, lt=1)
-    events: int = Field(0, ge=0, le=2)
+    dev_share: float = Field(default=0.15, ge=0, lt=1)
+    events: int = Field(default=0, ge=0, le=2)
     question: bool = False
     group_by: Literal["premise", "uid_prefix"] | None = None
     truncate: Literal["premise", "longest"] = "premise"
 
-    dropout_p: float | None = Field(None, ge=0, lt=1)
-    loss_weight: float = Field(1.0, ge=0)
+    dropout_p: float | None = Field(default=None, ge=0, lt=1)
+    loss_weight: float = Field(default=1.0, ge=0)
     class_weights: Literal["balanced"] | dict[str, Annotated[float, Field(ge=0)]] | None = None
-    logit_adjustment: float = Field(0.0, ge=0)
+    logit_adjustment: float = Field(default=0.0, ge=0)
     kd_loss: Literal["kl", "mse"] = "kl"
     enable_adv: bool = True
     enable_san: bool = False  # as upstream, it only counts with --answer_opt 1

@@ -316,7 +316,7 @@ class MaskLM(TaskType):
         return None
 
     def decode(self, record: Record, outputs: Outputs) -> Decoded:
-        raise InputError("a MaskLM task only helps in training and has nothing to predict. Pick another task.")
+        raise TypeError("a MaskLM task has nothing to decode")
 
 
 TASK_TYPES: dict[str, type[TaskType]] = {

@@ -27,8 +27,8 @@ from experiments.baseline import Baseline
 from experiments.meters import extra_bytes, held_bytes, matmul_rate, seconds
 from experiments.workloads import WORKLOADS, Workload, empty_tokenizer
 from mt_dnn.adversarial.methods import resolve
-from mt_dnn.cli import guarded
 from mt_dnn.cli.flags import parse
+from mt_dnn.cli.guard import guarded
 from mt_dnn.config import Hardware, TrainConfig
 from mt_dnn.encoder import load_encoder, wrap
 from mt_dnn.evaluation import raw_outputs
@@ -64,17 +64,17 @@ class BenchConfig(Hardware):
     """JSON lines of mctaco and cosmosqa for --model. Unset: random RoBERTa weights and generated rows, offline."""
     model: str = DEFAULT_MODEL
     """The encoder, with --data_dir."""
-    layers: int = Field(12, ge=3)
+    layers: int = Field(default=12, ge=3)
     """The depth of the random model."""
-    width: int = Field(768, ge=64, multiple_of=64)
+    width: int = Field(default=768, ge=64, multiple_of=64)
     """The width of the random model."""
     rows: Literal["short", "long", "both"] = "both"
     """short is MC-TACO, long is CosmosQA."""
     work: str = ",".join(WORKS)
     """Comma list of what to time."""
-    batch_size: int | None = Field(None, ge=1)
+    batch_size: int | None = Field(default=None, ge=1)
     """Rows in a batch. Unset: 16, but 4 for long rows on a CPU."""
-    rounds: int | None = Field(None, ge=1)
+    rounds: int | None = Field(default=None, ge=1)
     """Timed batches. Unset: 5 on a CPU, 50 on a GPU."""
     compile: bool = False
     """Compile our layers. The baseline stays as it is."""

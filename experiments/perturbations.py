@@ -16,11 +16,11 @@ from data_utils.task_loading import pick_task
 from mt_dnn.adversarial.methods import resolve
 from mt_dnn.adversarial.teacher import teach
 from mt_dnn.checkpoint import load_model
-from mt_dnn.cli import guarded
 from mt_dnn.cli.flags import parse
+from mt_dnn.cli.guard import guarded
 from mt_dnn.config import Hardware
 from mt_dnn.encoder import EMBEDDINGS
-from mt_dnn.learner import Objective
+from mt_dnn.learner import problem_at
 from mt_dnn.runtime import Runtime, seeded
 
 # The teacher measures a method's first perturbed pass: δ₁ for fast_alice and pkg_adv, δ₂ for smart.
@@ -46,7 +46,7 @@ class PerturbationsConfig(Hardware):
     """Labelled JSON lines that the model has not trained on."""
     task: str | None = None
     """The task's name. It may be left out if the model has one task."""
-    rows: int = Field(64, ge=1)
+    rows: int = Field(default=64, ge=1)
     """How many rows to draw."""
 
 
@@ -66,9 +66,7 @@ def measure(argv: list[str]) -> None:
         for number, rows in enumerate(chunks(records, 16)):
             batch = head.collate(rows, runtime.device)
             with seeded(number, runtime.device), runtime.autocast():
-                problem = Objective(model, "off").problem(
-                    task, batch, head.target(batch, head.units(rows), False), EMBEDDINGS
-                )
+                problem = problem_at(EMBEDDINGS, model, task, batch, head.target(batch, head.units(rows), False))
                 figures = teach(method, problem, probe=True).figures
             total.update({key: float(value) * len(rows) / len(records) for key, value in figures.items()})
         cells = (f"{total[key]:.3g}" for key in ("delta_size", "loss_rise", "divergence", "clean_loss"))

@@ -12,8 +12,8 @@ from pathlib import Path
 from data_utils.adv_settings import Settings
 from data_utils.errors import InputError
 from data_utils.task_loading import comma_list
-from mt_dnn.cli import guarded
 from mt_dnn.cli.flags import parse
+from mt_dnn.cli.guard import guarded
 
 WORDS = ["the", "dog", "left", "before", "noon", "and", "came", "home", "after", "a", "long", "day"]
 MAKE_MODEL = """

@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     from data_utils.errors import InputError
     from data_utils.task_types import Prediction
     from mt_dnn.adversarial.own_loop import AdversarialTeacher
+    from mt_dnn.api import train
     from mt_dnn.config import TrainConfig
     from mt_dnn.predictor import Predictor
-    from mt_dnn.trainer import TrainResult, train
+    from mt_dnn.trainer import TrainResult
 
 __all__ = ["AdversarialTeacher", "InputError", "Prediction", "Predictor", "TrainConfig", "TrainResult", "train"]
 
@@ -25,7 +26,7 @@ _HOMES = {
     "Predictor": "mt_dnn.predictor",
     "TrainConfig": "mt_dnn.config",
     "TrainResult": "mt_dnn.trainer",
-    "train": "mt_dnn.trainer",
+    "train": "mt_dnn.api",
 }
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from data_utils.encoding import RowEncoder, chunks
 from data_utils.errors import Faults, InputError
 from data_utils.examples import Example
+from data_utils.tally import Tally
 from data_utils.task_def import TaskDef
-from data_utils.task_types import Decoded, Outputs, Record, softmax, task_type
+from data_utils.task_types import Decoded, Label, Outputs, Record, softmax, task_type
 from data_utils.zero_shot import ZeroShotTask
 from mt_dnn.evaluation import ROWS_SORTED_TOGETHER, raw_outputs
 from mt_dnn.model import MultiTaskModel
@@ -38,6 +39,8 @@ class Answerer:
                 raise InputError(
                     f"the models of an ensemble need one tokenizer and the same task {head!r}. Pass such models."
                 )
+        if not task_type(own).needs_label:
+            raise InputError(f"the task {head!r} only helps in training and has nothing to predict. Pick another.")
         if zero_shot and (own.task_type != "Ranking" or own.events):
             raise InputError(
                 f"zero-shot needs a multiple-choice head without events, and {head!r} is not one. Pass another --head."
@@ -60,6 +63,16 @@ class Answerer:
             members = [raw_outputs(model, self.head, records, self.runtime) for model in self.models]
             for (example, record), *outputs in zip(chunk, *members, strict=True):
                 yield example, record, self.kind.decode(record, self._combined(outputs))
+
+    def gold(self, example: Example | None, record: Record) -> Label:
+        return example.label if example and self.zero_shot else self.kind.gold(record)
+
+    def tally(self, examples: Iterable[Example], source: Path, metrics: list[str]) -> Tally:
+        faults, tally = Faults(), Tally(self.task, metrics)
+        for example, record, row in self.answer(self.encode(examples, source, faults)):
+            tally.add_decoded(self.gold(example, record), row, record.get("group"))
+        faults.check()
+        return tally
 
     def _combined(self, members: list[Outputs]) -> Outputs:
         """An ensemble takes the mean of its members' probabilities, or of their values."""

@@ -10,7 +10,7 @@ from data_utils.errors import InputError
 from data_utils.task_def import TaskDef
 from data_utils.tokenizer import model_source
 from mt_dnn import model_card
-from mt_dnn.adversarial.methods import Method, idle_settings, resolve
+from mt_dnn.adversarial.methods import Method, described, idle_settings, resolve
 from mt_dnn.checkpoint import load_model
 from mt_dnn.config import TrainConfig
 from mt_dnn.encoder import load_encoder
@@ -42,7 +42,7 @@ def task_methods(tasks: Mapping[str, TaskDef], config: TrainConfig) -> dict[str,
             elif len(task.label_names) == 2 and task.task_type != "Ranking":
                 log.info("%s: with two classes there is one wrong label, so the prior of pkg_adv does nothing.", name)
         methods[name] = method
-        log.info("%s: %s", name, method.describe() if method else "standard training")
+        log.info("%s: %s", name, described(method))
     if everywhere := sorted(set.intersection(*idle)):
         why = "with this method" if any(methods.values()) else "without --adv_method"
         log.warning("No effect %s: %s.", why, ", ".join(f"--{name}" for name in everywhere))

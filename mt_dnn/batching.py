@@ -34,7 +34,7 @@ class Tokens:
     reads: Tensor | None  # [S, R], the tokens that the head reads; None for all
 
     def pad(self, packed: Tensor) -> Tensor:
-        return packed.index_select(0, self.source.flatten()).unflatten(0, self.source.shape)
+        return torch.unflatten(packed.index_select(0, self.source.flatten()), 0, self.source.shape)
 
     def unpad(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1).index_select(0, self.slot)
@@ -50,7 +50,9 @@ class Tokens:
             return torch.cat([values, values + shift if shift else values])
 
         return Tokens(
-            *map(again, (self.token_id, self.type_id, self.position)),
+            again(self.token_id),
+            again(self.type_id),
+            again(self.position),
             again(self.sequence, len(self.mask)),
             again(self.slot, self.mask.numel()),
             again(self.source, count),

@@ -6,10 +6,16 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from data_utils.adv_settings import AdversarialSettings, Settings
+from data_utils.task_loading import comma_list
 from data_utils.tokenizer import DEFAULT_MODEL
 
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
+
+
+def checkpoints(named: str) -> list[str]:
+    """The models that a --checkpoint flag lists."""
+    return [named] if Path(named).exists() else comma_list(named) or [named]
 
 
 class PreproConfig(Settings):
@@ -21,7 +27,7 @@ class PreproConfig(Settings):
     """Holds {task}_{split}.tsv. The JSON lines go to a folder in it that is named after the model."""
     model: str = DEFAULT_MODEL
     """The encoder whose tokenizer is used: a hub name or a folder."""
-    max_seq_len: int = Field(512, ge=4)
+    max_seq_len: int = Field(default=512, ge=4)
     """Longer rows have their context cut. The encoder's own limit also applies."""
 
 
@@ -32,9 +38,9 @@ class Hardware(Settings):
     """auto is fp32 on a CPU, and on a GPU bf16 where it has that, otherwise fp16."""
     fp16: bool = False
     """Short for --precision fp16."""
-    batch_size_eval: int | None = Field(None, ge=1)
+    batch_size_eval: int | None = Field(default=None, ge=1)
     """The most rows in an evaluation batch. Unset, only the token budget limits it."""
-    tokens_per_batch_eval: int | None = Field(None, ge=1)
+    tokens_per_batch_eval: int | None = Field(default=None, ge=1)
     """The token budget of an evaluation batch, padding included. Unset: 2,048 on a CPU, 32,768 on a GPU."""
 
 
@@ -59,63 +65,63 @@ class _Run(Settings):
     overwrite: bool = False
     """Replace the run in --output_dir."""
 
-    epochs: int = Field(5, ge=1)
+    epochs: int = Field(default=5, ge=1)
     """Passes over the training data."""
-    batch_size: int = Field(16, ge=1)
+    batch_size: int = Field(default=16, ge=1)
     """Rows in a batch, over all devices together."""
-    grad_accumulation_step: int = Field(1, ge=1)
+    grad_accumulation_step: int = Field(default=1, ge=1)
     """Batches in an update."""
-    max_seq_len: int = Field(512, ge=4)
+    max_seq_len: int = Field(default=512, ge=4)
     """Longer rows have their context cut."""
-    seed: int = Field(2018, ge=0, lt=2**63)
+    seed: int = Field(default=2018, ge=0, lt=2**63)
     """Decides the heads' first weights, the order of the rows, dropout and noise."""
     optimizer: Literal["adam", "adamw", "adamax", "sgd"] = "adam"
     """adam and adamw both mean Adam with decoupled weight decay."""
-    learning_rate: float = Field(1e-5, ge=0)
+    learning_rate: float = Field(default=1e-5, ge=0)
     """The peak learning rate."""
-    weight_decay: float = Field(0.01, ge=0)
+    weight_decay: float = Field(default=0.01, ge=0)
     """Biases and LayerNorm weights do not decay."""
-    adam_eps: float = Field(1e-8, gt=0)
+    adam_eps: float = Field(default=1e-8, gt=0)
     """Added to the denominator of Adam and Adamax."""
-    warmup: float = Field(0.1, ge=0, le=1)
+    warmup: float = Field(default=0.1, ge=0, le=1)
     """The share of the updates over which the learning rate rises."""
     scheduler_type: Literal["linear", "cosine", "constant"] = "linear"
     """The learning rate's course after the warm-up."""
-    global_grad_clipping: float = Field(1.0, ge=0)
+    global_grad_clipping: float = Field(default=1.0, ge=0)
     """The largest norm of the gradient. 0 turns clipping off."""
-    dropout_p: float = Field(0.1, ge=0, lt=1)
+    dropout_p: float = Field(default=0.1, ge=0, lt=1)
     """Dropout in the heads of tasks that do not set their own."""
-    bert_dropout_p: float | None = Field(None, ge=0, lt=1)
+    bert_dropout_p: float | None = Field(default=None, ge=0, lt=1)
     """Dropout in the encoder. Unset: the encoder's own."""
-    update_bert_opt: int = Field(0, ge=0)
+    update_bert_opt: int = Field(default=0, ge=0)
     """Above 0, the encoder is frozen and only the heads learn."""
-    mkd_opt: int = Field(0, ge=0)
+    mkd_opt: int = Field(default=0, ge=0)
     """Above 0, tasks whose rows have a `softlabel` also learn from it."""
-    masked_lm_prob: float = Field(0.15, gt=0, le=1)
+    masked_lm_prob: float = Field(default=0.15, gt=0, le=1)
     """The share of the tokens that a MaskLM task hides."""
 
     task_sampling: Literal["size", "temperature", "uniform"] = "size"
     """How an epoch's updates are shared between the tasks."""
-    sampling_temperature: float = Field(2.0, gt=0)
+    sampling_temperature: float = Field(default=2.0, gt=0)
     """With --task_sampling temperature, a task's share follows its size to the power of 1 / this."""
-    mix_opt: int = Field(0, ge=0)
+    mix_opt: int = Field(default=0, ge=0)
     """Above 0, each epoch has the other tasks first and the main task last."""
-    ratio: float = Field(0.0, ge=0)
+    ratio: float = Field(default=0.0, ge=0)
     """Above 0, the other tasks get at most this many updates for each of the main task's."""
     bin_on: bool = False
     """Batch rows of like length together."""
-    bin_size: int = Field(64, ge=1)
+    bin_size: int = Field(default=64, ge=1)
     """With --bin_on, the width of a length bin in tokens."""
 
-    patience: int | None = Field(None, ge=1)
+    patience: int | None = Field(default=None, ge=1)
     """Stop after this many epochs without a better dev score."""
     score_test: Literal["best", "each", "never"] = "best"
     """Score the test splits once with the best model, at each evaluation, or never."""
     calibrate: bool = True
     """Fit a temperature on dev, so that probabilities can be taken at their word."""
-    log_per_updates: int = Field(20, ge=1)
+    log_per_updates: int = Field(default=20, ge=1)
     """Updates between entries in metrics.jsonl."""
-    save_per_updates: int | None = Field(None, ge=1)
+    save_per_updates: int | None = Field(default=None, ge=1)
     """Updates between saves of last/, which bounds what a hard kill costs. Unset: once an epoch."""
     save_per_updates_on: bool = False
     """Also evaluate at those saves."""
@@ -167,7 +173,7 @@ class _Prediction(Settings):
     """Insist on labels and score them, even if they are all the same."""
     metric: str | None = None
     """Comma list of metrics, in place of the task's."""
-    max_seq_len: int | None = Field(None, ge=4)
+    max_seq_len: int | None = Field(default=None, ge=4)
     """Longer rows have their context cut. Unset: the limit in training."""
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from datetime import timedelta
 from typing import Self
@@ -52,6 +52,15 @@ class ProgressBar(ExitStack):
             log.info("%s", f"{done:,}/{self.total:,} {self.unit}, {left} left" + (f"; {status}" if status else ""))
 
 
+def aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
+    """A plain table. `sides` has < or > for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)).rstrip()
+        for row in rows
+    )
+
+
 def score_table(results: Iterable[tuple[str, str, Scores]]) -> str:
     """Scores by task and split, beside the best that always giving the same answer does."""
     rows = [("task", "split", "rows", "metric", "score", "baseline", "(constant guess)")]
@@ -63,23 +72,9 @@ def score_table(results: Iterable[tuple[str, str, Scores]]) -> str:
                 continue
             baseline, guess = scores.baselines[metric]
             digits = ".4g" if metric == "MSE" else ".2f"
-            rows.append(
-                (
-                    task,
-                    split,
-                    f"{scores.rows:,}",
-                    metric,
-                    f"{value:{digits}}",
-                    f"{baseline:{digits}}",
-                    f"always {guess}",
-                )
-            )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<><>><", widths, strict=True)).rstrip()
-        for row in rows
-    ]
-    return "\n".join([*texts, *([""] if texts else []), *(lines if len(rows) > 1 else [])])
+            figures = (f"{value:{digits}}", f"{baseline:{digits}}")
+            rows.append((task, split, f"{scores.rows:,}", metric, *figures, f"always {guess}"))
+    return "\n".join([*texts, *([""] if texts else []), *([aligned(rows, "<<><>><")] if len(rows) > 1 else [])])
 
 
 def remark_on(name: str, scores: Scores) -> None:

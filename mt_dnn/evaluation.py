@@ -100,7 +100,7 @@ def evaluate(
     score_file: Path | None,
     known: Iterable[Outputs] | None = None,
     also: Callable[[Decoded], None] | None = None,
-) -> Scores:
+) -> tuple[Scores, Tally]:
     tally = Tally(file.task, metric_names(file.task, split))
     with ExitStack() as stack:
         writer = stack.enter_context(ScoreFile(score_file)) if score_file else None
@@ -113,4 +113,4 @@ def evaluate(
         scores = tally.scores(trust_labels=split_role(split) != "test")
         if writer:
             writer.finish(scores)
-    return scores
+    return scores, tally

@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Sequence
 
+from data_utils.answers import StoredAnswers
 from data_utils.files import write_text
 from data_utils.metrics import METRICS
-from data_utils.tally import metric_names
+from data_utils.tally import Tally, metric_names
 from data_utils.task_types import Decoded, Prediction
 from mt_dnn.config import TrainConfig
 from mt_dnn.evaluation import calibrate, evaluate
 from mt_dnn.model import MultiTaskModel
-from mt_dnn.run_folder import Evaluation
+from mt_dnn.run_folder import Evaluation, answers_file
 from mt_dnn.runtime import Runtime
 from mt_dnn.train_data import Split
 
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 class Examiner:
     def __init__(self, splits: Sequence[Split], config: TrainConfig, runtime: Runtime) -> None:
         self.splits, self.config, self.runtime = splits, config, runtime
+        self.tallies: dict[tuple[str, str], Tally] = {}  # the latest, by task and split
 
     def run(self, model: MultiTaskModel, role: str, epoch: int, step: int, *, mid_epoch: bool) -> list[Evaluation]:
         """Score the dev or the test splits. A task's first dev split also sets its temperature."""
@@ -33,7 +35,7 @@ class Examiner:
                 known = calibrate(model, split.task, split.file, runtime)
             stem = f"{split.task}_{split.name}_scores_{unit}"
             rows: list[Decoded] = []
-            scores = evaluate(
+            scores, self.tallies[split.task, split.name] = evaluate(
                 model,
                 split.task,
                 split.name,
@@ -52,6 +54,13 @@ class Examiner:
                     )
             found.append(Evaluation(epoch=epoch, step=step, task=split.task, split=split.name, scores=scores))
         return found
+
+    def keep_answers(self, evaluations: Sequence[Evaluation]) -> None:
+        """Store the latest answers on these splits, by which a report compares this run with others."""
+        for found in evaluations if self.runtime.is_main else ():
+            if found.scores.metrics:
+                stored = StoredAnswers.of(self.tallies[found.task, found.split].answers())
+                write_text(answers_file(self.config.output_dir, found.task, found.split), stored.model_dump_json())
 
 
 def merit(model: MultiTaskModel, evaluations: Sequence[Evaluation]) -> float | None:

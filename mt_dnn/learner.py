@@ -23,6 +23,23 @@ from mt_dnn.targets import Target
 STACK_BELOW_TOKENS = 4096  # up to here, a GPU pass is mostly kernel launches, which stacking halves
 
 
+def problem_at(
+    site: Site, model: MultiTaskModel, task: str, batch: Batch, target: Target, stack: str = "off"
+) -> Problem:
+    tokens = batch.tokens
+
+    def outputs(state: Tensor) -> Tensor:
+        return model.outputs(task, model.encoder.above(state, tokens, site), batch)
+
+    def stacked(states: Tensor) -> list[Tensor]:
+        return [model.outputs(task, half, batch) for half in model.encoder.above(states, tokens.twice(), site).chunk(2)]
+
+    small = tokens.mask.is_cuda and len(tokens.token_id) <= STACK_BELOW_TOKENS
+    stacks = stack == "on" or (stack == "auto" and small)
+    state = model.encoder.below(tokens, site)
+    return Problem(state, tokens.sequence, len(tokens.mask), outputs, target, stacked if stacks else None)
+
+
 class Objective(nn.Module):
     """A batch's whole loss as one forward call, early backward passes included. DDP syncs nothing otherwise."""
 
@@ -42,27 +59,12 @@ class Objective(nn.Module):
         probe: bool,
     ) -> tuple[Tensor, dict[str, Tensor]]:
         if method:
-            lesson = teach(method, self.problem(task, batch, target, site), scale=scale, weight=weight, probe=probe)
+            problem = problem_at(site, self.model, task, batch, target, self.stack)
+            lesson = teach(method, problem, scale=scale, weight=weight, probe=probe)
         else:
             loss = target.loss(self.model(task, batch))
             lesson = Lesson(loss * (scale * weight), {"loss": loss.detach()})
         return lesson.rest, lesson.figures
-
-    def problem(self, task: str, batch: Batch, target: Target, site: Site) -> Problem:
-        model, tokens = self.model, batch.tokens
-
-        def outputs(state: Tensor) -> Tensor:
-            return model.outputs(task, model.encoder.above(state, tokens, site), batch)
-
-        def stacked(states: Tensor) -> list[Tensor]:
-            return [
-                model.outputs(task, half, batch) for half in model.encoder.above(states, tokens.twice(), site).chunk(2)
-            ]
-
-        small = tokens.mask.is_cuda and len(tokens.token_id) <= STACK_BELOW_TOKENS
-        stack = self.stack == "on" or (self.stack == "auto" and small)
-        state = model.encoder.below(tokens, site)
-        return Problem(state, tokens.sequence, len(tokens.mask), outputs, target, stacked if stack else None)
 
 
 class Learner:
@@ -118,10 +120,14 @@ class Learner:
                 target = head.target(batch, units, task in self.distilled)
                 weight = head.task.loss_weight * runtime.world_size * bool(own)  # DDP takes the mean over processes
                 last = start + config.batch_size >= len(records)
-                waiting = isinstance(self.objective, DistributedDataParallel) and not last
-                with self.objective.no_sync() if waiting else nullcontext():
+                objective = self.objective
+                with (
+                    objective.no_sync()
+                    if isinstance(objective, DistributedDataParallel) and not last
+                    else nullcontext()
+                ):
                     with runtime.autocast():
-                        rest, found = self.objective(task, method, batch, target, site, scale, weight, probe)
+                        rest, found = objective(task, method, batch, target, site, scale, weight, probe)
                     rest.backward()
                 for name, value in found.items():
                     figures[name] = figures.get(name, 0) + value * bool(own)

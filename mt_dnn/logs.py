@@ -46,6 +46,16 @@ def logging_to_console(*, all_to_stderr: bool = False) -> Iterator[None]:
             logger.setLevel(level)
 
 
+@contextmanager
+def silenced() -> Iterator[None]:
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)
+
+
 def console_unless_configured() -> AbstractContextManager[None]:
     """From Python, a run speaks as the command does, unless the program has set up logging itself."""
     return nullcontext() if logging.getLogger(_PACKAGES[0]).hasHandlers() else logging_to_console()

@@ -1,14 +1,14 @@
 """What a model folder says about itself, besides its weights, encoder configuration and tokenizer."""
 
-import json
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_serializer
 
 from data_utils.errors import InputError, located
-from data_utils.manifest import check_version
 from data_utils.task_def import TaskDef
+from data_utils.tokenizer import model_source
+from data_utils.versions import read_versioned
 
 FORMAT_VERSION = 1
 FILE = "mt_dnn.json"
@@ -17,7 +17,7 @@ FILE = "mt_dnn.json"
 class HeadCard(BaseModel):
     definition: TaskDef
     label_counts: list[int] = []  # in the training data
-    temperature: float = Field(1.0, gt=0)  # divides the logits in prediction
+    temperature: float = Field(default=1.0, gt=0)  # divides the logits in prediction
     pooler_activation: Literal["tanh", "none"] = "tanh"
 
     @field_serializer("definition")
@@ -36,14 +36,12 @@ class ModelCard(BaseModel):
         if not path.is_file():
             what = f"has no {FILE}, so it is not a trained model" if folder.exists() else "no such run or model"
             raise InputError(located(folder, None, f"{what}. Pass the --output_dir of a training run."))
-        try:
-            content = json.loads(path.read_bytes())
-            check_version(path, content["format_version"], FORMAT_VERSION)
-            return cls.model_validate(content)
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError, RecursionError):
-            raise InputError(located(path, None, "damaged. Restore the folder from a copy, or train again.")) from None
+        return read_versioned(path, cls, FORMAT_VERSION, "Restore the folder from a copy, or train again.")
+
+    @classmethod
+    def find(cls, checkpoint: str) -> "ModelCard":
+        """The card of a model folder, or of a run folder's best model."""
+        return cls.read(Path(model_source(checkpoint)))
 
     def write(self, folder: Path) -> None:
         (folder / FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -64,8 +64,8 @@ class Optimizer:
                     weight.mul_(1 - rate * self.weight_decay)
         self.inner.step()
         self.inner.zero_grad()
-        for weight, gradient in self._kept:
-            weight.grad = gradient.zero_()
+        for table, gradient in self._kept:
+            table.grad = gradient.zero_()
         return norm
 
     def state(self) -> dict[str, Tensor]:

@@ -4,7 +4,6 @@ import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 from data_utils.errors import Faults, InputError
 from data_utils.examples import Example, ExampleFile
@@ -15,12 +14,12 @@ from data_utils.score_file import ScoreFile
 from data_utils.tables import fold, table_writer
 from data_utils.tally import Scores, Tally, metric_names
 from data_utils.task_def import TaskDef
-from data_utils.task_loading import bundled, comma_list, load_tasks, pick_task, with_metrics
+from data_utils.task_loading import bundled, load_tasks, pick_task, with_metrics
 from data_utils.task_types import Decoded, Record
 from data_utils.zero_shot import ZeroShotTask
 from mt_dnn.answering import Answerer
 from mt_dnn.checkpoint import load_model
-from mt_dnn.config import PredictConfig
+from mt_dnn.config import PredictConfig, checkpoints
 from mt_dnn.display import ProgressBar, remark_on, score_table
 from mt_dnn.model import MultiTaskModel
 from mt_dnn.runtime import Runtime, started
@@ -33,8 +32,7 @@ _READING_KEYS = {"columns", "metric_meta", "group_by", "no_relation"}  # what --
 def predict_file(config: PredictConfig) -> Scores:
     with started(config) as runtime, ExitStack() as files:
         with runtime.together():
-            paths = [config.checkpoint] if Path(config.checkpoint).exists() else comma_list(config.checkpoint)
-            models = [load_model(path).to(runtime.device) for path in paths or [""]]
+            models = [load_model(path).to(runtime.device) for path in checkpoints(config.checkpoint)]
             name, answerer, task = _answerer(config, models, runtime)
             source = _Source(config, name, answerer, task)
             score_file = files.enter_context(ScoreFile(config.score)) if config.score and runtime.is_main else None
@@ -42,11 +40,7 @@ def predict_file(config: PredictConfig) -> Scores:
         tally = Tally(task, metric_names(task, config.input.stem))
         with ProgressBar(source.count, "rows") as bar:
             for done, (example, record, row) in enumerate(answerer.answer(source.rows()), 1):
-                tally.add_decoded(
-                    example.label if example and answerer.zero_shot else answerer.kind.gold(record),
-                    row,
-                    record.get("group"),
-                )
+                tally.add_decoded(answerer.gold(example, record), row, record.get("group"))
                 for write in writers:
                     write(example.cells if example else [record["uid"]], record, row)
                 if score_file:

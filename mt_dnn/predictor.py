@@ -62,9 +62,7 @@ class Predictor:
         """
         if not isinstance(task, str):
             raise InputError(f"the task's name comes before the rows. Give one of: {', '.join(self.tasks)}.")
-        if task in self._model.heads and task not in self.tasks:
-            raise InputError(f"the task {task!r} only helps in training and has nothing to predict. Pick another.")
-        answerer = Answerer([self._model], pick_task(task, self.tasks, "the model"), self._runtime)
+        answerer = Answerer([self._model], pick_task(task, self._model.heads, "the model"), self._runtime)
         answers = answerer.answer((None, record) for record in _records(rows, "rows", answerer.encoder))
         return [row.prediction for _, _, row in answers]
 

@@ -1,6 +1,5 @@
 """A run folder: who may write to it, its recorded settings, and how far its run has come."""
 
-import json
 import logging
 import shutil
 from collections.abc import Iterator, Mapping
@@ -14,28 +13,23 @@ from pydantic import BaseModel, ValidationError
 
 from data_utils.errors import Faults, InputError, located
 from data_utils.files import surviving, write_text
-from data_utils.manifest import check_version
 from data_utils.tally import Scores
 from data_utils.task_loading import comma_list
+from data_utils.versions import check_version, read_versioned
 from data_utils.yaml_file import YamlFile, read_yaml
 from mt_dnn.config import TrainConfig
+from mt_dnn.model_card import HeadCard
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 CONFIG = "config.yml"
 PROGRESS = "progress.json"
+RESULTS = "results.json"
 
 _WRITTEN = (
-    CONFIG,
-    "metrics.jsonl",
-    "results.json",
-    "best",
-    "last",
-    ".best.*",
-    ".last.*",
-    "*_scores_epoch*",
-    "*_scores_updates*",
+    *(CONFIG, RESULTS, "metrics.jsonl", "best", "last", ".best.*", ".last.*"),
+    *("*_scores_epoch*", "*_scores_updates*", "*_answers.json"),
 )
 _ONE_CALL = {"resume", "overwrite", "output_dir"}  # about one command, not about the run
 _PATHS = {"task_def", "data_dir", "root_dir", "init_checkpoint"}  # may move, as their content is compared
@@ -70,17 +64,31 @@ class Progress(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> "Progress":
-        path = folder / PROGRESS
-        try:
-            content = json.loads(path.read_bytes())
-            check_version(path, content["format_version"], FORMAT_VERSION)
-            return cls.model_validate(content)
-        except InputError:
-            raise
-        except (FileNotFoundError, ValueError, LookupError, TypeError):
-            raise InputError(
-                located(path, None, "missing or damaged. Restore it, or start again with --overwrite.")
-            ) from None
+        return read_versioned(folder / PROGRESS, cls, FORMAT_VERSION, "Restore it, or start again with --overwrite.")
+
+
+class Outcome(BaseModel):
+    """What a finished run says of itself, with or without its weights."""
+
+    format_version: int = FORMAT_VERSION
+    scores: dict[str, dict[str, dict[str, float | str]]]  # of the best model, by task, split and metric
+    best_score: float | None
+    best_epoch: int
+    best_step: int
+    seconds: float
+    encoder: str
+    hardware: str
+    methods: dict[str, str]
+    tasks: dict[str, HeadCard]
+    evaluations: list[Evaluation]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Outcome":
+        return read_versioned(folder / RESULTS, cls, FORMAT_VERSION, "Restore it, or train again.")
+
+
+def answers_file(folder: Path, task: str, split: str) -> Path:
+    return folder / f"{task}_{split}_answers.json"
 
 
 def read_settings(path: Path) -> YamlFile:
@@ -90,6 +98,20 @@ def read_settings(path: Path) -> YamlFile:
     faults.check()
     check_version(path, file.data.pop("format_version", str(FORMAT_VERSION)), str(FORMAT_VERSION))
     return file
+
+
+def saved_config(folder: Path) -> TrainConfig:
+    settings = read_settings(folder / CONFIG).data
+    try:
+        return TrainConfig.model_validate({key: value for key, value in settings.items() if value is not None})
+    except ValidationError:
+        raise InputError(located(folder / CONFIG, None, "damaged. Restore it, or use --overwrite.")) from None
+
+
+def learning_settings(config: TrainConfig) -> dict[str, Any]:
+    """The settings, other than the seed and the paths, that were changed and that bear on what is learnt."""
+    others = {*_ONE_CALL, *_PATHS, *_FREE, "seed", "train_datasets", "test_datasets", "tensorboard_logdir"}
+    return config.model_dump(mode="json", exclude=others, exclude_defaults=True)
 
 
 def refuse_changes(then: Mapping[str, object], now: Mapping[str, object], folder: Path) -> None:
@@ -124,20 +146,12 @@ class RunFolder:
             raise InputError(f"--output_dir {self.path} is a file. Name a folder.")
         if config.resume and config.overwrite:
             raise InputError("--resume and --overwrite contradict each other. Pass one of them.")
-        if config.resume and not self.resume_point and (self.path / "results.json").exists():
+        if config.resume and not self.resume_point and (self.path / RESULTS).exists():
             raise InputError(
                 f"{self.path} is finished and has no last/ to resume from. Use --overwrite to train again."
             )
         if config.resume and (self.path / CONFIG).is_file():
-            try:
-                saved = TrainConfig.model_validate(
-                    {k: v for k, v in read_settings(self.path / CONFIG).data.items() if v is not None}
-                )
-            except ValidationError:
-                raise InputError(
-                    located(self.path / CONFIG, None, "damaged. Restore it, or use --overwrite.")
-                ) from None
-            then, now = (_settings(x) for x in (saved, config))
+            then, now = (_settings(x) for x in (saved_config(self.path), config))
             fixed = [
                 key
                 for key in now

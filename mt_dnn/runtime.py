@@ -3,7 +3,7 @@
 import ctypes
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -18,6 +18,11 @@ from mt_dnn.config import Hardware
 T = TypeVar("T")
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def cpu_name() -> str:
+    capabilities: Mapping[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    return str(capabilities.get("cpu_name", "")).strip()
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,13 @@ class Runtime:
     @property
     def is_main(self) -> bool:
         return self.rank == 0
+
+    def describe(self) -> str:
+        if self.device.type == "cuda":
+            name = torch.cuda.get_device_name(self.device)
+        else:
+            name = f"{cpu_name() or 'CPU'}, {torch.get_num_threads()} thread(s)"
+        return f"{self.world_size} × " * (self.world_size > 1) + f"{name}, {self.precision}"
 
     def autocast(self) -> AbstractContextManager[object]:
         if self.precision == "fp32":

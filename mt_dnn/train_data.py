@@ -77,14 +77,6 @@ def chosen_tasks(config: TrainConfig) -> tuple[dict[str, TaskDef], dict[str, str
     return tasks, datasets
 
 
-def _source(config: TrainConfig, entries: list[TaskEntry]) -> str:
-    if config.init_checkpoint:
-        return config.init_checkpoint
-    if not entries:
-        raise InputError(f"{config.data_dir} has no manifest that names its tokenizer. Pass --init_checkpoint.")
-    return entries[0].model
-
-
 def _checked(
     name: str, task: TaskDef, entry: TaskEntry | None, tokenizer: Tokenizer, folder: Path, faults: Faults
 ) -> TaskDef:
@@ -130,12 +122,14 @@ def _held_out_names(
     return [f"{dataset}_{role}".removeprefix(f"{name}_") for dataset in dict.fromkeys(own) for role in ("dev", "test")]
 
 
-def load_data(config: TrainConfig, tasks: dict[str, TaskDef], datasets: dict[str, str]) -> TrainData:
+def load_data(
+    config: TrainConfig, tasks: dict[str, TaskDef], datasets: dict[str, str], start: str | None = None
+) -> TrainData:
+    """`start` is a folder to read in place of `init_checkpoint`."""
+    start = start or config.init_checkpoint
     folder = config.data_dir
     if folder is None:
-        folder = preprocess(
-            tasks, config.init_checkpoint or DEFAULT_MODEL, config.root_dir, config.max_seq_len, reuse=True
-        )
+        folder = preprocess(tasks, start or DEFAULT_MODEL, config.root_dir, config.max_seq_len, reuse=True)
     elif not folder.is_dir():
         raise InputError(f"--data_dir {folder} is not a folder. Run prepro_std.py, and pass the folder that it names.")
     entries = Manifest.read(folder).tasks
@@ -148,7 +142,9 @@ def load_data(config: TrainConfig, tasks: dict[str, TaskDef], datasets: dict[str
             )
     faults.check()
     own_entries = [entries[name] for name in tasks if name in entries]
-    source = _source(config, own_entries)
+    if not (start or own_entries):
+        raise InputError(f"{folder} has no manifest that names its tokenizer. Pass --init_checkpoint.")
+    source = start or own_entries[0].model
     tokenizer = Tokenizer.load(source)
     tasks = {name: _checked(name, task, entries.get(name), tokenizer, folder, faults) for name, task in tasks.items()}
     faults.check()

@@ -1,6 +1,5 @@
 """The training loop."""
 
-import json
 import logging
 import time
 from collections import Counter
@@ -10,16 +9,17 @@ from pathlib import Path
 
 from data_utils.files import replacing_folder, write_text
 from mt_dnn import run_folder
+from mt_dnn.adversarial.methods import described
 from mt_dnn.assembly import distilled_tasks, new_model, task_methods, warn_of_idle_flags
 from mt_dnn.checkpoint import load_model, read_tensors, save_model, write_tensors
 from mt_dnn.config import TrainConfig
 from mt_dnn.display import ProgressBar, remark_on, score_table
 from mt_dnn.examiner import Examiner, merit
 from mt_dnn.learner import Learner
-from mt_dnn.logs import console_unless_configured, logging_to_file
+from mt_dnn.logs import logging_to_file
 from mt_dnn.monitor import Journal, Monitor
 from mt_dnn.optim import learning_rate
-from mt_dnn.run_folder import Evaluation, Progress, RunFolder, refuse_changes
+from mt_dnn.run_folder import Evaluation, Outcome, Progress, RunFolder, refuse_changes
 from mt_dnn.runtime import Runtime, seeded, started
 from mt_dnn.sampling import Sampler
 from mt_dnn.signals import Stopped, stop_requests
@@ -41,23 +41,20 @@ class TrainResult:
     seconds: float
 
 
-def train(config: TrainConfig, *, start: str | None = None) -> TrainResult:
-    """Train as `train.py` does. Bad settings or data raise `InputError`.
-
-    `start` is a folder to read in place of `init_checkpoint`, which the run still records.
-    """
+def train(config: TrainConfig, start: str | None = None) -> TrainResult:
+    """`start` is a folder to read in place of `init_checkpoint`, which the run still records."""
     folder = RunFolder(config)
-    with console_unless_configured(), started(config) as runtime, ExitStack() as stack:
+    with started(config) as runtime, ExitStack() as stack:
         with runtime.together():
             tasks, datasets = chosen_tasks(config)
             if runtime.is_main:
                 stack.enter_context(folder.locked())
                 folder.check()
                 stack.enter_context(logging_to_file(config.log_file or folder.path / "train.log"))
-                data = load_data(config, tasks, datasets)
+                data = load_data(config, tasks, datasets, start)
         with runtime.together():
             if not runtime.is_main:  # the first process has done any preprocessing by now
-                data = load_data(config, tasks, datasets)
+                data = load_data(config, tasks, datasets, start)
         trainer = Trainer(config, data, folder, runtime)
         trainer.fit()
         return trainer.finish()
@@ -95,9 +92,8 @@ class Trainer:
     def fit(self) -> None:
         config, progress = self.config, self.progress
         rows = ", ".join(f"{name} ({len(rows):,} rows)" for name, rows in self.data.train.items())
-        devices = f"{self.runtime.world_size} × " * (self.runtime.world_size > 1) + self.runtime.device.type
         source = config.init_checkpoint or self.data.source
-        log.info("Training %s on %s: %d updates, %s, %s", source, rows, self.total, devices, self.runtime.precision)
+        log.info("Training %s on %s: %d updates on %s", source, rows, self.total, self.runtime.describe())
         if config.resume:
             log.info(
                 "Resuming after update %d." if progress.step else "No checkpoint yet: starting at update %d.",
@@ -146,21 +142,23 @@ class Trainer:
         progress = self.progress
         found = self._examine("dev", progress.epoch, progress.step, mid_epoch)
         score = merit(self.model, found)
+        if self.config.score_test == "each":
+            found += self._examine("test", progress.epoch, progress.step, mid_epoch)
         if score is None or progress.best_score is None or score > progress.best_score:
             progress.best_score, progress.best_epoch, progress.best_step = score, progress.epoch, progress.step
             with self.runtime.together():
                 if self.runtime.is_main:
                     with replacing_folder(self.folder.best) as scratch:
                         save_model(self.model, scratch)
-        if self.config.score_test == "each":
-            self._examine("test", progress.epoch, progress.step, mid_epoch)
+                self.examiner.keep_answers(found)
         self._clock = time.perf_counter()
 
     def _examine(self, role: str, epoch: int, step: int, mid_epoch: bool) -> list[Evaluation]:
         found = self.examiner.run(self.model, role, epoch, step, mid_epoch=mid_epoch)
         self.progress.evaluations += found
-        for evaluation in found if self.journal else ():
-            self.journal.scalars(step, f"{evaluation.task}/{evaluation.split}", evaluation.scores.metrics)
+        if self.journal:
+            for evaluation in found:
+                self.journal.scalars(step, f"{evaluation.task}/{evaluation.split}", evaluation.scores.metrics)
         return found
 
     def _out_of_patience(self) -> bool:
@@ -196,17 +194,23 @@ class Trainer:
         if config.score_test == "best" and any(split.role == "test" for split in self.data.held_out):
             if progress.best_step != progress.step:
                 self.model = load_model(self.folder.best).to(self.runtime.device)
-            self._examine("test", progress.best_epoch, progress.best_step, progress.best_step % len(self.sampler) > 0)
+            mid_epoch = progress.best_step % len(self.sampler) > 0
+            self.examiner.keep_answers(self._examine("test", progress.best_epoch, progress.best_step, mid_epoch))
         best = {(x.task, x.split): x.scores for x in progress.evaluations if x.step == progress.best_step}
         by_task: dict[str, dict[str, dict[str, float | str]]] = {name: {} for name in self.data.tasks}
         for (task, split), scores in best.items():
             by_task[task][split] = scores.metrics
             remark_on(f"{task} {split}", scores)
         if self.runtime.is_main:
-            results = progress.model_dump(
-                include={"format_version", "best_epoch", "best_step", "seconds", "evaluations"}
+            outcome = Outcome(
+                scores=by_task,
+                encoder=config.init_checkpoint or self.data.source,
+                hardware=self.runtime.describe(),
+                methods={name: described(method) for name, method in self.learner.methods.items()},
+                tasks=self.model.card.tasks,
+                **progress.model_dump(include=set(Outcome.model_fields)),
             )
-            write_text(self.folder.path / "results.json", json.dumps({"scores": by_task} | results, indent=1) + "\n")
+            write_text(self.folder.path / run_folder.RESULTS, outcome.model_dump_json(indent=1) + "\n")
         log.info("%s", score_table((task, split, best[task, split]) for task in by_task for split in by_task[task]))
         log.info(
             "The best model, from epoch %d, is in %s. Training took %.0f s.",

@@ -17,7 +17,7 @@ from data_utils.tokenizer import Tokenizer
 from mt_dnn.adversarial.methods import resolve
 from mt_dnn.adversarial.teacher import teach
 from mt_dnn.encoder import Site, load_encoder
-from mt_dnn.learner import Objective
+from mt_dnn.learner import problem_at
 from mt_dnn.model import MultiTaskModel
 from mt_dnn.model_card import HeadCard, ModelCard
 
@@ -64,7 +64,7 @@ def method(name, **settings):
 def problem(model, name, site=Site(0), rows=None, stack="off"):  # noqa: B008
     head, rows = model.heads[name], rows or records(model, name)
     batch = head.collate(rows, CPU)
-    return Objective(model, stack).problem(name, batch, head.target(batch, head.units(rows), False), site)
+    return problem_at(site, model, name, batch, head.target(batch, head.units(rows), False), stack)
 
 
 def gradients(model):

@@ -101,7 +101,8 @@ def torchrun(*args, cwd):
 
 def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_path):
     write_tasks(tmp_path / "data", rows=(13, 7, 3))  # the last batch has one row, so a rank goes without
-    base = f"train --task_def data/tasks.yml --model {tiny()} --device cpu --epochs 1 --batch_size 4 --grad_accumulation_step 2"
+    sizes = "--epochs 1 --batch_size 4 --grad_accumulation_step 2"
+    base = f"train --task_def data/tasks.yml --model {tiny()} --device cpu {sizes}"
     quiet = f"{base} --bert_dropout_p 0 --dropout_p 0 --adv_noise_var 0 --optimizer sgd --learning_rate 0.3"
     calls = {
         f"noisy-{name}": f"{base} --train_datasets order,times --learning_rate 1e-2 --adv_method {name}"

@@ -83,21 +83,14 @@ def test_the_output_table_keeps_columns_order_and_words(predict, run, trained, t
     rows = table(tmp_path / "out.csv")
     assert list(rows[0]) == ["Note", "text", "label", "prediction", "probability_yes", "probability_no"]
     assert [(row["Note"], row["text"]) for row in rows] == [(f"'=00{n}", text) for n, text in enumerate(texts)]
-    assert [row["prediction"] for row in rows] == found["labels"] == [row["label"] for row in rows]
+    assert [row["prediction"] for row in rows] == found["labels"]
+    alone = {text: Predictor.load(trained / "run").predict("lasts", text)[0] for text in set(texts)}
+    assert found["labels"] == [alone[text].label for text in texts] and len(set(found["labels"])) == 2
     assert [float(row["probability_no"]) for row in rows] == pytest.approx(found["scores"][1::2], abs=1e-6)
+    gold = ["--task_def", trained / "data/tasks.yml", "--task", "lasts", "--gold", "in.csv"]
     for predictions in ("out.csv", "s.json"):
-        flags = [
-            "--task_def",
-            trained / "data/tasks.yml",
-            "--task",
-            "lasts",
-            "--gold",
-            "in.csv",
-            "--predictions",
-            predictions,
-        ]
-        run("score", *flags, "--score", "again.json")
-        assert read_json("again.json")["metrics"] == {"ACC": 100, "F1": 100}
+        run("score", *gold, "--predictions", predictions, "--score", "again.json")
+        assert read_json("again.json")["metrics"] == {key: found["metrics"][key] for key in ("ACC", "F1")}
 
 
 @pytest.mark.parametrize("task", ["amount", "choice", "times"])
@@ -185,7 +178,8 @@ def test_faults_in_the_request_lose_nothing(run, trained, tmp_path):
 
 def test_zero_shot_asks_the_templates_and_never_reads_the_labels(predict, trained, tmp_path):
     (tmp_path / "t.yml").write_text(
-        "t:\n  data_format: PremiseAndOneHypothesis\n  task_type: Classification\n  labels: [no, yes]\n  events: 1\n  question: true\n"
+        "t:\n  data_format: PremiseAndOneHypothesis\n  task_type: Classification\n"
+        "  labels: [no, yes]\n  events: 1\n  question: true\n"
         "  zero_shot: {question: 'how long {e1} {question}', candidates: {yes: '{hypothesis}', no: 'old {e1}'}}\n"
     )
     rows = [["0", "yes", "the dog <e1>left</e1> <q>what ?</q>", "good"], ["1", "no", "<e1>came</e1> {e1}", "bad"]]

@@ -34,7 +34,8 @@ def test_every_fault_is_reported_at_once_with_its_line(load):
     text = HEAD + (
         "  lables: [a, b]\n  dropout_p: 2\n  metric_meta: [Pearson]\n  events: 1\n  events: 2\n"
         "u:\n  task_type: Regresion\n"
-        "../v: {data_format: PremiseOnly, task_type: Classification, labels: [a, b, c], n_class: 2, metric_meta: [F1]}\n"
+        "../v: {data_format: PremiseOnly, task_type: Classification, labels: [a, b, c], "
+        "n_class: 2, metric_meta: [F1]}\n"
     )
     with pytest.raises(InputError) as raised:
         load(text)
@@ -61,7 +62,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "holds no settings"),
+        ("# nothing yet", "holds no settings"),
         ("t: [1, 2\n", "not valid YAML"),
         ("t:\n\tn_class: 2\n", "spaces, not tabs"),
         ("data_format: PremiseOnly\n", "should be a task's name"),

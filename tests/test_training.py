@@ -289,8 +289,8 @@ def test_distillation_pulls_towards_the_soft_labels(train, run, tmp_path, kd_los
     path.write_text("".join(json.dumps(row | {"softlabel": [0, 1]}) + "\n" for row in read_lines(path)))
     means = []
     for option in (0, 1):
-        train("lasts", "--data_dir", path.parent, "--mkd_opt", option, "--epochs", 3, out=f"r{option}")
-        means.append(np.mean(read_json(f"r{option}/lasts_dev_scores_epoch_2.json")["scores"][1::2]))
+        train("lasts", "--data_dir", path.parent, "--mkd_opt", option, "--epochs", 8, out=f"r{option}")
+        means.append(np.mean(read_json(f"r{option}/lasts_dev_scores_epoch_7.json")["scores"][1::2]))
     assert means[1] > means[0] + 0.1
 
 

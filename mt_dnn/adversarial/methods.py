@@ -34,12 +34,16 @@ class Method:
     def searches(self) -> bool:
         return self.label is not None or self.consistency == "climb"
 
-    def describe(self) -> str:
-        where = f"layers 0 to {self.max_layer} ({self.site})" if self.max_layer else "the embeddings"
-        parts = [f"{self.name} at {where}", f"{self.rule} rule", f"epsilon {self.epsilon:g}"]
-        parts += [f"{self.divergence} × {self.alpha:g}"] if self.consistency else []
-        parts += [f"{'reuse' if self.reuse else 'exact'} search, K = {self.steps}"] if self.searches else []
-        return ", ".join([*parts, f"{'shared' if self.shared_dropout else 'fresh'} dropout"])
+
+def described(method: Method | None) -> str:
+    if method is None:
+        return "standard training"
+    where = f"layers 0 to {method.max_layer} ({method.site})" if method.max_layer else "the embeddings"
+    parts = [f"{method.name} at {where}"]
+    parts += [f"{method.rule} rule", f"epsilon {method.epsilon:g}"] if method.consistency != "zero" else []
+    parts += [f"{method.divergence} × {method.alpha:g}"] if method.consistency else []
+    parts += [f"{'reuse' if method.reuse else 'exact'} search, K = {method.steps}"] if method.searches else []
+    return ", ".join([*parts, f"{'shared' if method.shared_dropout else 'fresh'} dropout"])
 
 
 PRESETS = {

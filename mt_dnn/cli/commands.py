@@ -8,7 +8,7 @@ from typing import Literal
 
 from data_utils.adv_settings import Settings
 from data_utils.errors import InputError
-from data_utils.files import refuse_used, replacing_folder, write_text
+from data_utils.files import refuse_overwriting, refuse_used, replacing_folder, write_text
 from data_utils.prepro import preprocess
 from data_utils.scoring import score_labels
 from data_utils.tables import check_writable
@@ -16,6 +16,7 @@ from data_utils.task_loading import load_tasks, pick_task, with_metrics
 from mt_dnn.cli.demo import demo
 from mt_dnn.cli.export import export
 from mt_dnn.cli.flags import parse
+from mt_dnn.cli.study import report, robustness, sweep
 from mt_dnn.compat import scripts
 from mt_dnn.compat.flags import translate
 from mt_dnn.compat.paths import locate
@@ -51,15 +52,7 @@ def train(argv: Sequence[str]) -> None:
 
     runtime.keep_freed_memory()
     with starting_folder(config, flags) as start:
-        trainer.train(config, start=start)
-
-
-def _refuse_overwriting(inputs: Sequence[Path], outputs: Sequence[Path | None]) -> None:
-    seen = [path.resolve() for path in inputs]
-    for path in filter(None, outputs):
-        if path.resolve() in seen:
-            raise InputError(f"{path} is named twice, and writing it would lose its content. Pick another name.")
-        seen.append(path.resolve())
+        trainer.train(config, start)
 
 
 def predict(argv: Sequence[str]) -> None:
@@ -70,7 +63,7 @@ def predict(argv: Sequence[str]) -> None:
         raise InputError(f"--input {config.input} is not a file. Check the path.")
     if config.output:
         check_writable(config.output)
-    _refuse_overwriting([config.input], [config.output, config.score, config.soft_labels])
+    refuse_overwriting([config.input], [config.output, config.score, config.soft_labels])
 
     from mt_dnn.predict_file import predict_file
     from mt_dnn.runtime import keep_freed_memory
@@ -104,7 +97,7 @@ def score(argv: Sequence[str]) -> None:
     spec = config.task_def or config.task
     if spec is None:
         raise InputError("the task is not named. Pass --task_def, and --task if that has several.")
-    _refuse_overwriting([config.gold, config.predictions], [config.score])
+    refuse_overwriting([config.gold, config.predictions], [config.score])
     tasks = load_tasks(spec, [config.task or ""])
     name = pick_task(config.task, tasks, spec)
     scores = score_labels(name, with_metrics(tasks[name], config.metric), config.gold, config.predictions)
@@ -170,5 +163,6 @@ def convert(argv: Sequence[str]) -> None:
 
 
 COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
-    command.__name__: command for command in (demo, corpus, prepro, train, predict, score, export, convert)
+    command.__name__: command
+    for command in (demo, corpus, prepro, train, predict, score, sweep, report, robustness, export, convert)
 }

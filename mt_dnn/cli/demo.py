@@ -7,8 +7,7 @@ from pathlib import Path
 from pydantic import Field
 
 from data_utils.adv_settings import Settings
-from data_utils.errors import Faults
-from data_utils.examples import ExampleFile
+from data_utils.examples import labelled_examples
 from data_utils.prepro import preprocess
 from data_utils.task_loading import load_tasks
 from mt_dnn.cli.flags import parse
@@ -27,7 +26,7 @@ class DemoConfig(Settings):
     """The encoder: a hub name or a folder."""
     output_dir: Path = Path("runs/demo")
     """The run folder. An earlier demo in it is replaced."""
-    epochs: int = Field(6, ge=1)
+    epochs: int = Field(default=4, ge=1)
     """Passes over the training data."""
 
 
@@ -39,8 +38,10 @@ def demo(argv: Sequence[str]) -> None:
     data_dir = preprocess(tasks, config.model, config.output_dir / "data", 128)
 
     from mt_dnn.predictor import Predictor
+    from mt_dnn.runtime import keep_freed_memory
     from mt_dnn.trainer import train
 
+    keep_freed_memory()
     log.info("\n2. Training")
     earlier = config.output_dir / CONFIG
     is_demo = earlier.is_file() and read_settings(earlier).data.get("data_dir", "").startswith(
@@ -59,9 +60,7 @@ def demo(argv: Sequence[str]) -> None:
     log.info("\n3. Predictions for sentences that the model has not seen")
     predictor = Predictor.load(result.best)
     for name, task in tasks.items():
-        rows = [example.parts for example in ExampleFile(Path(task.files["test"]), task, Faults(), need_labels=True)][
-            :ROWS_SHOWN
-        ]
+        rows = [example.parts for example in labelled_examples(Path(task.files["test"]), task)[:ROWS_SHOWN]]
         for row, prediction in zip(rows, predictor.predict(name, [row.premise for row in rows]), strict=True):
             assert isinstance(prediction.probabilities, dict)
             verdict = "right" if prediction.label == row.label else "wrong"

@@ -62,7 +62,7 @@ def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | No
     fields.append(("config", Annotated[Path | None, about], dataclasses.field(default=None)))
     twin = dataclasses.make_dataclass(model.__name__, fields, kw_only=True)
     options = (tyro.conf.DisallowNone,)
-    parsed = tyro.cli(
+    parsed: Any = tyro.cli(
         twin, args=list(argv), prog=command, description=model.__doc__, use_underscores=True, config=options
     )
     given = {

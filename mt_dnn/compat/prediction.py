@@ -6,12 +6,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from data_utils.errors import InputError, located
-from data_utils.task_loading import comma_list
-from data_utils.tokenizer import model_source
 from mt_dnn.compat.flags import Flags
 from mt_dnn.compat.paths import locate
 from mt_dnn.compat.scratch import scratch_folder
-from mt_dnn.config import PredictConfig
+from mt_dnn.config import PredictConfig, checkpoints
 from mt_dnn.model_card import ModelCard
 
 log = logging.getLogger(__name__)
@@ -20,13 +18,12 @@ log = logging.getLogger(__name__)
 @contextmanager
 def with_folders(config: PredictConfig, flags: Flags) -> Iterator[PredictConfig]:
     """The settings with a model folder for each .pt file, and with the task that --task_id stands for."""
-    given = [config.checkpoint] if Path(config.checkpoint).exists() else comma_list(config.checkpoint)
-    members = [locate(member) for member in given]
+    members = [locate(member) for member in checkpoints(config.checkpoint)]
     tokenizer = flags.extras.pop("tokenizer", None) if any(Path(x).is_file() for x in members) else None
     task, task_id = config.task, flags.extras.pop("task_id", None)
     flags.report_idle()
     with ExitStack() as stack:
-        folders = []
+        folders: list[str] = []
         for member in members:
             folder, tasks = member, None
             if Path(member).is_file():
@@ -35,7 +32,7 @@ def with_folders(config: PredictConfig, flags: Flags) -> Iterator[PredictConfig]
                 folder = str(stack.enter_context(scratch_folder(Path(member))))
                 tasks = convert(Path(member), Path(folder), tokenizer, config.task_def)
             if task_id is not None and not folders:
-                names = list(tasks or ModelCard.read(Path(model_source(folder))).tasks)
+                names = list(tasks or ModelCard.find(folder).tasks)
                 task = _numbered(task_id, task, names, member)
             if tasks and (reason := tasks.get(task or "")):
                 raise InputError(located(member, None, f"task {task!r} {reason}"))

@@ -1,4 +1,7 @@
-"""Linear layers through oneDNN on an AMD CPU, where it is faster than the MKL that torch uses for fp32."""
+"""Linear layers through oneDNN on an AMD CPU with AVX-512, where it is faster than the MKL that torch uses for fp32.
+
+On an AMD CPU with only AVX2 it is slower.
+"""
 
 from functools import cache
 from typing import Any
@@ -6,14 +9,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mt_dnn.runtime import cpu_name
+
 _SMALLEST = 2**26  # multiplications; below this, setting the kernel up costs more than it gains
 
 
 @cache
 def _is_faster() -> bool:
     """Decided by the make and not by a trial, so that a machine always gives the same bits."""
-    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
-    return "AMD" in name and torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    has_kernel = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    return has_kernel and "AMD" in cpu_name() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -51,6 +56,6 @@ def linear(layer: nn.Linear, x: Tensor) -> Tensor:
     if torch.compiler.is_compiling() or not plain_cpu or len(x) * layer.weight.numel() < _SMALLEST or not _is_faster():
         output: Tensor = layer(x)
     else:
-        to_weights = _ToWeights.apply(layer.weight, layer.bias, x.detach())
-        output = _ToInput.apply(x, layer.weight.detach(), layer.bias.detach(), to_weights)
+        to_weights = _ToWeights.apply(layer.weight, layer.bias, x.detach())  # type: ignore[no-untyped-call]
+        output = _ToInput.apply(x, layer.weight.detach(), layer.bias.detach(), to_weights)  # type: ignore[no-untyped-call]
     return output

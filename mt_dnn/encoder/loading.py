@@ -9,6 +9,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM
+from transformers.initialization import no_init_weights
 
 from data_utils.errors import InputError
 from data_utils.tokenizer import unavailable
@@ -66,9 +67,11 @@ def load_encoder(source: str, dropout: float | None = None) -> Encoder:
 def build_encoder(folder: Path, dropout: float | None = None) -> Encoder:
     """An encoder of the shape in a folder's config.json, whose weights are still to be loaded."""
     try:
-        with quiet(), transformers.initialization.no_init_weights():
+        with quiet(), no_init_weights():
             return wrap(AutoModel.from_config(_config(str(folder), dropout), dtype=torch.float32))
-    except (OSError, ValueError, TypeError, LookupError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # each model checks its configuration in its own way
         raise unavailable(str(folder), error) from None
 
 

@@ -23,7 +23,9 @@ class Stock(Encoder):
     def checkpoint_activations(self) -> None:
         if not self.hf.supports_gradient_checkpointing:
             raise InputError(f"{self.hf.config.model_type} encoders lack --activation_checkpointing. Leave it out.")
-        self.hf.gradient_checkpointing_enable({"use_reentrant": False})
+        # transformers has renamed this within the versions that we support.
+        enable = getattr(self.hf, "activation_checkpointing_enable", None) or self.hf.gradient_checkpointing_enable
+        enable({"use_reentrant": False})
 
     def compile_layers(self) -> None:
         for layer in self._taps.layers:

@@ -50,7 +50,7 @@ class Taps:
         calls = 0
         in_attention = site.layer > 0 and site.kind == "attention"
 
-        def before(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
+        def before(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             nonlocal calls
             calls += 1
             if in_attention or calls != site.layer + 1:

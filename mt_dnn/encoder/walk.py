@@ -36,7 +36,7 @@ def _attention(layer: Any, x: Tensor, tokens: Tokens, only_reads: bool) -> Tenso
     own = layer.attention.self
 
     def heads(padded: Tensor) -> Tensor:
-        return padded.unflatten(-1, (own.num_attention_heads, -1)).transpose(1, 2)
+        return torch.unflatten(padded, -1, (own.num_attention_heads, -1)).transpose(1, 2)
 
     asking = tokens.read(x) if only_reads else x
     queries = linear(own.query, asking)

@@ -50,8 +50,8 @@ def _own_outputs(part: Part, record: Record) -> Tensor:
         outputs: Tensor = part.model.encoder(pack([record], _CPU, events=None))
         return outputs
     head = part.model.heads[part.task]
-    outputs = part.model(part.task, head.collate([record], _CPU)) / head.card.temperature
-    return outputs[:, task_type(head.task).answers] if part.labels else outputs
+    logits: Tensor = part.model(part.task, head.collate([record], _CPU)) / head.card.temperature
+    return logits[:, task_type(head.task).answers] if part.labels else logits
 
 
 @torch.inference_mode()

@@ -1,10 +1,8 @@
 """An ONNX graph for any batch size and length, and a note of what its outputs mean."""
 
 import json
-import logging
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
@@ -14,6 +12,7 @@ from data_utils.errors import InputError
 from data_utils.marks import EVENT_SIGNS
 from mt_dnn.export.check import padded_inputs, random_batch
 from mt_dnn.export.part import Loaded, Part
+from mt_dnn.logs import silenced
 
 GRAPH = "model.onnx"
 ABOUT = "task.json"
@@ -39,24 +38,13 @@ class _Padded(nn.Module):
         return self.output(hidden) if self.output else hidden
 
 
-@contextmanager
-def _silent() -> Iterator[None]:
-    """The exporter's remarks are about its own insides. The check of the outputs says whether it worked."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(before)
-
-
 def _trace(part: Part, path: Path) -> None:
     tokens = padded_inputs(part, random_batch(part, [11, 8, 10]))
     names = list(tokens)
     events = tokens.pop("event_positions", None)
     try:
-        with _silent():
+        # The exporter's remarks are about its own insides. The check of the outputs says whether it worked.
+        with silenced(), warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
                 _Padded(part).eval(),
                 (tokens, events),

@@ -1,0 +1,12 @@
+about: Does the prior of PKG-ADV help TB-Dense's rare classes? See F1MAC and the confusion matrices.
+tasks: [tbdense]
+seeds: [1]
+settings:
+  init_checkpoint: sentence-transformers/all-MiniLM-L6-v2
+  learning_rate: 1e-4
+  epochs: 3
+methods:
+  none:
+  logit_adjustment: {logit_adjustment: 1}
+  alice: {adv_method: alice}
+  pkg_adv: {adv_method: pkg_adv}

@@ -1,0 +1,13 @@
+about: Do the defaults reach the papers' TimeML scores, and what do they do for robustness?
+tasks: [timeml]
+seeds: [1, 2, 3]
+settings:
+  init_checkpoint: FacebookAI/roberta-base
+  learning_rate: 2e-5
+  epochs: 4
+methods:
+  none:
+  fast_alice: {adv_method: fast_alice}
+  alice: {adv_method: alice, seeds: [1]}
+  ml_alice: {adv_method: ml_alice, seeds: [1]}
+robustness: {sizes: [0.02, 0.05], typos: [0.3], rows: 300}

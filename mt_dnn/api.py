@@ -1,0 +1,16 @@
+"""Training from Python."""
+
+from mt_dnn import trainer
+from mt_dnn.compat.flags import Flags
+from mt_dnn.compat.training import settled, starting_folder
+from mt_dnn.config import TrainConfig
+from mt_dnn.logs import console_unless_configured
+from mt_dnn.train_data import chosen_tasks
+
+
+def train(config: TrainConfig) -> trainer.TrainResult:
+    """Train as `train.py` does. Bad settings or data raise `InputError`."""
+    with console_unless_configured():
+        config = settled(config, chosen_tasks(config)[0], Flags())
+        with starting_folder(config, Flags()) as start:
+            return trainer.train(config, start)

@@ -1,0 +1,99 @@
+"""The commands that run and compare many models."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from data_utils.errors import InputError
+from data_utils.files import refuse_overwriting, write_text
+from data_utils.tally import Scores
+from data_utils.task_loading import pick_task, with_metrics
+from mt_dnn.cli.flags import parse
+from mt_dnn.cli.guard import guarded
+from mt_dnn.config import checkpoints
+from mt_dnn.display import aligned
+from mt_dnn.model_card import ModelCard
+from mt_dnn.study.recipe import read_plan
+from mt_dnn.study.results import Results
+from mt_dnn.study.settings import ReportConfig, RobustnessConfig, SweepConfig
+
+log = logging.getLogger(__name__)
+
+
+def sweep(argv: Sequence[str]) -> None:
+    """Run a grid of tasks, methods, settings and seeds."""
+    run_sweep(parse(SweepConfig, "mt-dnn sweep", argv, positional="recipe"))
+
+
+def run_sweep(config: SweepConfig) -> None:
+    plan = read_plan(config)
+    if plan.missing.count and not config.dry_run:
+        plan.missing.note("To do without a task, name the others with --tasks.")
+        raise InputError("\n  ".join(plan.missing.messages))
+
+    from mt_dnn.study.estimate import dry_run
+    from mt_dnn.study.job import Workplace
+    from mt_dnn.study.sweep import Sweep, slots
+
+    results, folder = Results(config.results or config.output_dir), config.output_dir / plan.name
+    place = Workplace(config.root_dir, folder, results, plan.about, plan.zero_shot, config.keep_weights)
+    if config.dry_run:
+        dry_run(plan, place, len(slots(config.workers)))
+    else:
+        Sweep(plan, place, config.workers, guarded).run()
+
+
+def report(argv: Sequence[str]) -> None:
+    """Compare runs, with statistics and plots."""
+    config = parse(ReportConfig, "mt-dnn report", argv, positional="sources")
+    if not config.sources:
+        raise InputError("no run is named. Pass run folders, or a sweep's --output_dir.")
+
+    from mt_dnn.study.report import write_report
+
+    write_report(config)
+
+
+def robustness(argv: Sequence[str]) -> None:
+    """Score models under an embedding attack, under typos and on contrast sets."""
+    config = parse(RobustnessConfig, "mt-dnn robustness", argv)
+    if not config.input.is_file():
+        raise InputError(f"--input {config.input} is not a file. Check the path.")
+    refuse_overwriting([config.input], [config.score])
+    cards = {path: ModelCard.find(path) for path in checkpoints(config.checkpoint)}
+    names = {path: pick_task(config.task, card.tasks, path) for path, card in cards.items()}
+
+    from mt_dnn.checkpoint import load_model
+    from mt_dnn.runtime import Runtime, keep_freed_memory
+    from mt_dnn.study.robustness import default_metrics, try_contrast_sets, try_model
+
+    keep_freed_memory()
+    runtime, found = Runtime.alone(config), dict[str, dict[str, Scores]]()
+    for path, name in names.items():
+        task = with_metrics(cards[path].tasks[name].definition, config.metric)
+        metrics = (task.metric_meta if config.metric else None) or default_metrics(task)
+        if not metrics:
+            raise InputError(f"the task {name!r} only helps in training and has nothing to score. Pick another.")
+        model = load_model(path).to(runtime.device)
+        for trials in (
+            try_model(model, name, config.input, config, metrics, runtime),
+            try_contrast_sets(model, name, Path(config.input).parent, metrics, runtime),
+        ):
+            for condition, scores in trials:
+                found.setdefault(path, {})[condition] = scores
+                log.info("%s: %s done", path, condition)
+    log.info("\n%s", _side_by_side(found))
+    if config.score:
+        metrics_only = {path: {key: x.metrics for key, x in own.items()} for path, own in found.items()}
+        write_text(config.score, json.dumps(metrics_only, indent=1) + "\n")
+
+
+def _side_by_side(found: Mapping[str, Mapping[str, Scores]]) -> str:
+    rows = [("condition", "rows", "metric", *found, "constant guess")]
+    for condition, first in next(iter(found.values())).items():
+        for metric, (baseline, _) in first.baselines.items():
+            values = (own.get(condition, Scores()).metrics.get(metric) for own in found.values())
+            cells = (f"{value:.2f}" if isinstance(value, float) else "" for value in values)
+            rows.append((condition, f"{first.rows:,}", metric, *cells, f"{baseline:.2f}"))
+    return aligned(rows, "<><" + ">" * (len(found) + 1))

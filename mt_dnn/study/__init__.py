@@ -1,0 +1,1 @@
+"""Studies of many runs: sweeps, statistics, reports and robustness. See `docs/experiments.md`."""

@@ -1,0 +1,134 @@
+"""What is kept of a run once its weights are gone, and the folder that keeps it."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from pydantic import BaseModel, Field, ValidationError
+
+from data_utils.answers import StoredAnswers
+from data_utils.errors import InputError, located
+from data_utils.files import write_text
+from data_utils.tally import Scores, Tally
+from data_utils.versions import check_version, read_versioned
+from mt_dnn.study.recipe import Exam
+
+FORMAT_VERSION = 1
+SCORES = "scores.csv"
+COLUMNS = [
+    *("recipe", "task", "encoder", "method", "seed", "split", "metric", "value", "baseline", "rows", "picked"),
+    *("trained_on", "merit", "seconds", "settings", "hardware", "run", "format_version"),
+]
+
+Curve = list[tuple[int, float]]  # by update
+
+
+class Score(BaseModel):
+    task: str
+    split: str  # `test:typos 0.1` is the split `test` under a trial of robustness
+    metric: str
+    value: float
+    baseline: float | None = None  # of the best constant guess
+    rows: int | None = None
+
+
+class Details(BaseModel):
+    """What the plots and the bootstrap need. Each mapping is by task."""
+
+    format_version: int = FORMAT_VERSION
+    about: str = ""
+    exam: Exam | None = None  # set once it has been taken
+    methods: dict[str, str] = Field(default_factory=dict)  # as the log describes them, with every default filled in
+    label_counts: dict[str, dict[str, int]] = Field(default_factory=dict)
+    losses: dict[str, Curve] = Field(default_factory=dict)
+    dev_scores: dict[str, Curve] = Field(default_factory=dict)
+    answers: dict[str, dict[str, StoredAnswers]] = Field(default_factory=dict)  # then by split
+
+
+class Run(BaseModel):
+    run: str
+    recipe: str = ""
+    trained_on: str  # the tasks, joined by +
+    encoder: str
+    method: str
+    seed: int
+    picked: bool = True
+    merit: float | None = None  # the dev score that picks among settings
+    seconds: float | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    hardware: str = ""
+    scores: list[Score] = Field(default_factory=list)
+    details: Details = Field(default_factory=Details)
+
+    def add(self, task: str, split: str, scores: Scores) -> None:
+        self.scores = [score for score in self.scores if (score.task, score.split) != (task, split)]
+        for metric, (baseline, _) in scores.baselines.items():
+            figures = {"value": round(float(scores.metrics[metric]), 4), "baseline": round(baseline, 4)}
+            self.scores.append(Score(task=task, split=split, metric=metric, rows=scores.rows, **figures))
+
+    def add_answers(self, task: str, split: str, tally: Tally) -> None:
+        self.add(task, split, tally.scores())
+        self.details.answers.setdefault(task, {})[split] = StoredAnswers.of(tally.answers())
+
+
+class Results:
+    """`scores.csv` has a line for each score, and `details/` a file for each run. Several sweeps may share them."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.path = folder, folder / SCORES
+
+    def read(self) -> dict[str, Run]:
+        """The runs by name, without their details."""
+        runs: dict[str, Run] = {}
+        for number, row in self._rows():
+            check_version(self.path, row.get("format_version", str(FORMAT_VERSION)), str(FORMAT_VERSION))
+            try:
+                row.setdefault("trained_on", row.get("task"))
+                row.setdefault("run", "-".join(row.get(key, "") for key in ("trained_on", "encoder", "method", "seed")))
+                if row["run"] not in runs:
+                    runs[row["run"]] = Run.model_validate(row | {"settings": json.loads(row.get("settings", "{}"))})
+                runs[row["run"]].scores.append(Score.model_validate(row))
+            except (ValueError, TypeError) as error:
+                column = error.errors()[0]["loc"][0] if isinstance(error, ValidationError) else "task or settings"
+                raise InputError(located(self.path, number, f"{column} is missing or damaged. Mend it.")) from None
+        return runs
+
+    def _rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        if not self.path.is_file():
+            return
+        try:
+            reader = csv.DictReader(io.StringIO(self.path.read_text(encoding="utf-8-sig")))
+            for row in reader:
+                yield reader.line_num, {key: value for key, value in row.items() if key and value}
+        except (UnicodeDecodeError, csv.Error):
+            raise InputError(located(self.path, None, "is not a CSV file in UTF-8. Restore it.")) from None
+
+    def details(self, run: str) -> Details:
+        path = self.folder / "details" / f"{Path(run).name}.json"
+        remedy = "Restore it, or delete it and run the sweep again."
+        return read_versioned(path, Details, FORMAT_VERSION, remedy) if path.is_file() else Details()
+
+    @contextmanager
+    def changing(self) -> Iterator[dict[str, Run]]:
+        """The runs, which are written back at the end of the block."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / ".lock"):
+            runs = self.read()
+            yield runs
+            text = io.StringIO()
+            writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+            writer.writeheader()
+            for run in runs.values():
+                shared = run.model_dump(exclude={"scores", "details"}) | {"settings": json.dumps(run.settings)}
+                writer.writerows(shared | x.model_dump() | {"format_version": FORMAT_VERSION} for x in run.scores)
+            write_text(self.path, text.getvalue())
+
+    def save(self, run: Run) -> None:
+        with self.changing() as runs:
+            write_text(self.folder / "details" / f"{run.run}.json", run.details.model_dump_json() + "\n")
+            runs[run.run] = run

@@ -1,0 +1,88 @@
+"""How a model's scores hold up under an embedding attack, under typos and on contrast sets."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from data_utils.errors import Faults, InputError
+from data_utils.examples import Example, labelled_examples
+from data_utils.records import is_preprocessed
+from data_utils.tally import Scores, Tally, metric_names
+from data_utils.task_def import TaskDef
+from data_utils.task_types import task_type
+from data_utils.typos import with_typos
+from mt_dnn.adversarial.attack import attacked
+from mt_dnn.answering import Answerer
+from mt_dnn.batching import by_length
+from mt_dnn.encoder import EMBEDDINGS
+from mt_dnn.learner import problem_at
+from mt_dnn.model import MultiTaskModel
+from mt_dnn.runtime import Runtime
+from mt_dnn.study.settings import Trials
+
+CONTRAST_SPLITS = ("original_test", "perturbed_test", "contrast_test")
+FP16_SCALE = 1024.0  # keeps the attack's gradients from rounding to zero
+
+
+def _sample(examples: list[Example], trials: Trials) -> list[Example]:
+    groups = defaultdict(list)
+    for example in examples:
+        groups[example.line if example.group is None else example.group].append(example)
+    members, drawn = list(groups.values()), list[Example]()
+    for n in np.random.default_rng(trials.seed).permutation(len(members)):
+        if trials.rows is None or len(drawn) < trials.rows:
+            drawn += members[n]
+    return drawn
+
+
+def _under_attack(answerer: Answerer, examples: list[Example], tally: Tally, size: float, steps: int) -> Tally:
+    model, runtime, kind = answerer.models[0], answerer.runtime, answerer.kind
+    head = model.heads[answerer.head]
+    records = [record for _, record in answerer.encode(examples, "", Faults())]  # the clean trial has checked them
+    for rows in by_length(records, runtime.tokens_per_batch // 2, runtime.rows_per_batch):
+        batch = head.collate([records[n] for n in rows], runtime.device)
+        with runtime.autocast():
+            problem = problem_at(
+                EMBEDDINGS, model, answerer.head, batch, head.target(batch, head.units(batch.records), False)
+            )
+            outputs = attacked(problem, size, steps, FP16_SCALE if runtime.precision == "fp16" else 1.0)
+        for record, own in zip(batch.records, head.by_row(outputs.cpu().numpy(), batch), strict=True):
+            tally.add_decoded(kind.gold(record), kind.decode(record, own), record.get("group"))
+    return tally
+
+
+def default_metrics(task: TaskDef) -> list[str]:
+    accuracy = ["ACC"] if "ACC" in task_type(task).metrics else []
+    return list(dict.fromkeys([*accuracy, *metric_names(task)[:1]]))
+
+
+def try_model(
+    model: MultiTaskModel, name: str, path: Path, trials: Trials, metrics: Sequence[str], runtime: Runtime
+) -> Iterator[tuple[str, Scores]]:
+    """Each condition with its scores. The rows and typos are the same for every model."""
+    if is_preprocessed(path):
+        raise InputError(f"{path} holds token ids, but typos need the text. Pass the TSV or table as --input.")
+    answerer = Answerer([model.eval().requires_grad_(False)], name, runtime)
+    task, examples = answerer.task, _sample(labelled_examples(path, answerer.task), trials)
+    yield "clean", answerer.tally(examples, path, list(metrics)).scores()
+    for size in trials.sizes:
+        yield (
+            f"attack {size:g}",
+            _under_attack(answerer, examples, Tally(task, [*metrics]), size, trials.steps).scores(),
+        )
+    for share in trials.typos:
+        mistyped = [with_typos(example, share, trials.seed) for example in examples]
+        yield f"typos {share:g}", answerer.tally(mistyped, path, list(metrics)).scores()
+
+
+def try_contrast_sets(
+    model: MultiTaskModel, name: str, folder: Path, metrics: Sequence[str], runtime: Runtime
+) -> Iterator[tuple[str, Scores]]:
+    answerer = Answerer([model], name, runtime)
+    for split in CONTRAST_SPLITS:
+        if (path := folder / f"{name}_{split}.tsv").is_file():
+            whole_groups = [x for x in metric_names(answerer.task, split) if x in ("GroupEM", "Consistency")]
+            names = list(dict.fromkeys([*metrics, *whole_groups]))
+            yield split, answerer.tally(labelled_examples(path, answerer.task), path, names).scores()

@@ -1,0 +1,77 @@
+"""The settings of the commands that run and report studies."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from data_utils.adv_settings import Settings
+from mt_dnn.config import Hardware
+
+
+class SweepConfig(Settings):
+    """Train a recipe's grid, pick settings on dev, and score the picks on test. Run it again to go on."""
+
+    recipe: str
+    """A YAML file."""
+    root_dir: Path = Path("data")
+    """Holds {task}_{split}.tsv, and the cache of JSON lines."""
+    output_dir: Path = Path("runs/sweeps")
+    """Gets a folder for each recipe, with its run folders."""
+    results: Path | None = None
+    """The folder with scores.csv. Runs that it holds are skipped. Unset: --output_dir."""
+    tasks: str | None = None
+    """Comma list of the recipe's tasks to keep, zero-shot ones included."""
+    methods: str | None = None
+    """Comma list of the recipe's methods to keep."""
+    seeds: str | None = None
+    """Comma list of seeds, in place of the recipe's."""
+    set: tuple[str, ...] = ()
+    """Settings for every run, in place of the recipe's: --set epochs=3 precision=bf16."""
+    workers: int | None = Field(default=None, ge=1)
+    """Runs at a time. Unset: one for each GPU, or one."""
+    keep_weights: bool = False
+    """Keep the best model of each picked run."""
+    dry_run: bool = False
+    """List the runs that are left with an estimate of their time, and train nothing."""
+
+
+class ReportConfig(Settings):
+    """Compare runs, as Markdown and as one HTML page."""
+
+    sources: tuple[Path, ...]
+    """Run folders, folders of them, or a sweep's results."""
+    output_dir: Path = Path("report")
+    """Gets report.md, report.html and plots/."""
+    reference: str | None = None
+    """The method that the others are tested against. Unset: none, or else each table's first."""
+
+
+class Trials(Settings):
+    sizes: tuple[Annotated[float, Field(gt=0)], ...] = (0.01, 0.02, 0.05, 0.1)
+    """Bounds of the embedding attack, in units of the embeddings' RMS."""
+    steps: int = Field(default=3, ge=1)
+    """Gradient steps of the attack."""
+    typos: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.1, 0.3)
+    """Shares of the words that get a typo."""
+    rows: int | None = Field(default=None, ge=1)
+    """Try only about this many rows, drawn in whole groups. Unset: all."""
+    seed: int = Field(default=0, ge=0)
+    """Decides the typos and the rows."""
+
+
+class _Subjects(Settings):
+    checkpoint: str = "checkpoint"
+    """A run or model folder, or a comma list of them to set side by side."""
+    input: Path
+    """The labelled rows, as text. Contrast sets are looked for beside this file."""
+    task: str | None = None
+    """The task's name. It may be left out if the model has one task."""
+    metric: str | None = None
+    """Comma list of metrics. Unset: accuracy and the task's first."""
+    score: Path | None = None
+    """A JSON file to write, with the scores by model and condition."""
+
+
+class RobustnessConfig(Hardware, Trials, _Subjects):
+    """Score models under an embedding attack, under typos and on contrast sets."""
