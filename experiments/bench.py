@@ -2,8 +2,6 @@
 
 import copy
 import json
-import platform
-import re
 import statistics
 import sys
 from collections.abc import Callable, Iterator
@@ -215,14 +213,6 @@ class Bench:
             )
 
 
-def _hardware(runtime: Runtime) -> str:
-    if runtime.device.type == "cuda":
-        return torch.cuda.get_device_name()
-    info = Path("/proc/cpuinfo")
-    found = re.search(r"model name\s*: (.*)", info.read_text()) if info.is_file() else None
-    return f"{found[1] if found else platform.processor()}, {torch.get_num_threads()} threads"
-
-
 def bench(argv: list[str]) -> None:
     config = parse(BenchConfig, "python -m experiments.bench", argv)
     names = comma_list(config.work)
@@ -231,9 +221,7 @@ def bench(argv: list[str]) -> None:
     keep_freed_memory()  # the baseline gains from it too
     with started(config) as runtime:
         rate = matmul_rate(runtime)
-        about = (
-            f"{_hardware(runtime)}; {runtime.precision}; torch {torch.__version__}; {rate / 1e9:,.0f} GFLOP/s in matmul"
-        )
+        about = f"{runtime.describe()}; torch {torch.__version__}; {rate / 1e9:,.0f} GFLOP/s in matmul"
         print(about, HEADER, sep="\n\n", flush=True)
         results = []
         for rows in WORKLOADS if config.rows == "both" else [config.rows]:

@@ -28,6 +28,12 @@ def tiny(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def apt(tiny):
+    """A tiny model that learns the task `lasts` from 48 rows in 12 epochs, at a rate of 5e-3 and without dropout."""
+    return tiny(initializer_range=0.05)
+
+
 @pytest.fixture
 def run(capsys, tmp_path, monkeypatch):
     """Run an `mt-dnn` command in `tmp_path`. It must succeed, or with `fails=True` end in one message."""

@@ -1,5 +1,6 @@
 """Tiny random models and small learnable tasks, built without a network."""
 
+import csv
 import json
 import os
 import random
@@ -133,6 +134,37 @@ def write_tasks(folder, names=TASKS, rows=(24, 7, 5)):
             write_rows(folder / f"{name}_{split}.tsv", [task_row(name, str(n), rng) for n in range(count)])
     (folder / "tasks.yml").write_text("".join(f"{name}: {{{TASKS[name]}}}\n" for name in names))
     return folder / "tasks.yml"
+
+
+def bundled_row(task, n):
+    premise = " ".join(
+        [FILLER[n % 5], *["<e1>left</e1>", "<e2>came</e2>"][: task.events], *["<q>how long ?</q>"] * task.question]
+    )
+    if task.task_type == "Ranking":
+        return [f"d{n // 2}#{n}", "a,b", ["0,1", "1,0"][n % 2], premise, "good", "bad"]
+    return [
+        f"d{n // 2}#{n}",
+        task.labels[n % len(task.labels)],
+        premise,
+        *["good"] * ("Hypothesis" in task.data_format),
+    ]
+
+
+def write_bundled_tasks(folder):
+    """Eight rows in each split of each benchmark. Returns the definitions."""
+    from data_utils.task_loading import bundled, load_tasks
+
+    tasks = load_tasks(",".join(name for name in bundled() if name != "demo"))
+    folder.mkdir()
+    for name, task in tasks.items():
+        for split in ("train", "dev", "test", *task.optional_splits):
+            write_rows(folder / f"{name}_{split}.tsv", [bundled_row(task, n) for n in range(8)])
+    return tasks
+
+
+def read_csv(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def write_rows(path, rows):

@@ -1,13 +1,23 @@
-import csv
 import random
 import re
 import shutil
 
 import numpy as np
 import pytest
-from helpers import FILLER, ROOT, TASKS, read_json, read_lines, weights, write_rows, write_tasks
+from helpers import (
+    FILLER,
+    ROOT,
+    TASKS,
+    read_csv,
+    read_json,
+    read_lines,
+    weights,
+    write_bundled_tasks,
+    write_rows,
+    write_tasks,
+)
 
-from data_utils.task_loading import bundled, load_tasks
+from data_utils.task_loading import bundled
 from mt_dnn import Predictor, TrainConfig
 from mt_dnn import train as train_from_python
 from mt_dnn.batching import by_length
@@ -35,11 +45,6 @@ def predict(run, trained):
         return read_json("s.json")
 
     return scores
-
-
-def table(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -80,12 +85,13 @@ def test_the_output_table_keeps_columns_order_and_words(predict, run, trained, t
         "Note;text;label\n" + "".join(f"=00{n};{x};{['yes', 'no'][n % 2]}\n" for n, x in enumerate(texts))
     )
     found = predict("lasts", "in.csv", "--output", "out.csv")
-    rows = table(tmp_path / "out.csv")
+    rows = read_csv(tmp_path / "out.csv")
     assert list(rows[0]) == ["Note", "text", "label", "prediction", "probability_yes", "probability_no"]
     assert [(row["Note"], row["text"]) for row in rows] == [(f"'=00{n}", text) for n, text in enumerate(texts)]
     assert [row["prediction"] for row in rows] == found["labels"]
     alone = {text: Predictor.load(trained / "run").predict("lasts", text)[0] for text in set(texts)}
-    assert found["labels"] == [alone[text].label for text in texts] and len(set(found["labels"])) == 2
+    assert found["scores"][::2] == pytest.approx([alone[text].probabilities["yes"] for text in texts], abs=1e-6)
+    assert np.ptp(found["scores"][::2]) > 1e-4
     assert [float(row["probability_no"]) for row in rows] == pytest.approx(found["scores"][1::2], abs=1e-6)
     gold = ["--task_def", trained / "data/tasks.yml", "--task", "lasts", "--gold", "in.csv"]
     for predictions in ("out.csv", "s.json"):
@@ -204,27 +210,9 @@ def test_zero_shot_says_what_it_lacks(run, trained, tmp_path):
     assert "no `zero_shot` block" in run(*common, "--task", "tbdense", fails=True).err
 
 
-def bundled_row(task, n):
-    premise = " ".join(
-        [FILLER[n % 5], *["<e1>left</e1>", "<e2>came</e2>"][: task.events], *["<q>how long ?</q>"] * task.question]
-    )
-    if task.task_type == "Ranking":
-        return [f"d{n // 2}#{n}", "a,b", ["0,1", "1,0"][n % 2], premise, "good", "bad"]
-    return [
-        f"d{n // 2}#{n}",
-        task.labels[n % len(task.labels)],
-        premise,
-        *["good"] * ("Hypothesis" in task.data_format),
-    ]
-
-
 def test_all_bundled_tasks_train_together_and_predict_also_zero_shot(run, tiny, tmp_path):
     names = ",".join(name for name in bundled() if name != "demo")
-    tasks = load_tasks(names)
-    (tmp_path / "data").mkdir()
-    for name, task in tasks.items():
-        for split in ("train", "dev", "test", *task.optional_splits):
-            write_rows(tmp_path / f"data/{name}_{split}.tsv", [bundled_row(task, n) for n in range(8)])
+    tasks = write_bundled_tasks(tmp_path / "data")
     run(
         "train", "--task_def", names, "--model", tiny(), "--epochs", 1, "--adv_method", "pkg_adv", "--output_dir", "all"
     )
@@ -297,6 +285,6 @@ def test_the_example_in_your_own_data_runs(run, tiny, tmp_path):
     for line in blocks["sh"].splitlines():
         _, script, *flags = line.split()
         run(script.removesuffix(".py"), *flags, *(["--model", tiny()] if script == "train.py" else []))
-    rows = table(tmp_path / "predictions.csv")
-    assert [row["text"] for row in rows] == [row["text"] for row in table(tmp_path / "tickets.csv")]
+    rows = read_csv(tmp_path / "predictions.csv")
+    assert [row["text"] for row in rows] == [row["text"] for row in read_csv(tmp_path / "tickets.csv")]
     assert {row["prediction"] for row in rows} <= {"billing", "outage", "other"}

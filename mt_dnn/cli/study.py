@@ -47,8 +47,6 @@ def run_sweep(config: SweepConfig) -> None:
 def report(argv: Sequence[str]) -> None:
     """Compare runs, with statistics and plots."""
     config = parse(ReportConfig, "mt-dnn report", argv, positional="sources")
-    if not config.sources:
-        raise InputError("no run is named. Pass run folders, or a sweep's --output_dir.")
 
     from mt_dnn.study.report import write_report
 

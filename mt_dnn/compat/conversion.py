@@ -8,6 +8,7 @@ from pathlib import Path
 from torch import Tensor
 from transformers import AutoConfig, PretrainedConfig
 
+from data_utils.errors import InputError
 from data_utils.task_loading import load_tasks
 from data_utils.tokenizer import Tokenizer
 from mt_dnn.checkpoint import save_model
@@ -39,7 +40,10 @@ def convert(
     heads = {name: head for name, head in found.items() if isinstance(head, PtHead)}
 
     (folder / "config.json").write_text(_encoder_config(file), encoding="utf-8")
-    encoder = build_encoder(folder)
+    try:
+        encoder = build_encoder(folder)
+    except InputError:
+        raise file.fault(f"no encoder can be built from its `config`. {_REMEDY}") from None
     find_tokenizer(path, file.config, encoder.word_embeddings.num_embeddings, tokenizer).save(folder)
     own = Tokenizer.load(str(folder))  # with this encoder's length limit
     card = ModelCard(max_seq_len=own.max_length, tasks={name: head.card for name, head in heads.items()})

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM
 from transformers.initialization import no_init_weights
 
-from data_utils.errors import InputError
+from data_utils.errors import InputError, located
 from data_utils.tokenizer import unavailable
 from mt_dnn.encoder.base import Encoder
 from mt_dnn.encoder.stock import Stock
@@ -72,7 +72,8 @@ def build_encoder(folder: Path, dropout: float | None = None) -> Encoder:
     except InputError:
         raise
     except Exception as error:  # each model checks its configuration in its own way
-        raise unavailable(str(folder), error) from None
+        cause = f"no encoder can be built from it ({' '.join(str(error).split()):.200}). Restore it from a copy."
+        raise InputError(located(folder / "config.json", None, cause)) from None
 
 
 def pretrained_word_head(source: str) -> dict[str, Tensor]:

@@ -68,7 +68,7 @@ class Run(BaseModel):
     def add(self, task: str, split: str, scores: Scores) -> None:
         self.scores = [score for score in self.scores if (score.task, score.split) != (task, split)]
         for metric, (baseline, _) in scores.baselines.items():
-            figures = {"value": round(float(scores.metrics[metric]), 4), "baseline": round(baseline, 4)}
+            figures = {"value": round(float(scores.metrics[metric]), 6), "baseline": round(baseline, 6)}
             self.scores.append(Score(task=task, split=split, metric=metric, rows=scores.rows, **figures))
 
     def add_answers(self, task: str, split: str, tally: Tally) -> None:

@@ -39,7 +39,7 @@ class SweepConfig(Settings):
 class ReportConfig(Settings):
     """Compare runs, as Markdown and as one HTML page."""
 
-    sources: tuple[Path, ...]
+    sources: tuple[Path, ...] = (Path("runs"),)
     """Run folders, folders of them, or a sweep's results."""
     output_dir: Path = Path("report")
     """Gets report.md, report.html and plots/."""
