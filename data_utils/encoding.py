@@ -1,6 +1,7 @@
 """Examples to records: token ids in the form of upstream's JSON lines."""
 
 import json
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -68,9 +69,10 @@ class RowEncoder:
                 yield example, record
 
     def _inputs(self, example: Example) -> list[str]:
+        texts = [example.parts.premise, *example.parts.hypotheses]
         if self.tagging:  # the space is part of a word's first token in byte-level vocabularies
-            return [f" {word}" if n else word for n, word in enumerate(example.parts.words)]
-        return [example.parts.premise, *example.parts.hypotheses]
+            texts = [f" {word}" if n else word for n, word in enumerate(example.parts.words)]
+        return [unicodedata.normalize("NFC", text) for text in texts]  # macOS may store é as e and an accent
 
     def _tokenise(self, texts: list[str]) -> list[_Text]:
         backend = self.tokenizer.backend

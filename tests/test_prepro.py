@@ -347,3 +347,12 @@ def test_the_demo_dev_and_test_rows_are_not_training_rows():
             for split in ("train", "dev", "test")
         ]
         assert all(texts) and not texts[0] & (texts[1] | texts[2])
+
+
+def test_accents_are_composed_before_tokenising(tokenizer):
+    tokenizer.backend.normalizer = None
+    tokenizer.backend.add_tokens(["caf\u00e9"])
+    task = TaskDef(data_format="PremiseOnly", task_type="Regression")
+    rows = [make_example(Parts("0", "", text), task) for text in ("caf\u00e9", "cafe\u0301")]
+    for _, record in RowEncoder(task, tokenizer, 16).encode(rows, "", Faults()):
+        assert words(tokenizer, record["token_id"]) == "<s> caf\u00e9 </s>"

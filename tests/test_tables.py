@@ -145,6 +145,19 @@ def test_tsv_with_and_without_quoting(save, written, expected):
     assert [row[0] for row in cells(path)] == (expected or written)
 
 
+@pytest.mark.parametrize(
+    ("line", "cells"),
+    [
+        ('1\ta\t"the ""menu"" is down"', ["1", "a", 'the "menu" is down']),
+        ('"1"\t"a"\t"down"', ["1", "a", "down"]),
+        ('1\ta\t"Stop."', ["1", "a", '"Stop."']),
+        ('1\ta\t"Stop," he said, "now."', ["1", "a", '"Stop," he said, "now."']),
+    ],
+)
+def test_a_canonical_tsv_loses_only_a_spreadsheets_quotes(save, line, cells):
+    assert next(read_canonical(save(line, "data.tsv"), Faults()).lines).cells == cells
+
+
 def test_canonical_tsv_has_no_quoting(save):
     table = read_canonical(save('1\t0\t"open \t\n\t\t\n2\t1\tshut"\n', "data.tsv"), Faults())
     assert table.header == []

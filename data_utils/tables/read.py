@@ -1,5 +1,6 @@
 """Choosing the reader for a file."""
 
+import re
 from collections.abc import Collection
 from itertools import chain
 from pathlib import Path
@@ -13,6 +14,7 @@ from data_utils.tables.parquet import read_parquet
 from data_utils.tables.text import empty_file, first_bytes, text_lines
 from data_utils.tables.xlsx import read_xlsx
 
+_QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
 _FORMATS = {".jsonl": "json", ".ndjson": "json", ".json": "json", ".xlsx": "xlsx", ".parquet": "parquet"}
 _OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 
@@ -42,9 +44,22 @@ def has_header(path: Path, names: Collection[str]) -> bool:
     return True
 
 
+def _canonical_cells(text: str) -> list[str]:
+    """Quotes are text, unless a spreadsheet has plainly added them: on every cell, or around doubled ones."""
+    cells = text.split("\t")
+    if '"' not in text:
+        return cells
+    quoted = [bool(_QUOTED.fullmatch(cell)) for cell in cells]
+    every = len(cells) > 1 and all(quoted)
+    return [
+        cell[1:-1].replace('""', '"') if enclosed and (every or '""' in cell[1:-1]) else cell
+        for cell, enclosed in zip(cells, quoted, strict=True)
+    ]
+
+
 def read_canonical(path: Path, faults: Faults) -> Table:
     """Read MT-DNN's TSV: no header and no quoting. Only the caller knows the width, so no row is at fault here."""
-    lines = (Line(number, text.split("\t")) for number, text in text_lines(path) if text.strip())
+    lines = (Line(number, _canonical_cells(text)) for number, text in text_lines(path) if text.strip())
     if (first := next(lines, None)) is None:
         raise empty_file(path)
     return Table([], chain([first], lines))
