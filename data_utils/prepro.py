@@ -4,7 +4,7 @@ import json
 import logging
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -66,12 +66,19 @@ def with_inferred_labels(name: str, task: TaskDef, path: Path) -> TaskDef:
     return task
 
 
-def preprocess(
-    tasks: Mapping[str, TaskDef], model: str, root_dir: Path, max_seq_len: int, *, reuse: bool = False
-) -> Path:
-    """Write the tasks' JSON lines and return their folder. On any fault, no file is replaced.
+def preprocess(tasks: Mapping[str, TaskDef], model: str, root_dir: Path, max_seq_len: int) -> Path:
+    with preprocessed(tasks, model, root_dir, max_seq_len) as folder:
+        return folder
 
-    With `reuse`, a task is skipped if its files, definition and tokenizer are those of the last time.
+
+@contextmanager
+def preprocessed(
+    tasks: Mapping[str, TaskDef], model: str, root_dir: Path, max_seq_len: int, *, reuse: bool = False
+) -> Iterator[Path]:
+    """Write the tasks' JSON lines and yield their folder, which no other process changes during the block.
+
+    On any fault, no file is replaced. With `reuse`, a task is skipped if its files, definition and tokenizer are those
+    of the last time.
     """
     faults = Faults()
     files = {name: sources(name, task, root_dir, faults) for name, task in tasks.items()}
@@ -100,17 +107,16 @@ def preprocess(
             for stem in {stem for stem in written if written.count(stem) > 1}:
                 faults.add(folder / f"{stem}.json", None, "two tasks would write this file. Rename one of them.")
             faults.check()
-        if not reports:
-            return folder
-        record.write(folder)
-        for stem in {f"{name}_{split}" for name, entry in before.items() for split in entry.splits} - set(written):
-            (folder / f"{Path(stem).name}.json").unlink(missing_ok=True)
-    for notes, text, warnings in reports:
-        log.info("%s", "\n  ".join([text, *notes]))
-        for warning in warnings:
-            log.warning("%s", warning)
-    log.info("Wrote JSON lines and %s to %s", manifest.FILE, folder)
-    return folder
+        if reports:
+            record.write(folder)
+            for stem in {f"{name}_{split}" for name, entry in before.items() for split in entry.splits} - set(written):
+                (folder / f"{Path(stem).name}.json").unlink(missing_ok=True)
+            for notes, text, warnings in reports:
+                log.info("%s", "\n  ".join([text, *notes]))
+                for warning in warnings:
+                    log.warning("%s", warning)
+            log.info("Wrote JSON lines and %s to %s", manifest.FILE, folder)
+        yield folder
 
 
 class _Job:

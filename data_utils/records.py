@@ -1,5 +1,6 @@
 """Reading preprocessed JSON lines: streamed, or by row number without holding the rows."""
 
+import hashlib
 import json
 import math
 import weakref
@@ -70,6 +71,10 @@ class RecordFile:
         faults.check()
         if empty:
             raise InputError(located(self.path, None, f"there are no rows in it. {_REMEDY}"))
+
+    def checksum(self) -> str:
+        self._file.seek(0)
+        return hashlib.file_digest(self._file, "sha256").hexdigest()
 
     def at(self, offset: int) -> Record:
         self._file.seek(offset)

@@ -32,8 +32,8 @@ _WRITTEN = (
     *("*_scores_epoch*", "*_scores_updates*", "*_answers.json"),
 )
 _ONE_CALL = {"resume", "overwrite", "output_dir"}  # about one command, not about the run
-_PATHS = {"task_def", "data_dir", "root_dir", "init_checkpoint"}  # may move, as their content is compared
-_FREE = {  # do not change what is learnt
+_PATHS = {"task_def", "data_dir", "root_dir", "init_checkpoint"}  # may move
+FREE = {  # do not change what is learnt
     *("log_per_updates", "save_per_updates", "save_per_updates_on", "log_file", "glue_format_on", "score_test"),
     *("batch_size_eval", "tokens_per_batch_eval", "device", "compile", "activation_checkpointing", "adv_stack"),
 }
@@ -51,7 +51,8 @@ class Progress(BaseModel):
     """With the weights and the optimiser's state, this is all that resuming needs."""
 
     format_version: int = FORMAT_VERSION
-    identity: dict[str, Any]
+    identity: dict[str, Any]  # the checksums of the data, and the task definitions
+    encoder: str  # what the run started from
     step: int = 0
     epoch: int = 0  # the number finished
     seconds: float = 0.0
@@ -77,6 +78,7 @@ class Outcome(BaseModel):
     best_step: int
     seconds: float
     encoder: str
+    identity: dict[str, Any]
     hardware: str
     methods: dict[str, str]
     tasks: dict[str, HeadCard]
@@ -110,7 +112,7 @@ def saved_config(folder: Path) -> TrainConfig:
 
 def learning_settings(config: TrainConfig) -> dict[str, Any]:
     """The settings, other than the seed and the paths, that were changed and that bear on what is learnt."""
-    others = {*_ONE_CALL, *_PATHS, *_FREE, "seed", "train_datasets", "test_datasets", "tensorboard_logdir"}
+    others = {*_ONE_CALL, *_PATHS, *FREE, "seed", "train_datasets", "test_datasets", "tensorboard_logdir"}
     return config.model_dump(mode="json", exclude=others, exclude_defaults=True)
 
 
@@ -146,31 +148,33 @@ class RunFolder:
             raise InputError(f"--output_dir {self.path} is a file. Name a folder.")
         if config.resume and config.overwrite:
             raise InputError("--resume and --overwrite contradict each other. Pass one of them.")
-        if config.resume and not self.resume_point and (self.path / RESULTS).exists():
-            raise InputError(
-                f"{self.path} is finished and has no last/ to resume from. Use --overwrite to train again."
-            )
+        if config.resume and not self.resume_point and self._once_had_last():
+            raise InputError(f"{self.path} no longer has last/ to resume from. Restore it, or use --overwrite.")
+        own = [path.resolve() for path in (self.path, self.best, self.last)]
         if config.resume and (self.path / CONFIG).is_file():
-            then, now = (_settings(x) for x in (saved_config(self.path), config))
-            fixed = [
-                key
-                for key in now
-                if key not in _FREE | _PATHS or (key == "init_checkpoint" and not Path(str(now[key])).exists())
-            ]
-            refuse_changes({f"--{key}": then[key] for key in fixed}, {f"--{key}": now[key] for key in fixed}, self.path)
-            for key in (key for key in now if then[key] != now[key]):
-                log.info("Resuming with --%s %s in place of %s.", key, now[key], then[key])
+            self._check_settings()
         elif self._written() and not config.overwrite:
             raise InputError(
                 f"{self.path} already holds a run. Pass --resume to continue it, --overwrite to replace it, "
                 "or another --output_dir."
             )
-        elif (
-            config.overwrite
-            and Path(config.init_checkpoint or "").resolve() in (x.resolve() for x in (self.path, self.best, self.last))
-            and config.init_checkpoint
-        ):
+        elif config.overwrite and config.init_checkpoint and Path(config.init_checkpoint).resolve() in own:
             raise InputError("--overwrite would delete the model that this run starts from. Pick another --output_dir.")
+
+    def _once_had_last(self) -> bool:
+        """A run that was killed within its first epoch never had one, and starts again."""
+        metrics = self.path / "metrics.jsonl"
+        return (self.path / RESULTS).exists() or (metrics.is_file() and b'"epoch": 1,' in metrics.read_bytes())
+
+    def _check_settings(self) -> None:
+        then, now = (_settings(x) for x in (saved_config(self.path), self.config))
+        start = Path(then["init_checkpoint"] or "")
+        moved = start.is_absolute() and not start.exists()
+        free = (FREE | _PATHS) - (set() if moved or not now["init_checkpoint"] else {"init_checkpoint"})
+        before, after = ({f"--{key}": x[key] for key in now if key not in free} for x in (then, now))
+        refuse_changes(before, after, self.path)
+        for key in (key for key in now if then[key] != now[key]):
+            log.info("Resuming with --%s %s in place of %s.", key, now[key], then[key])
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from data_utils.errors import Faults, InputError, one_of
 from data_utils.files import sha256
 from data_utils.manifest import Manifest, TaskEntry, mismatch, shaping
-from data_utils.prepro import preprocess
+from data_utils.prepro import preprocessed
 from data_utils.records import RecordFile, TrainingRows
 from data_utils.task_def import TaskDef, split_role
 from data_utils.task_loading import comma_list, load_tasks
@@ -47,7 +47,7 @@ class TrainData:
     def identity(self) -> dict[str, object]:
         """All about the data that a resumed run must find unchanged."""
         files = [rows.file for rows in self.train.values()] + [x.file for x in self.held_out if x.role == "dev"]
-        found: dict[str, object] = {f"the content of {file.path.name}": sha256(file.path)[:12] for file in files}
+        found: dict[str, object] = {f"the content of {file.path.name}": file.checksum()[:12] for file in files}
         for name, task in self.tasks.items():
             found |= {f"{name}.{key}": value for key, value in task.stored().items()}
         return found
@@ -127,11 +127,18 @@ def load_data(
 ) -> TrainData:
     """`start` is a folder to read in place of `init_checkpoint`."""
     start = start or config.init_checkpoint
-    folder = config.data_dir
-    if folder is None:
-        folder = preprocess(tasks, start or DEFAULT_MODEL, config.root_dir, config.max_seq_len, reuse=True)
-    elif not folder.is_dir():
-        raise InputError(f"--data_dir {folder} is not a folder. Run prepro_std.py, and pass the folder that it names.")
+    if config.data_dir is None:
+        model = start or DEFAULT_MODEL
+        with preprocessed(tasks, model, config.root_dir, config.max_seq_len, reuse=True) as folder:
+            return _opened(folder, config, tasks, datasets, model)
+    if not config.data_dir.is_dir():
+        raise InputError(f"--data_dir {config.data_dir} is not a folder. Pass the one that prepro_std.py names.")
+    return _opened(config.data_dir, config, tasks, datasets, start)
+
+
+def _opened(
+    folder: Path, config: TrainConfig, tasks: dict[str, TaskDef], datasets: dict[str, str], start: str | None
+) -> TrainData:
     entries = Manifest.read(folder).tasks
     paths = {name: folder / f"{dataset}_train.json" for name, dataset in datasets.items()}
     faults = Faults()
@@ -165,6 +172,13 @@ def load_data(
         for _ in split.file:
             pass
     train = {name: TrainingRows(RecordFile(paths[name], task, tokenizer, limit)) for name, task in tasks.items()}
+    for name, rows in train.items():
+        splits = entries[name].splits if name in entries else {}
+        if "dev" in splits and splits["dev"].held_out and len(rows) == splits["train"].rows + splits["dev"].rows:
+            raise InputError(
+                f"{rows.file.path} has gained the rows that were held out as dev. Run prepro_std.py again, and for "
+                "soft labels give predict.py that file as --input."
+            )
     for file in [*(rows.file for rows in train.values()), *(split.file for split in held_out)]:
         if file.cut:
             log.warning("%s: %s rows are cut to %d tokens.", file.path, f"{file.cut:,}", limit)

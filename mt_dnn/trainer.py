@@ -44,6 +44,8 @@ class TrainResult:
 def train(config: TrainConfig, start: str | None = None) -> TrainResult:
     """`start` is a folder to read in place of `init_checkpoint`, which the run still records."""
     folder = RunFolder(config)
+    if config.data_dir and folder.resume_point:  # it has the tokenizer too, and the starting model may be gone
+        start = str(folder.resume_point)
     with started(config) as runtime, ExitStack() as stack:
         with runtime.together():
             tasks, datasets = chosen_tasks(config)
@@ -68,7 +70,9 @@ class Trainer:
         self.examiner = Examiner(data.held_out, config, runtime)
         methods = task_methods(data.tasks, config)
         warn_of_idle_flags(data, methods, config)
-        self.progress = Progress(identity=data.identity())
+        named = config.init_checkpoint or data.source
+        encoder = str(Path(named).resolve()) if Path(named).exists() else named
+        self.progress = Progress(identity=data.identity(), encoder=encoder)
         point = folder.resume_point
         with runtime.together(), seeded(config.seed, runtime.device):
             if point:
@@ -92,8 +96,7 @@ class Trainer:
     def fit(self) -> None:
         config, progress = self.config, self.progress
         rows = ", ".join(f"{name} ({len(rows):,} rows)" for name, rows in self.data.train.items())
-        source = config.init_checkpoint or self.data.source
-        log.info("Training %s on %s: %d updates on %s", source, rows, self.total, self.runtime.describe())
+        log.info("Training %s on %s: %d updates on %s", progress.encoder, rows, self.total, self.runtime.describe())
         if config.resume:
             log.info(
                 "Resuming after update %d." if progress.step else "No checkpoint yet: starting at update %d.",
@@ -204,7 +207,6 @@ class Trainer:
         if self.runtime.is_main:
             outcome = Outcome(
                 scores=by_task,
-                encoder=config.init_checkpoint or self.data.source,
                 hardware=self.runtime.describe(),
                 methods={name: described(method) for name, method in self.learner.methods.items()},
                 tasks=self.model.card.tasks,

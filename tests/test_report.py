@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers import ROOT, read_json
+from helpers import ROOT, read_csv, read_json
 
 from data_utils.tally import Tally
 from data_utils.task_loading import load_tasks
@@ -57,7 +57,7 @@ def test_verdicts_need_both_tests(run):
     shutil.rmtree("swept/details")
     run("report", "swept/scores.csv", "--reference", "good")
     rows = table_rows()["timeml, test (1,003 rows)"]
-    assert (rows["none"]["Lead in ACC"], rows["none"]["p, rows"]) == ("-10.00", "")
+    assert (rows["none"]["Lead in ACC"], rows["none"]["p, rows"]) == ("-10.07", "")
 
 
 def test_published_figures_need_the_papers_test_set(run):
@@ -111,3 +111,24 @@ def test_the_results_page_is_that_of_the_committed_scores(tmp_path):
     results_page.write(["--output_dir", str(tmp_path)])
     assert (tmp_path / "results.md").read_text() == (ROOT / "docs/results.md").read_text()
     assert {x.name for x in (tmp_path / "plots").iterdir()} == {x.name for x in (ROOT / "docs/plots").iterdir()}
+
+
+def test_only_the_seed_may_differ_within_a_system(train, run):
+    train("lasts", "--seed", 1, out="runs/a")
+    train("lasts", "--seed", 2, out="runs/b")
+    run("train", "--resume", "--output_dir", "runs/b")
+    with Path("data/lasts_train.tsv").open("a") as file:
+        file.write("new\tyes\tthe dog built\n")
+    train("lasts", "--seed", 3, out="runs/c")
+    Path("runs/other").mkdir()
+    Path("runs/other/results.json").write_text("{}")
+    run("report")
+    rows = table_rows()["lasts, test (5 rows)"]
+    assert [row["Seeds"] for name, row in rows.items() if name.startswith("none (lasts_train.json=")] == ["2", "1"]
+
+
+def test_added_columns_are_kept(tmp_path):
+    (tmp_path / "scores.csv").write_text("task,encoder,method,seed,split,metric,value,why\nt,e,m,1,test,ACC,50,mine\n")
+    with Results(tmp_path).changing():
+        pass
+    assert read_csv(tmp_path / "scores.csv")[0]["why"] == "mine"

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -161,10 +162,24 @@ def test_a_damaged_checkpoint_is_named_and_the_best_model_stays(train, tmp_path,
     assert weights("run/best")
 
 
-def test_resuming_without_last_does_not_throw_a_finished_model_away(train, tmp_path):
-    import shutil
+@pytest.mark.parametrize("flags", [[], ["--data_dir", "data/encoder"]])
+def test_resuming_needs_no_starting_model_and_takes_no_other(train, run, tiny, flags):
+    shutil.copytree(tiny(), "encoder")
+    train("lasts", model="encoder", out="first")
+    train("lasts", *flags, model="encoder")
+    assert "--init_checkpoint was" in train("lasts", *flags, "--resume", fails=True).err
+    shutil.rmtree("encoder")
+    assert "Resuming after update 3" in run("train", "--resume", "--output_dir", "run").out
 
+
+def test_no_command_replaces_a_model_unasked(train, run, tiny, tmp_path):
     train("lasts", "--epochs", 2)
-    shutil.rmtree(tmp_path / "run/last")
-    assert "has no last/" in train("lasts", "--epochs", 2, "--resume", fails=True).err
-    assert weights("run/best")
+    shutil.rmtree("run/last")
+    rows = ["--input", "data/lasts_dev.tsv"]
+    run("predict", "--checkpoint", f"run/model_{read_json('run/results.json')['best_epoch']}.pt", *rows)
+    assert "no longer has last/" in run("train", "--resume", "--output_dir", "run", fails=True).err
+    (tmp_path / "run/results.json").unlink()
+    assert "no longer has last/" in run("train", "--resume", "--output_dir", "run", fails=True).err
+    assert "not a demo" in run("demo", "--model", tiny(), "--output_dir", "run", fails=True).err
+    assert "no run to resume" in run("train", "--resume", "--output_dir", "typo", fails=True).err
+    assert weights("run/best") and not (tmp_path / "typo").exists()

@@ -169,3 +169,35 @@ def test_the_recipe_in_the_docs(run, tmp_path):
         re.search(r"```yaml\n(.*?)```", (ROOT / "docs/experiments.md").read_text(), re.S)[1]
     )
     assert "no estimate of the time without the data" in run("sweep", "mine.yml", "--dry_run").out
+
+
+def test_narrowing_or_a_failure_loses_nothing(recipe, run):
+    asked = "zero_shot: {candidates: {%s: good, %s: bad}}"
+    yml = Path("data/tasks.yml")
+    text = yml.read_text().replace("[yes, no]", f"[yes, no], {asked % ('yes', 'no')}")
+    yml.write_text(text.replace("n_class: 2", f"n_class: 2, {asked % (1, 0)}"))
+    grid = recipe("{none: {warmup: [0, 0.5]}}", "[choice]", "seeds: [1]\nzero_shot: [lasts, agrees]")
+    run("sweep", grid, "--keep_weights")
+    before = read_csv(SCORES)
+    assert "Started" not in run("sweep", grid, "--tasks", "choice,lasts", "--set", "activation_checkpointing=true").out
+    run("sweep", grid, "--set", "warmup=0.1", "adv_method=ml_alice", "adv_max_layer=9", fails=True)
+    assert read_csv(SCORES) == before
+    assert run("sweep", grid, "--seeds", 7).out.count("Started") == 1
+    assert {(row["seed"], row["picked"]) for row in runs("test")} == {("1", "True"), ("7", "True")}
+
+    yml.write_text(yml.read_text().replace("yes: good, no: bad", "yes: bad, no: good"))
+    assert "scoring only" in run("sweep", grid, "--dry_run").out
+    run("sweep", grid, "--tasks", "choice,lasts")
+    old, new = (
+        {x["task"]: float(x["value"]) for x in rows if (x["split"], x["metric"], x["seed"]) == ("test", "ACC", "1")}
+        for rows in (before, read_csv(SCORES))
+    )
+    assert new == pytest.approx(old | {"lasts": 100 - old["lasts"]})
+    assert len(list(Path("runs").rglob("best"))) == 1
+
+
+def test_part_of_a_recipe_holds_the_same_runs():
+    whole, part = (
+        read_plan(SweepConfig(recipe=str(RECIPES["multi_task"]), tasks=x)).cells for x in (None, "timeml,tea")
+    )
+    assert part == [cell for cell in whole if cell.candidates[0].trained_on in ("timeml", "tea")]

@@ -347,3 +347,14 @@ def test_the_masked_word_head_starts_as_the_pretrained_one(tiny, tmp_path, famil
     assert hidden.sum() == 3 and not hidden[0] and not hidden[-1]
     expected = stock(torch.tensor([rows[0]["token_id"]])).logits[0, hidden]
     torch.testing.assert_close(model("text", head.collate(rows, torch.device("cpu"))), expected, atol=1e-3, rtol=0)
+
+
+def test_soft_labels_cannot_bring_held_out_rows_into_training(train, run, tmp_path):
+    write_tasks(tmp_path / "data")
+    (tmp_path / "data/lasts_dev.tsv").unlink()
+    train("lasts")
+    path, student = "data/tiny-roberta/lasts_train.json", ["--data_dir", "data/tiny-roberta", "--mkd_opt", 1]
+    run("predict", "--checkpoint", "run", "--input", path, "--soft_labels", path)
+    assert "Distilling" in train("lasts", *student, out="student").out
+    run("predict", "--checkpoint", "run", "--input", "data/lasts_train.tsv", "--soft_labels", path)
+    assert "held out as dev" in train("lasts", *student, out="leaky", fails=True).err

@@ -10,6 +10,7 @@ from data_utils.adv_settings import Settings
 from data_utils.errors import InputError
 from data_utils.files import refuse_overwriting, refuse_used, replacing_folder, write_text
 from data_utils.prepro import preprocess
+from data_utils.records import is_preprocessed
 from data_utils.scoring import score_labels
 from data_utils.tables import check_writable
 from data_utils.task_loading import load_tasks, pick_task, with_metrics
@@ -46,6 +47,10 @@ def train(argv: Sequence[str]) -> None:
     if config.resume and (config.output_dir / CONFIG).is_file():
         again = [*flags.argv, "--output_dir", str(config.output_dir)]
         config = parse(TrainConfig, "mt-dnn train", again, saved=config.output_dir / CONFIG)
+    elif config.resume and not config.model_fields_set & {"task_def", "data_dir"}:
+        raise InputError(
+            f"{config.output_dir} holds no run to resume. Check --output_dir, or name the tasks to start one."
+        )
     config = settled(config, chosen_tasks(config)[0], flags)
 
     from mt_dnn import runtime, trainer
@@ -63,7 +68,8 @@ def predict(argv: Sequence[str]) -> None:
         raise InputError(f"--input {config.input} is not a file. Check the path.")
     if config.output:
         check_writable(config.output)
-    refuse_overwriting([config.input], [config.output, config.score, config.soft_labels])
+    in_place = config.soft_labels == config.input and is_preprocessed(config.input)  # each row only gains a key
+    refuse_overwriting([config.input], [config.output, config.score, None if in_place else config.soft_labels])
 
     from mt_dnn.predict_file import predict_file
     from mt_dnn.runtime import keep_freed_memory

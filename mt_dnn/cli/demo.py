@@ -7,12 +7,13 @@ from pathlib import Path
 from pydantic import Field
 
 from data_utils.adv_settings import Settings
+from data_utils.errors import InputError
 from data_utils.examples import labelled_examples
 from data_utils.prepro import preprocess
 from data_utils.task_loading import load_tasks
 from mt_dnn.cli.flags import parse
 from mt_dnn.config import TrainConfig
-from mt_dnn.run_folder import CONFIG, read_settings
+from mt_dnn.run_folder import CONFIG, saved_config
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,10 @@ class DemoConfig(Settings):
 def demo(argv: Sequence[str]) -> None:
     """Preprocess two small tasks, train them adversarially and print predictions."""
     config = parse(DemoConfig, "mt-dnn demo", argv)
-    tasks = load_tasks("demo")
+    tasks, folder = load_tasks("demo"), config.output_dir.resolve()
+    earlier = saved_config(folder) if (folder / CONFIG).is_file() else None
+    if earlier and not (earlier.task_def == "demo" and (earlier.data_dir or Path()).is_relative_to(folder / "data")):
+        raise InputError(f"{config.output_dir} holds a run that is not a demo. Pass another --output_dir.")
     log.info("1. Preprocessing")
     data_dir = preprocess(tasks, config.model, config.output_dir / "data", 128)
 
@@ -43,15 +47,11 @@ def demo(argv: Sequence[str]) -> None:
 
     keep_freed_memory()
     log.info("\n2. Training")
-    earlier = config.output_dir / CONFIG
-    is_demo = earlier.is_file() and read_settings(earlier).data.get("data_dir", "").startswith(
-        str(config.output_dir.resolve())
-    )
     result = train(
         TrainConfig(
             data_dir=data_dir,
             output_dir=config.output_dir,
-            overwrite=is_demo,
+            overwrite=earlier is not None,
             adv_method="ml_alice",
             learning_rate=1e-4,
             epochs=config.epochs,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from data_utils.errors import InputError, located
 from data_utils.files import surviving
-from mt_dnn.run_folder import CONFIG, Progress
+from mt_dnn.run_folder import CONFIG, RESULTS, Outcome, Progress
 
 log = logging.getLogger(__name__)
 
@@ -40,13 +40,18 @@ def _refuse_upstream_folder(folder: Path) -> None:
 
 def _kept_model(path: Path) -> Path:
     run = path.parent
-    if not surviving(run / "last").is_dir():
+    progress: Progress | Outcome
+    if surviving(run / "last").is_dir():
+        progress = Progress.read(surviving(run / "last"))
+        kept, epochs = {progress.step: run / "last"}, float(progress.epoch)
+    elif (run / RESULTS).is_file():
+        progress, kept, epochs = Outcome.read(run), {}, float("inf")
+    else:
         raise InputError(located(path, None, f"no such file, and {run} has not finished an epoch. Let it finish one."))
-    progress = Progress.read(surviving(run / "last"))
-    kept = {progress.step: run / "last", progress.best_step: run / "best"}
+    kept[progress.best_step] = run / "best"
     steps = {f"model_{x.epoch}_{x.step}.pt": x.step for x in progress.evaluations}
     ends = {progress.best_epoch: progress.best_step} | {x.epoch: x.step for x in progress.evaluations}
-    steps |= {f"model_{epoch}.pt": step for epoch, step in ends.items() if epoch < progress.epoch}
+    steps |= {f"model_{epoch}.pt": step for epoch, step in ends.items() if epoch < epochs}
     if folder := kept.get(steps.get(path.name, -1)):
         return folder
     cause = (

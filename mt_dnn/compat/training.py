@@ -40,9 +40,9 @@ def settled(config: TrainConfig, tasks: Mapping[str, TaskDef], flags: Flags) -> 
 
 
 def _is_lost(start: str) -> bool:
-    """Whether a .pt file has gone, which need not stop a run that is being resumed."""
+    """Whether a model on disk has gone, which need not stop a run that is being resumed."""
     path = Path(start)
-    return path.suffix == ".pt" and not path.exists() and not (path.parent / CONFIG).is_file()
+    return (path.suffix == ".pt" or path.is_absolute()) and not path.exists() and not (path.parent / CONFIG).is_file()
 
 
 def _check_answer_heads(tasks: Mapping[str, TaskDef], answer_opt: str | None) -> None:
@@ -81,16 +81,17 @@ def _resumed_from(saved: Path, config: TrainConfig) -> str | None:
 
 @contextmanager
 def starting_folder(config: TrainConfig, flags: Flags) -> Iterator[str | None]:
-    """A model folder to read in place of --init_checkpoint, if that is a .pt file."""
+    """A model folder to read in place of --init_checkpoint, if that is a .pt file or has gone."""
     path = Path(config.init_checkpoint or "")
-    is_pt = path.is_file() or _is_lost(str(path))
+    point = RunFolder(config).resume_point
+    is_pt = path.is_file() or bool(point and _is_lost(str(path)))
     tokenizer = flags.extras.pop("tokenizer", None) if is_pt else None
     flags.report_idle()
     if not is_pt:
         yield None
         return
     with scratch_folder(path) as folder:
-        if point := RunFolder(config).resume_point:  # the run has its own weights by now, and needs only the tokenizer
+        if point:  # the run has its own weights by now, and needs only the tokenizer
             shutil.copytree(point, folder, ignore=shutil.ignore_patterns("*.safetensors"), dirs_exist_ok=True)
         else:
             from mt_dnn.compat.conversion import convert

@@ -19,7 +19,7 @@ from mt_dnn.logs import silenced
 from mt_dnn.runtime import started
 from mt_dnn.sampling import Sampler
 from mt_dnn.study.job import Workplace, configured
-from mt_dnn.study.recipe import Plan
+from mt_dnn.study.plan import Plan
 from mt_dnn.study.schedule import Job, pick, ready_jobs
 from mt_dnn.train_data import chosen_tasks, load_data
 
@@ -82,7 +82,7 @@ def _seconds(job: Job, pace: _Pace, *, trains: bool) -> float:
 def dry_run(plan: Plan, place: Workplace, workers: int) -> None:
     runs = place.results.read()
     listed = [(job, job.name) for job in ready_jobs(plan, place.results)]
-    trained = set(runs)
+    trained = {name for name in runs if (place.output_dir / name / "best").is_dir()}
     for cell in plan.cells:
         if pick(cell, runs, ()) is None:  # the first candidate stands in for the pick
             first = cell.candidates[0]

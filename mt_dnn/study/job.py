@@ -22,7 +22,7 @@ from mt_dnn.config import TrainConfig
 from mt_dnn.examiner import Examiner
 from mt_dnn.run_folder import RESULTS, Outcome
 from mt_dnn.runtime import started
-from mt_dnn.study.recipe import Exam
+from mt_dnn.study.plan import Exam
 from mt_dnn.study.results import Results, Run
 from mt_dnn.study.robustness import default_metrics, try_model
 from mt_dnn.study.run_reading import read_run
@@ -56,7 +56,10 @@ def configured(job: Job, root_dir: Path, folder: Path) -> TrainConfig:
 def work(job: Job, place: Workplace) -> None:
     candidate, folder = job.candidate, place.output_dir / job.name
     config = configured(job, place.root_dir, folder)
-    finished = (folder / RESULTS).is_file()
+    finished, earlier = (folder / RESULTS).is_file(), place.results.read().get(job.name)
+    if earlier:
+        earlier.details = place.results.details(job.name)
+    kept_before = bool(earlier and earlier.details.exam) and (folder / "best").is_dir()
     if not finished or (job.exam and not (folder / "best").is_dir()):
         train(config.model_copy(update={"overwrite" if finished else "resume": True}))
     shutil.rmtree(folder / "last", ignore_errors=True)
@@ -65,9 +68,22 @@ def work(job: Job, place: Workplace) -> None:
     run.details.about, run.details.exam = place.about, job.exam
     if job.exam:
         _examine(run, job.exam, config, place)
+        if earlier:
+            _carry_over(earlier, run, job.exam)
     place.results.save(run)
-    if job.exam and not place.keep_weights:
+    if job.exam and not (place.keep_weights or kept_before):
         shutil.rmtree(folder / "best")
+
+
+def _carry_over(earlier: Run, run: Run, exam: Exam) -> None:
+    """Keep what an earlier exam of this run measured and this one did not."""
+    if (before := earlier.details.exam) is None:
+        return
+    tasks = before.zero_shot.keys() - exam.zero_shot.keys()
+    run.scores += [x for x in earlier.scores if x.task in tasks or (":" in x.split and not exam.robustness)]
+    run.details.answers = earlier.details.answers | run.details.answers
+    both = {"zero_shot": before.zero_shot | exam.zero_shot, "robustness": exam.robustness or before.robustness}
+    run.details.exam = exam.model_copy(update=both)
 
 
 def _examine(run: Run, exam: Exam, config: TrainConfig, place: Workplace) -> None:

@@ -1,10 +1,7 @@
-"""A recipe: the grid of tasks, methods, settings and seeds that a sweep runs."""
+"""Reading a recipe: the grid of tasks, methods, settings and seeds that a sweep runs."""
 
-import hashlib
-import json
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,17 +14,17 @@ from data_utils.files import sha256
 from data_utils.prepro import sources
 from data_utils.task_def import NAME, Names, TaskDef, split_role
 from data_utils.task_loading import comma_list, contradictions, load_tasks, pick_task
-from data_utils.tokenizer import DEFAULT_MODEL
+from data_utils.tokenizer import model_source
 from data_utils.versions import check_version
 from data_utils.yaml_file import KeyPath, YamlFile, read_yaml, schema_faults
 from data_utils.zero_shot import ZeroShotTask
 from mt_dnn.config import TrainConfig
+from mt_dnn.study.plan import TASK_KEYS, Candidate, Cell, Exam, Plan, fingerprint
 from mt_dnn.study.settings import SweepConfig, Trials
 
 FORMAT_VERSION = 1
 MOST_CANDIDATES = 10_000
 
-_TASK_KEYS = {"class_weights", "logit_adjustment"}  # of a task definition, which a method may set too
 _SET_BY_SWEEP = {
     *("seed", "train_datasets", "data_dir", "root_dir", "output_dir"),
     *("resume", "overwrite", "score_test", "log_file"),
@@ -46,73 +43,17 @@ def _as_blocks(value: object) -> object:
     return {str(name): {} for name in names} if isinstance(names, list) else value
 
 
-class Exam(Settings):
-    """What is measured on a picked run, besides dev."""
-
+class Recipe(Settings):
+    about: str = ""
     test: bool = True
     zero_shot: Names = Field(default_factory=list)
     robustness: Trials | None = None
-
-
-class Recipe(Exam):
-    about: str = ""
     task_def: str | None = None
     tasks: Annotated[dict[str, Block], BeforeValidator(_as_blocks)] = Field(min_length=1)
     methods: dict[str, Block] = Field(min_length=1)
     settings: Block = Field(default_factory=dict)
     seeds: Seeds = Field(default_factory=lambda: [1, 2, 3])
     search_seeds: int = Field(default=1, ge=1)
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """One point of the grid. With a seed, it is a run."""
-
-    recipe: str
-    method: str
-    tasks: dict[str, TaskDef]
-    settings: dict[str, Any]
-    checksums: list[str]  # of the data
-
-    @property
-    def trained_on(self) -> str:
-        return "+".join(self.tasks)
-
-    @property
-    def encoder(self) -> str:
-        return str(self.settings.get("init_checkpoint", DEFAULT_MODEL))
-
-    @cached_property
-    def key(self) -> str:
-        """It changes with the settings, the definitions and the data, so a stale run is never taken for this one."""
-        facts = [self.recipe, self.settings, [task.stored() for task in self.tasks.values()], self.checksums]
-        digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:8]
-        return f"{self.trained_on[:100]}-{self.method}-{digest}"
-
-    def run_name(self, seed: int) -> str:
-        return f"{self.key}-seed{seed}"
-
-    def config(self, **more: Any) -> TrainConfig:
-        return TrainConfig.model_validate({k: v for k, v in self.settings.items() if k not in _TASK_KEYS} | more)
-
-
-@dataclass(frozen=True)
-class Cell:
-    """A method on some tasks. One of its candidates is picked, on the search seeds, and run with every seed."""
-
-    candidates: list[Candidate]
-    seeds: list[int]
-    search_seeds: list[int]  # empty if there is one candidate
-
-
-@dataclass(frozen=True)
-class Plan:
-    name: str
-    about: str
-    cells: list[Cell]
-    exam: Exam
-    zero_shot: dict[str, TaskDef]
-    missing: Faults  # data files
 
 
 def _kept(names: Collection[str], wanted: str | None, flag: str) -> list[str]:
@@ -127,6 +68,13 @@ def _seeds(value: object, where: str) -> list[int]:
         return TypeAdapter(Seeds).validate_python(value)
     except (ValidationError, TypeError):
         raise InputError(f"{where} cannot be {value!r:.80}. Give whole numbers from 0, as in 1,2,3.") from None
+
+
+def _model_checksums(name: str | None) -> list[str]:
+    """Of a model's weights, if it is on disk and not on the hub."""
+    path = Path(model_source(name)) if name else None
+    files = [path, *path.glob("*.safetensors"), *path.glob("*.bin")] if path else []
+    return sorted(sha256(file) for file in files if file.is_file())
 
 
 def read_plan(config: SweepConfig) -> Plan:
@@ -148,6 +96,8 @@ class _Planner:
     def __init__(self, file: YamlFile, recipe: Recipe, config: SweepConfig) -> None:
         self.file, self.recipe, self.config = file, recipe, config
         self.faults, self.missing = Faults(), Faults()
+        self.with_dev: set[str] = set()
+        self._model_checksums = cache(_model_checksums)
         for pair in config.set:
             if "=" not in pair:
                 raise InputError(f"--set {pair} has no value. Write it like epochs=3.")
@@ -161,30 +111,40 @@ class _Planner:
 
     def plan(self) -> Plan:
         recipe = self.recipe
-        entries = {entry: [name for name in comma_list(entry) if name in self.kept] for entry in recipe.tasks}
-        if not any(entries.values()):
-            raise InputError(f"--tasks leaves nothing to train. Add one of: {', '.join(recipe.tasks)}.")
-        cells = {}
+        entries = {entry: comma_list(entry) for entry in recipe.tasks if {*comma_list(entry)} <= {*self.kept}}
+        if not entries:
+            raise InputError(f"--tasks leaves nothing to train. Add one of: {'; '.join(recipe.tasks)}.")
+        cells = []
         for entry, names in entries.items():
             checksums = [checksum for name in names for checksum in self._checksums(name)]
-            for method in _kept(recipe.methods, self.config.methods, "--methods") if names else ():
-                cells[tuple(names), method] = self._cell(entry, names, method, checksums)
+            methods = _kept(recipe.methods, self.config.methods, "--methods")
+            cells += [self._cell(entry, names, method, checksums) for method in methods]
+            if not self.with_dev & {*names} and (
+                not recipe.test or any(x.search_seeds for x in cells[-len(methods) :])
+            ):
+                self._fault(("tasks", entry), "has no dev split to score. Add one, or remove its `split_names`.")
         zero_shot = {name: self.defined[name] for name in recipe.zero_shot if name in self.kept}
+        fingerprints = {}
         for name, task in zero_shot.items():
             ZeroShotTask(name, task)
-            self._need(name, task.model_copy(update={"split_names": ["test" if recipe.test else "dev"]}))
-        for names in filter(None, entries.values()) if zero_shot else ():
+            split = "test" if recipe.test else "dev"
+            path = self._need(name, task.model_copy(update={"split_names": [split]})).get(split)
+            fingerprints[name] = fingerprint(task.stored(), path and sha256(path))
+        for names in entries.values() if zero_shot else ():
             if sum(self.defined[name].task_type == "Ranking" for name in names) != 1:
                 self._fault(("zero_shot",), "needs exactly one multiple-choice task in each entry of `tasks`.")
         self.faults.check()
-        exam = Exam(test=recipe.test, zero_shot=list(zero_shot), robustness=recipe.robustness)
-        return Plan(self.file.path.stem, recipe.about.strip(), list(cells.values()), exam, zero_shot, self.missing)
+        exam = Exam(test=recipe.test, zero_shot=fingerprints, robustness=recipe.robustness)
+        return Plan(self.file.path.stem, recipe.about.strip(), cells, exam, zero_shot, self.missing)
 
     def _need(self, name: str, task: TaskDef) -> dict[str, Path]:
         return sources(name, task, self.config.root_dir, self.missing)
 
     def _checksums(self, name: str) -> list[str]:
-        files = self._need(name, self.defined[name])
+        task = self.defined[name]
+        files = self._need(name, task)
+        if not files or "dev" in map(split_role, files) or (task.dev_share and not task.split_names):
+            self.with_dev.add(name)
         role = "test" if self.recipe.test else "dev"
         if files and self.recipe.robustness and role not in files:
             self._fault(("robustness",), f"needs a {role} file for {name!r}. Add one, or remove this key.")
@@ -202,6 +162,7 @@ class _Planner:
             self._fault(("methods", method), "becomes a folder's name, so use only letters, digits, - and _.")
         own = dict(recipe.methods[method])
         seeds = _seeds(own.pop("seeds", recipe.seeds), f"{self.file.path}: methods.{method}.seeds")
+        search_seeds = seeds[: recipe.search_seeds]  # whatever --seeds says, so that a pick stays the pick
         seeds = _seeds(self.config.seeds, "--seeds") if self.config.seeds else seeds
         layers: dict[KeyPath, Mapping[str, Any]] = {
             ("settings",): recipe.settings,
@@ -214,9 +175,10 @@ class _Planner:
         candidates = {}
         for point in self._points(given, places):
             if checked := self._checked(point, {name: self.defined[name] for name in names}, places):
-                candidate = Candidate(self.file.path.stem, method, *checked, checksums)
+                start = self._model_checksums(checked[1].get("init_checkpoint"))
+                candidate = Candidate(self.file.path.stem, method, *checked, checksums + start)
                 candidates[candidate.key] = candidate
-        return Cell(list(candidates.values()), seeds, seeds[: recipe.search_seeds] if len(candidates) > 1 else [])
+        return Cell(list(candidates.values()), seeds, search_seeds if len(candidates) > 1 else [])
 
     def _points(self, given: Mapping[str, Any], places: Mapping[str, KeyPath]) -> Iterator[dict[str, Any]]:
         """A list of values is searched."""
@@ -236,7 +198,7 @@ class _Planner:
         self, point: dict[str, Any], tasks: dict[str, TaskDef], places: Mapping[str, KeyPath]
     ) -> tuple[dict[str, TaskDef], dict[str, Any]] | None:
         """The tasks and the settings of a point, in their proper types."""
-        for_tasks = {key: point.pop(key) for key in _TASK_KEYS & point.keys()}
+        for_tasks = {key: point.pop(key) for key in TASK_KEYS & point.keys()}
         try:
             settings = TrainConfig.model_validate(point).model_dump(mode="json", include=set(point))
             for name, task in tasks.items():

@@ -16,7 +16,7 @@ from data_utils.errors import InputError, located
 from data_utils.files import write_text
 from data_utils.tally import Scores, Tally
 from data_utils.versions import check_version, read_versioned
-from mt_dnn.study.recipe import Exam
+from mt_dnn.study.plan import Exam
 
 FORMAT_VERSION = 1
 SCORES = "scores.csv"
@@ -35,6 +35,7 @@ class Score(BaseModel):
     value: float
     baseline: float | None = None  # of the best constant guess
     rows: int | None = None
+    notes: dict[str, str] = Field(default_factory=dict, exclude=True)  # in columns that a user has added
 
 
 class Details(BaseModel):
@@ -68,8 +69,8 @@ class Run(BaseModel):
     def add(self, task: str, split: str, scores: Scores) -> None:
         self.scores = [score for score in self.scores if (score.task, score.split) != (task, split)]
         for metric, (baseline, _) in scores.baselines.items():
-            figures = {"value": round(float(scores.metrics[metric]), 6), "baseline": round(baseline, 6)}
-            self.scores.append(Score(task=task, split=split, metric=metric, rows=scores.rows, **figures))
+            figures = {"value": f"{scores.metrics[metric]:.8g}", "baseline": f"{baseline:.8g}", "rows": scores.rows}
+            self.scores.append(Score.model_validate({"task": task, "split": split, "metric": metric} | figures))
 
     def add_answers(self, task: str, split: str, tally: Tally) -> None:
         self.add(task, split, tally.scores())
@@ -92,7 +93,8 @@ class Results:
                 row.setdefault("run", "-".join(row.get(key, "") for key in ("trained_on", "encoder", "method", "seed")))
                 if row["run"] not in runs:
                     runs[row["run"]] = Run.model_validate(row | {"settings": json.loads(row.get("settings", "{}"))})
-                runs[row["run"]].scores.append(Score.model_validate(row))
+                notes = {key: value for key, value in row.items() if key not in COLUMNS}
+                runs[row["run"]].scores.append(Score.model_validate(row | {"notes": notes}))
             except (ValueError, TypeError) as error:
                 column = error.errors()[0]["loc"][0] if isinstance(error, ValidationError) else "task or settings"
                 raise InputError(located(self.path, number, f"{column} is missing or damaged. Mend it.")) from None
@@ -121,11 +123,13 @@ class Results:
             runs = self.read()
             yield runs
             text = io.StringIO()
-            writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+            added = dict.fromkeys(key for run in runs.values() for score in run.scores for key in score.notes)
+            writer = csv.DictWriter(text, [*COLUMNS, *added], lineterminator="\n")
             writer.writeheader()
             for run in runs.values():
                 shared = run.model_dump(exclude={"scores", "details"}) | {"settings": json.dumps(run.settings)}
-                writer.writerows(shared | x.model_dump() | {"format_version": FORMAT_VERSION} for x in run.scores)
+                shared["format_version"] = FORMAT_VERSION
+                writer.writerows(shared | score.model_dump() | score.notes for score in run.scores)
             write_text(self.path, text.getvalue())
 
     def save(self, run: Run) -> None:

@@ -37,17 +37,16 @@ def read_run(folder: Path) -> Run:
     outcome = Outcome.read(folder)
     config = run_folder.saved_config(folder)
     details = Details(methods=outcome.methods, losses=_losses(folder / "metrics.jsonl"))
-    settings = learning_settings(config)
+    settings = learning_settings(config) | outcome.identity
     for name, card in outcome.tasks.items():
         details.label_counts[name] = dict(zip(card.definition.label_names, card.label_counts, strict=False))
-        settings |= {f"{name}.{key}": value for key, value in card.definition.stored().items()}
     run = Run(
         run=str(folder),
         trained_on="+".join(outcome.tasks),
         encoder=outcome.encoder,
         method=config.adv_method or ("smart" if config.adv_train else "none"),
         seed=config.seed,
-        merit=None if outcome.best_score is None else round(outcome.best_score, 4),
+        merit=outcome.best_score,
         seconds=round(outcome.seconds, 1),
         settings=settings,
         hardware=outcome.hardware,
@@ -58,7 +57,7 @@ def read_run(folder: Path) -> Run:
         task, split, scores = found.task, found.split, found.scores
         if scores.baselines and split_role(split) == "dev" and first_dev.setdefault(task, split) == split:
             value = float(scores.metrics[next(iter(scores.baselines))])
-            details.dev_scores.setdefault(task, []).append((found.step, round(value, 4)))
+            details.dev_scores.setdefault(task, []).append((found.step, float(f"{value:.6g}")))
         if found.step == outcome.best_step:
             run.add(task, split, scores)
             if (path := run_folder.answers_file(folder, task, split)).is_file():
@@ -73,7 +72,7 @@ def _runs_in(folder: Path) -> Iterator[Run]:
         for name, run in results.read().items():
             if run.picked:
                 yield run.model_copy(update={"details": results.details(name)})
-    elif (folder / RESULTS).is_file():
+    elif (folder / CONFIG).is_file() and (folder / RESULTS).is_file():
         yield read_run(folder)
     elif (folder / CONFIG).is_file():
         log.warning("%s has not finished, and is left out.", folder)
@@ -106,7 +105,9 @@ def _tell_apart(runs: list[Run]) -> None:
     differing = [key for key in keys if any(run.settings.get(key) != runs[0].settings.get(key) for run in runs)]
     taken = set()
     for run in runs:
-        if own := [f"{key}={run.settings[key]}" for key in differing if key in run.settings]:
+        if own := [
+            f"{key.removeprefix('the content of ')}={run.settings[key]}" for key in differing if key in run.settings
+        ]:
             run.method += f" ({', '.join(own)})"
         if (run.method, run.seed) in taken:  # a repeat is not another seed
             run.method += f" ({run.run})"

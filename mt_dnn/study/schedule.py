@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
-from mt_dnn.study.recipe import Candidate, Cell, Exam, Plan
-from mt_dnn.study.results import Results, Run
+from mt_dnn.study.plan import Candidate, Cell, Exam, Plan
+from mt_dnn.study.results import Details, Results, Run
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ def pick(cell: Cell, runs: Mapping[str, Run], failed: Collection[str]) -> Candid
     return None if waiting else next(iter(ranked(cell, runs)), None)
 
 
+def _has_taken(details: Details, exam: Exam) -> bool:
+    return details.exam is not None and details.exam.covers(exam)
+
+
 def ready_jobs(plan: Plan, results: Results, failed: Collection[str] = ()) -> list[Job]:
     """Every cell's first seed comes before any second one, so that a sweep that is cut short still compares."""
     runs, jobs = results.read(), []
@@ -47,18 +51,23 @@ def ready_jobs(plan: Plan, results: Results, failed: Collection[str] = ()) -> li
         own = searches(cell, runs)
         if best := pick(cell, runs, failed):
             own = [Job(best, seed, plan.exam) for seed in cell.seeds]
-            own = [job for job in own if job.name not in runs or results.details(job.name).exam != plan.exam]
-        jobs += [(cell.seeds.index(job.seed), job) for job in own if job.name not in failed]
+            own = [job for job in own if job.name not in runs or not _has_taken(results.details(job.name), plan.exam)]
+        jobs += [
+            ((cell.seeds if job.exam else cell.search_seeds).index(job.seed), job)
+            for job in own
+            if job.name not in failed
+        ]
     return [job for _, job in sorted(jobs, key=lambda pair: pair[0])]
 
 
 def mark_picks(plan: Plan, results: Results, failed: Collection[str]) -> None:
-    """A cell's pick displaces the runs that it had under other settings."""
+    """Once it has a score, a cell's pick displaces the runs that it had under other settings."""
     with results.changing() as runs:
         for cell in plan.cells:
-            if best := pick(cell, runs, failed):
+            best = pick(cell, runs, failed)
+            if best and any(best.run_name(seed) in runs for seed in cell.seeds):
                 encoders = {candidate.encoder for candidate in cell.candidates}
                 for name, run in runs.items():
                     same = (run.recipe, run.trained_on, run.method) == (best.recipe, best.trained_on, best.method)
                     if same and run.encoder in encoders:
-                        run.picked = name == best.run_name(run.seed)
+                        run.picked = name == best.run_name(run.seed) and results.details(name).exam is not None

@@ -18,7 +18,7 @@ from data_utils.errors import InputError
 from mt_dnn.runtime import keep_freed_memory
 from mt_dnn.signals import Stopped, stop_requests
 from mt_dnn.study.job import Workplace, work
-from mt_dnn.study.recipe import Plan
+from mt_dnn.study.plan import Plan
 from mt_dnn.study.schedule import Job, mark_picks, ranked, ready_jobs
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,6 @@ class Sweep:
         self.free = slots(workers)
         self.running: dict[BaseProcess, tuple[Job, Slot]] = {}
         self.failed: dict[str, str] = {}
-        self.finished: set[tuple[str, bool]] = set()
 
     def run(self) -> None:
         with stop_requests() as signals:
@@ -102,8 +101,6 @@ class Sweep:
         """Fill the free slots, and say whether anything is running."""
         busy = {job.name for job, _ in self.running.values()}
         for job in ready_jobs(self.plan, self.place.results, self.failed):
-            if (job.name, job.exam is None) in self.finished:
-                raise InputError(f"{job.name} gave no score to keep. Give its tasks a labelled dev split.")
             if self.free and job.name not in busy:
                 slot = self.free.pop(0)
                 (self.place.output_dir / job.name).mkdir(parents=True, exist_ok=True)
@@ -117,27 +114,25 @@ class Sweep:
         for process in [process for process in self.running if not process.is_alive()]:
             job, slot = self.running.pop(process)
             self.free.append(slot)
-            if process.exitcode:
-                self.failed[job.name] = self._cause(job, process.exitcode)
-                log.warning("%s", self.failed[job.name])
+            run = None if process.exitcode else self.place.results.read().get(job.name)
+            if run:
+                firsts = {(x.task, x.split): x for x in reversed(run.scores) if x.split in ("dev", "test")}
+                scores = ", ".join(f"{x.task} {x.split} {x.metric} {x.value:.2f}" for x in reversed(firsts.values()))
+                log.info("Finished %s: %s; %.0f s of training", job.name, scores, run.seconds)
             else:
-                self.finished.add((job.name, job.exam is None))
-                self._announce(job)
+                self.failed[job.name] = self._cause(job, process.exitcode or 0)
+                log.warning("%s", self.failed[job.name])
         self._tidy()
 
     def _cause(self, job: Job, status: int) -> str:
         path = self.place.output_dir / job.name / LOG
         text = path.read_text(encoding="utf-8", errors="replace").strip() if path.is_file() else ""
+        if status == 0:
+            return f"{job.name} gave no score to keep. Give its tasks a labelled dev or test split."
         if status < 0:
             return f"{job.name} was killed by signal {-status}, perhaps for want of memory. See {path}."
         cause = text.rpartition("error: " if "\nerror: " in f"\n{text}" else "\n")[2]
         return f"{job.name} failed: {cause} See {path}."
-
-    def _announce(self, job: Job) -> None:
-        if run := self.place.results.read().get(job.name):
-            firsts = {(x.task, x.split): x for x in reversed(run.scores) if x.split in ("dev", "test")}
-            scores = ", ".join(f"{x.task} {x.split} {x.metric} {x.value:.2f}" for x in reversed(firsts.values()))
-            log.info("Finished %s: %s; %.0f s of training", job.name, scores, run.seconds)
 
     def _tidy(self) -> None:
         """Record the picks, and delete the weights of the candidates that another has beaten."""
