@@ -1,7 +1,7 @@
 """Metrics, each under a name that means one thing. Numbers are percentages, except for MSE."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,13 +19,24 @@ def _sklearn(name: str, first: Array, second: Array, **options: object) -> Any:
         return getattr(metrics, name)(first, second, **options)
 
 
-def _f1(answers: Answers, **options: object) -> float:
-    return 100 * float(_sklearn("f1_score", answers.gold, answers.guess, zero_division=0, **options))
+def _accuracy(answers: Answers) -> float:
+    return 100 * float((answers.gold == answers.guess).mean())
+
+
+def _f1(answers: Answers, classes: Collection[int]) -> float:
+    """Micro F1 over these classes. It is counted here, as a bootstrap calls it too often for scikit-learn's checks."""
+    gold, guess = (np.isin(side, list(classes)) for side in (answers.gold, answers.guess))
+    return 200 * float((gold & (answers.gold == answers.guess)).sum() / max(gold.sum() + guess.sum(), 1))
+
+
+def _macro_f1(answers: Answers) -> float:
+    either = np.bincount(np.concatenate([answers.gold, answers.guess]))
+    both = np.bincount(answers.gold[answers.gold == answers.guess], minlength=len(either))
+    return 200 * float((both[either > 0] / either[either > 0]).mean())
 
 
 def _relation_f1(answers: Answers) -> float:
-    relations = [n for n in range(len(answers.task.label_names)) if n != answers.no_relation]
-    return _f1(answers, average="micro", labels=relations)
+    return _f1(answers, set(range(len(answers.task.label_names))) - {answers.no_relation})
 
 
 def _relation_accuracy(answers: Answers) -> float | None:
@@ -88,10 +99,10 @@ class Metric:
 
 
 METRICS = {
-    "ACC": Metric(lambda a: 100 * float((a.gold == a.guess).mean())),
-    "F1": Metric(_f1, ("two classes",)),
-    "F1MAC": Metric(lambda a: _f1(a, average="macro")),
-    "F1MIC": Metric(lambda a: _f1(a, average="micro")),
+    "ACC": Metric(_accuracy),
+    "F1": Metric(lambda a: _f1(a, [1]), ("two classes",)),
+    "F1MAC": Metric(_macro_f1),
+    "F1MIC": Metric(_accuracy),
     "F1REL": Metric(_relation_f1, ("no_relation",)),
     "ACCREL": Metric(_relation_accuracy, ("no_relation",)),
     "GroupEM": Metric(_whole_groups, ("groups",)),

@@ -1,7 +1,11 @@
+import numpy as np
 import pytest
 from helpers import read_json, write_rows
+from sklearn.metrics import f1_score
 
 from data_utils import entities
+from data_utils.tally import Tally
+from data_utils.task_def import TaskDef
 
 LABELS = "data_format: PremiseOnly, task_type: Classification"
 
@@ -110,3 +114,15 @@ def test_the_published_mctaco_predictions(run, shared, tmp_path):
         assert tuple(found[:2]) == scores
     assert found[2:] == [75.73, 80.94]
     assert [round(value, 2) for value in read_json("s.json")["baselines"].values()][:2] == [17.42, 49.84]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_f1_scores_equal_scikit_learns(seed):
+    task = TaskDef(data_format="PremiseOnly", task_type="Classification", n_class=6, no_relation="2")
+    gold, guess = np.random.default_rng(seed).integers(5, size=(2, 1 + 3 * seed))
+    tally = Tally(task, ["F1", "F1MAC", "F1MIC", "F1REL"])
+    for row in zip(gold, guess, strict=True):
+        tally.add(*row, None)
+    ways = [("micro", [1]), ("macro", None), ("micro", None), ("micro", [0, 1, 3, 4, 5])]
+    expected = [100 * f1_score(gold, guess, average=way, labels=labels, zero_division=0) for way, labels in ways]
+    assert list(tally.scores().metrics.values()) == pytest.approx(expected)

@@ -44,19 +44,19 @@ def test_verdicts_need_both_tests(run):
             save(method, seed, accuracy + shift)
     save("lucky", 0, 0.95)
     run("report", "swept")
-    rows = table_rows()["timeml, test (1,003 rows)"]
-    verdicts = {name: rows[name]["Verdict"] for name in ("none", "good", "twin", "bad", "lucky")}
-    assert verdicts == {"none": "", "good": "better", "twin": "not shown", "bad": "worse", "lucky": "untested"}
+    rows, tested = (table_rows()[f"timeml, test{title}"] for title in (" (1,003 rows)", ", against none"))
+    verdicts = {name: row["Verdict"] for name, row in tested.items() if name != "Method"}
+    assert verdicts == {"good": "better", "twin": "not shown", "bad": "worse", "lucky": "untested"}
     assert (rows["none"]["ACC"], rows["none"]["Minutes"], rows["lucky"]["ACC"]) == ("79.96 ± 1.00", "1.5", "95.01 †")
-    assert [rows["twin"][key] for key in ("95% interval", "p, rows", "p, seeds")] == ["0.00 to 0.00", "1", "1"]
-    assert rows["good"]["p, rows"] == "0.004"  # the least that 2,000 resamples give, times four tests
+    assert [tested["twin"][key] for key in ("95% interval", "p, rows", "p, seeds")] == ["0.00 to 0.00", "1", "1"]
+    assert tested["good"]["p, rows"] == "0.004"  # the least that 2,000 resamples give, times four tests
     assert rows["Best constant guess"]["ACC"] == "59.92"
     assert rows["ML-ALICE, Table 1: ML-ALICE (attention)"]["ACC"] == "83.94"
     assert rows["PKG-ADV, Table 1: Multi-task ALBERT-xxlarge (Kimura et al., 2022)"]["ACC"] == "81.10"
 
     shutil.rmtree("swept/details")
     run("report", "swept/scores.csv", "--reference", "good")
-    rows = table_rows()["timeml, test (1,003 rows)"]
+    rows = table_rows()["timeml, test, against good"]
     assert (rows["none"]["Lead in ACC"], rows["none"]["p, rows"]) == ("-10.07", "")
 
 
@@ -77,7 +77,7 @@ def test_plain_run_folders_need_no_data_or_weights(train, run):
     assert list(rows) == ["Method", "none", "alice", "alice (adv_alpha=2.0)", "Best constant guess"]
     scores = [read_json(f"runs/plain{seed}/results.json")["scores"]["order"]["test"]["ACC"] for seed in (1, 2)]
     assert rows["none"]["ACC"] == f"{np.mean(scores):.2f} ± {np.std(scores, ddof=1):.2f}"
-    assert rows["alice"]["95% interval"]
+    assert table_rows()["order, test, against none"]["alice"]["95% interval"]
 
     page = Path("report/report.html").read_text()
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)

@@ -18,8 +18,8 @@ from mt_dnn.study.statistics import LEVEL, RESAMPLES
 log = logging.getLogger(__name__)
 
 HOW_TO_READ = Paragraph(
-    "A score is the mean ± the standard deviation over seeds; † marks a single seed. Each method is tested against a "
-    f"table's first, on the first metric. The interval and the first p-value come from {RESAMPLES:,} paired resamples "
+    "A score is the mean ± the standard deviation over seeds; † marks a single seed. Each method is tested against the "
+    f"reference, on the first metric. The interval and the first p-value come from {RESAMPLES:,} paired resamples "
     "of the task's groups (questions, sentences or documents), or of its rows if it has none. The second is Welch's "
     "t-test over seeds. Both p-values have Holm's correction within a table; the interval has none. A method is called "
     f"better or worse only if both are below {LEVEL}. “Not shown” does not mean that two methods are equal."
@@ -36,33 +36,34 @@ def summary(values: Sequence[float], metric: str = "") -> str:
     return figure(fmean(values), metric) + (f" ± {figure(stdev(values), metric)}" if len(values) > 1 else " †")
 
 
-def _lead_cells(lead: Lead | None, metric: str) -> list[str]:
-    if lead is None:
-        return [""] * 5
+def _lead_cells(lead: Lead, metric: str) -> list[str]:
     interval = lead.bootstrap and f"{figure(lead.bootstrap.low, metric)} to {figure(lead.bootstrap.high, metric)}"
     p_values = ("" if p is None else f"{p:.2g}" for p in (lead.p_over_rows, lead.p_over_seeds))
     return ["+" * (lead.size > 0) + figure(lead.size, metric), interval or "", *p_values, lead.verdict]
 
 
+def leads_table(contest: Contest, split: str) -> Table | None:
+    metric = next(iter(contest.metrics(split)))
+    rows = [[name, *_lead_cells(lead, metric)] for name, lead in leads(contest, split, metric).items()]
+    header = ["Method", f"Lead in {metric}", "95% interval", "p, rows", "p, seeds", "Verdict"]
+    return Table([header, *rows]) if rows else None
+
+
 def scores_table(contest: Contest, split: str) -> Table:
     metrics = contest.metrics(split)
     first = next(iter(metrics))
-    found = leads(contest, split, first) if split == contest.main_split else {}
-    tests = [f"Lead in {first}", "95% interval", "p, rows", "p, seeds", "Verdict"] if found else []
-    rows = [["Method", *metrics, "Seeds", "Minutes", *tests]]
+    rows = [["Method", *metrics, "Seeds", "Minutes"]]
     for system in contest.systems:
         if seeds := len(system.values(split, first)):
-            minutes = "" if system.seconds is None else f"{system.seconds / 60:.1f}"
             cells = [summary(system.values(split, metric), metric) for metric in metrics]
-            lead = _lead_cells(found.get(system.name), first) if found else []
-            rows.append([system.name, *cells, str(seeds), minutes, *lead])
+            rows.append([system.name, *cells, str(seeds), f"{system.seconds / 60:.1f}" if system.seconds else ""])
     others = {"Best constant guess": {name: x.baseline for name, x in metrics.items() if x.baseline is not None}}
     for zero_shot in {system.zero_shot for system in contest.systems} if split == "test" else ():
         others |= published.comparable(contest.task, metrics[first].rows, zero_shot=zero_shot)
     own_rows = len(rows) - 1
     for name, figures in others.items():
         if cells := [figure(figures[x], x) if x in figures else "" for x in metrics if figures.keys() & metrics]:
-            rows.append([name, *cells, *[""] * (2 + len(tests))])
+            rows.append([name, *cells, "", ""])
     return Table(rows, own_rows=own_rows)
 
 
@@ -87,6 +88,9 @@ def _section(contest: Contest) -> Iterator[Block]:
             inferred = [metric for metric in contest.metrics(split) if (contest.task, metric) in published.INFERRED]
             note = f" The papers' undefined F1 is taken to be {inferred[0]}." if inferred and not zero_shot else ""
             yield Paragraph(f"The published figures are of RoBERTa-base unless another model is named.{note}")
+        if split == contest.main_split and (tested := leads_table(contest, split)):
+            yield Heading(3, f"{contest.task}, {split}, against {contest.systems[0].name}")
+            yield tested
     if robust := robustness_table(contest):
         split = next(split for split in contest.splits if ":" in split)
         rows = next(iter(contest.metrics(split).values())).rows
