@@ -1,6 +1,6 @@
 """Answering a task with one model or an ensemble, with the task's own head or zero-shot."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -57,10 +57,12 @@ class Answerer:
     ) -> Iterator[tuple[Example, Record]]:
         return self.encoder.encode(map(self.zero_shot.ask, examples) if self.zero_shot else examples, source, faults)
 
-    def answer(self, rows: Iterable[tuple[Example | None, Record]]) -> Iterator[tuple[Example | None, Record, Decoded]]:
+    def answer(
+        self, rows: Iterable[tuple[Example | None, Record]], advance: Callable[[int], None] | None = None
+    ) -> Iterator[tuple[Example | None, Record, Decoded]]:
         for chunk in chunks(rows, ROWS_SORTED_TOGETHER):
             records = [record for _, record in chunk]
-            members = [raw_outputs(model, self.head, records, self.runtime) for model in self.models]
+            members = [raw_outputs(model, self.head, records, self.runtime, advance) for model in self.models]
             for (example, record), *outputs in zip(chunk, *members, strict=True):
                 yield example, record, self.kind.decode(record, self._combined(outputs))
 

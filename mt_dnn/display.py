@@ -23,6 +23,7 @@ class ProgressBar(ExitStack):
     def __init__(self, total: int, unit: str, done: int = 0) -> None:
         super().__init__()
         self.total, self.unit, self.first = total, unit, done
+        self._advanced = float(done)
         self.began = self.printed = time.monotonic()
         self._bar: Progress | None = None
 
@@ -41,6 +42,10 @@ class ProgressBar(ExitStack):
             self._bar = self.enter_context(bar)
             self._task = bar.add_task("", total=self.total, completed=self.first)
         return self
+
+    def advance(self, amount: float) -> None:
+        self._advanced += amount
+        self.show(min(int(self._advanced), self.total))
 
     def show(self, done: int, status: str = "", *, now: bool = False) -> None:
         clock = time.monotonic()

@@ -23,8 +23,17 @@ ROWS_SORTED_TOGETHER = 4096
 FEWEST_CALIBRATION_ROWS = 30
 
 
-def raw_outputs(model: MultiTaskModel, task: str, records: Sequence[Record], runtime: Runtime) -> list[Outputs]:
-    """Each record's outputs, in order. The processes share the batches, and all get every result."""
+def raw_outputs(
+    model: MultiTaskModel,
+    task: str,
+    records: Sequence[Record],
+    runtime: Runtime,
+    advance: Callable[[int], None] | None = None,
+) -> list[Outputs]:
+    """Each record's outputs, in order. The processes share the batches, and all get every result.
+
+    `advance` is told the number of rows in each of this process's batches.
+    """
     head = model.eval().heads[task]
     batches = by_length(records, runtime.tokens_per_batch, runtime.rows_per_batch)[runtime.rank :: runtime.world_size]
     queued = []
@@ -32,6 +41,8 @@ def raw_outputs(model: MultiTaskModel, task: str, records: Sequence[Record], run
         for rows in batches:
             batch = head.collate([records[n] for n in rows], runtime.device)
             queued.append((rows, batch, model(task, batch)))
+            if advance:
+                advance(len(rows))
     own: dict[int, Outputs] = {}
     for rows, batch, outputs in queued:  # only now does the host wait for the device
         own.update(zip(rows, head.by_row(outputs.cpu().numpy(), batch), strict=True))

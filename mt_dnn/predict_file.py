@@ -39,14 +39,13 @@ def predict_file(config: PredictConfig) -> Scores:
             writers = _writers(config, source.header, answerer, files) if runtime.is_main else []
         tally = Tally(task, metric_names(task, config.input.stem))
         with ProgressBar(source.count, "rows") as bar:
-            for done, (example, record, row) in enumerate(answerer.answer(source.rows()), 1):
+            share = runtime.world_size / len(models)
+            for example, record, row in answerer.answer(source.rows(), lambda rows: bar.advance(rows * share)):
                 tally.add_decoded(answerer.gold(example, record), row, record.get("group"))
                 for write in writers:
                     write(example.cells if example else [record["uid"]], record, row)
                 if score_file:
                     score_file.add(row)
-                if done % 256 == 0:
-                    bar.show(done)
         scores = tally.scores(trust_labels=config.with_label)
         if score_file:
             score_file.finish(scores)

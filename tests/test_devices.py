@@ -12,23 +12,15 @@ from mt_dnn.learner import Learner
 from mt_dnn.runtime import Runtime
 
 METHODS = ["none", "alice", "ml_alice", "pkg_adv", "smart", "freelb", "fast_alice", "rdrop", "random"]
+NO_DROPOUT = ["--adv_method", "ml_alice", "--bert_dropout_p", 0, "--dropout_p", 0, "--learning_rate", 1e-3]
+PREDICT = ["predict", "--task", "lasts", "--input", "data/lasts_dev.tsv", "--device", "cpu"]
 
 
 @pytest.mark.parametrize(
     "flags", [["--precision", "bf16"], ["--fp16"], ["--activation_checkpointing"], ["--adv_stack", "on"]], ids=str
 )
 def test_half_precision_checkpointing_and_stacking_follow_the_plain_run(train, flags):
-    common = [
-        "order,choice",
-        "--adv_method",
-        "ml_alice",
-        "--bert_dropout_p",
-        0,
-        "--dropout_p",
-        0,
-        "--learning_rate",
-        1e-3,
-    ]
+    common = ["order,choice", *NO_DROPOUT]
     train(*common, out="plain")
     train(*common, *flags)
     losses = [{line["task"]: line["loss"] for line in read_lines(f"{run}/metrics.jsonl")} for run in ("plain", "run")]
@@ -83,18 +75,8 @@ torch.distributed.destroy_process_group()
 
 
 def torchrun(*args, cwd):
-    outcome = python(
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local_addr",
-        "127.0.0.1",
-        "--nproc_per_node",
-        2,
-        *args,
-        cwd=cwd,
-        timeout=280,
-    )
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local_addr", "127.0.0.1", "--nproc_per_node", 2]
+    outcome = python(*launcher, *args, cwd=cwd, timeout=280)
     assert outcome.status == 0, outcome.text
     return outcome
 
@@ -114,17 +96,7 @@ def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_pat
         calls[f"quiet-{name}"] = (
             f"{quiet} --train_datasets lasts,{'agrees' if name == 'pkg_adv' else 'times'} --adv_method {name}"
         )
-    predict = [
-        "predict",
-        "--checkpoint",
-        "quiet-none",
-        "--task",
-        "lasts",
-        "--input",
-        "data/lasts_dev.tsv",
-        "--device",
-        "cpu",
-    ]
+    predict = [*PREDICT, "--checkpoint", "quiet-none"]
     listed = [[*call.split(), "--output_dir", name, "--batch_size_eval", "2"] for name, call in calls.items()]
     (tmp_path / "calls.json").write_text(
         json.dumps([*listed, [*predict, "--batch_size_eval", "2", "--score", "two.json"], listed[0]])
@@ -153,7 +125,7 @@ def test_torchrun_starts_the_script(tiny, tmp_path):
     outcome = torchrun(
         ROOT / "train.py", "--task_def", yml, "--model", tiny(), "--device", "cpu", "--epochs", 1, cwd=tmp_path
     )
-    assert outcome.out.count("2 × cpu") == 1
+    assert outcome.out.count("updates on 2 × ") == 1
 
 
 def test_the_benchmark_runs_offline(tmp_path, capsys):
@@ -172,34 +144,12 @@ def test_the_benchmark_runs_offline(tmp_path, capsys):
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 @pytest.mark.parametrize("extra", [[], ["--compile"], ["--activation_checkpointing"]], ids=str)
 def test_a_gpu_run_follows_the_cpu_run(train, run, precision, extra):
-    common = [
-        ",".join(TASKS),
-        "--adv_method",
-        "ml_alice",
-        "--bert_dropout_p",
-        0,
-        "--dropout_p",
-        0,
-        "--learning_rate",
-        1e-3,
-    ]
+    common = [",".join(TASKS), *NO_DROPOUT]
     train(*common, "--device", "cpu", out="cpu")
-    assert f"cuda, {precision}" in train(*common, "--precision", precision, *extra).out
+    assert f"{torch.cuda.get_device_name()}, {precision}" in train(*common, "--precision", precision, *extra).out
     losses = [{line["task"]: line["loss"] for line in read_lines(f"{x}/metrics.jsonl")} for x in ("cpu", "run")]
     assert losses[1] == pytest.approx(losses[0], rel=0.1)
-    run(
-        "predict",
-        "--checkpoint",
-        "run",
-        "--task",
-        "lasts",
-        "--input",
-        "data/lasts_dev.tsv",
-        "--device",
-        "cpu",
-        "--score",
-        "s.json",
-    )
+    run(*PREDICT, "--checkpoint", "run", "--score", "s.json")
     assert read_json("s.json")["scores"] == pytest.approx(
         read_json("run/lasts_dev_scores_epoch_0.json")["scores"], abs=0.02
     )

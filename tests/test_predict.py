@@ -104,19 +104,8 @@ def test_other_task_types_are_written_and_scored_again(predict, run, trained, ta
     gold = trained / f"data/{task}_dev.tsv"
     found = predict(task, gold, "--output", "out.jsonl")
     assert [row["prediction"] for row in read_lines("out.jsonl")] == found["labels"]
-    run(
-        "score",
-        "--task_def",
-        trained / "data/tasks.yml",
-        "--task",
-        task,
-        "--gold",
-        gold,
-        "--predictions",
-        "out.jsonl",
-        "--score",
-        "x.json",
-    )
+    files = ["--gold", gold, "--predictions", "out.jsonl", "--score", "x.json"]
+    run("score", "--task_def", trained / "data/tasks.yml", "--task", task, *files)
     assert read_json("x.json")["metrics"] == pytest.approx(found["metrics"])
 
 
@@ -222,17 +211,8 @@ def test_all_bundled_tasks_train_together_and_predict_also_zero_shot(run, tiny, 
         *(("all", name) for name in tasks),
         *(("cosmos", name) for name in ("mctaco", "timeml", "storycloze")),
     ]:
-        out = run(
-            "predict",
-            "--checkpoint",
-            checkpoint,
-            "--task",
-            name,
-            "--input",
-            f"data/{name}_test.tsv",
-            "--score",
-            "s.json",
-        ).out
+        files = ["--input", f"data/{name}_test.tsv", "--score", "s.json"]
+        out = run("predict", "--checkpoint", checkpoint, "--task", name, *files).out
         assert ("zero-shot" in out) == (checkpoint == "cosmos")
         assert list(read_json("s.json")["metrics"]) == tasks[name].metric_meta
         assert len(read_json("s.json")["labels"]) == 8
@@ -288,3 +268,14 @@ def test_the_example_in_your_own_data_runs(run, tiny, tmp_path):
     rows = read_csv(tmp_path / "predictions.csv")
     assert [row["text"] for row in rows] == [row["text"] for row in read_csv(tmp_path / "tickets.csv")]
     assert {row["prediction"] for row in rows} <= {"billing", "outage", "other"}
+
+
+def test_progress_follows_the_batches(run, trained, monkeypatch):
+    monkeypatch.setattr("mt_dnn.display.SECONDS_BETWEEN_LINES", 0)
+    flags = ["--task", "lasts", "--input", trained / "data/lasts_dev.tsv", "--batch_size_eval", 10]
+    assert re.findall(r"(\d+)/32 rows", run("predict", "--checkpoint", trained / "run", *flags).err) == [
+        "10",
+        "20",
+        "30",
+        "32",
+    ]
