@@ -1,7 +1,9 @@
 """One update: the batches of one task, forward and backward on every device, then the optimiser."""
 
+import inspect
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -92,9 +94,12 @@ class Learner:
         self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")
         self.objective: nn.Module = Objective(model, config.adv_stack)
         if runtime.world_size > 1:
-            self.objective = DistributedDataParallel(
-                self.objective, find_unused_parameters=True, broadcast_buffers=False
-            )
+            # The buffers never change. torch has renamed this option within the versions that we support.
+            known = inspect.signature(DistributedDataParallel).parameters
+            option: dict[str, Any] = {
+                "forward_sync_buffers" if "forward_sync_buffers" in known else "broadcast_buffers": False
+            }
+            self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True, **option)
 
     def update(
         self, task: str, records: list[Record], step: int, rate: float, *, probe: bool = False

@@ -126,6 +126,7 @@ def test_torchrun_starts_the_script(tiny, tmp_path):
         ROOT / "train.py", "--task_def", yml, "--model", tiny(), "--device", "cpu", "--epochs", 1, cwd=tmp_path
     )
     assert outcome.out.count("updates on 2 × ") == 1
+    assert "FutureWarning" not in outcome.err
 
 
 def test_the_benchmark_runs_offline(tmp_path, capsys):
