@@ -149,4 +149,6 @@ def test_model_ckpt_in_our_run(train, tmp_path):
     assert "continuing with the head" in train("lasts", "--resume", "--model_ckpt", "run/model_0.pt", out="b").out
     assert read_lines(tmp_path / "b/metrics.jsonl")
     shutil.rmtree(tmp_path / "run/last")
-    assert "has not finished an epoch" in train("lasts", model="run/model_0.pt", out="c", fails=True).err
+    assert "stands for run/best" in train("lasts", model="run/model_0.pt", out="c").out
+    (tmp_path / "run/results.json").unlink()
+    assert "has not finished an epoch" in train("lasts", model="run/model_0.pt", out="d", fails=True).err
