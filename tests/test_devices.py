@@ -57,9 +57,9 @@ def test_compiled_layers_are_whole_graphs_for_any_shape(tiny, monkeypatch):
         assert_same(taught(model, chosen, problem(model, "order", rows=rows[4:]))[1], expected)
 
 
+# One pair of processes runs every call, as starting them costs more than a call does.
 WORKER = """
-import json, os, sys, torch
-from mt_dnn.cli import main
+import json, os, runpy, sys, torch
 from mt_dnn.trainer import Trainer
 
 finish = Trainer.finish
@@ -67,18 +67,16 @@ def keep_weights(self):
     torch.save(self.model.state_dict(), f"{self.folder.path}-rank{self.runtime.rank}.pt")
     return finish(self)
 Trainer.finish = keep_weights
-torch.distributed.init_process_group("gloo")
-statuses = [main(call) for call in json.load(open("calls.json"))]
+leave, torch.distributed.destroy_process_group = torch.distributed.destroy_process_group, lambda: None
+root, statuses = sys.argv[1], []
+for script, *sys.argv[1:] in json.load(open("calls.json")):
+    try:
+        runpy.run_path(f"{root}/{script}.py", run_name="__main__")
+    except SystemExit as stop:
+        statuses.append(stop.code)
 json.dump(statuses, open(f"statuses{os.environ['RANK']}.json", "w"))
-torch.distributed.destroy_process_group()
+leave()
 """
-
-
-def torchrun(*args, cwd):
-    launcher = ["-m", "torch.distributed.run", "--standalone", "--local_addr", "127.0.0.1", "--nproc_per_node", 2]
-    outcome = python(*launcher, *args, cwd=cwd, timeout=280)
-    assert outcome.status == 0, outcome.text
-    return outcome
 
 
 def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_path):
@@ -102,7 +100,11 @@ def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_pat
         json.dumps([*listed, [*predict, "--batch_size_eval", "2", "--score", "two.json"], listed[0]])
     )
     (tmp_path / "worker.py").write_text(WORKER)
-    outcome = torchrun("worker.py", cwd=tmp_path)
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local_addr", "127.0.0.1", "--nproc_per_node", 2]
+    outcome = python(*launcher, "worker.py", ROOT, cwd=tmp_path, timeout=280)
+    assert outcome.status == 0, outcome.text
+    assert outcome.out.count("updates on 2 × ") == len(calls)
+    assert "FutureWarning" not in outcome.err
     assert read_json("statuses0.json") == read_json("statuses1.json") == [0] * (len(calls) + 1) + [1]
     assert outcome.err.count("already holds a run") == 1
 
@@ -118,15 +120,6 @@ def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_pat
     for found in (read_json("two.json"), read_json("quiet-none/lasts_dev_scores_epoch_0.json")):
         assert found["uids"] == list("0123456")
         assert found["scores"] == pytest.approx(read_json("one.json")["scores"], abs=1e-5)
-
-
-def test_torchrun_starts_the_script(tiny, tmp_path):
-    yml = write_tasks(tmp_path / "data", ["lasts"])
-    outcome = torchrun(
-        ROOT / "train.py", "--task_def", yml, "--model", tiny(), "--device", "cpu", "--epochs", 1, cwd=tmp_path
-    )
-    assert outcome.out.count("updates on 2 × ") == 1
-    assert "FutureWarning" not in outcome.err
 
 
 def test_the_benchmark_runs_offline(tmp_path, capsys):

@@ -4,19 +4,18 @@ import errno
 import os
 import shutil
 import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pytest
 import torch
 from filelock import FileLock
-from helpers import ROOT, python, read_json, read_lines, weights, write_rows
+from helpers import read_json, read_lines, weights, write_rows
 from modelling import assert_same
 
 from mt_dnn import checkpoint
+from mt_dnn.cli import main
 from mt_dnn.learner import Learner
+from mt_dnn.study.sweep import process_context
 
 RUN = ["lasts,order,choice", "--adv_method", "ml_alice", "--epochs", 2, "--log_per_updates", 1]
 
@@ -62,34 +61,39 @@ def test_a_signal_saves_and_the_resumed_run_is_the_unbroken_one(train, run, monk
     assert_same_run("run", "whole")
 
 
-KILLED_BETWEEN_RENAMES = """
-import os, pathlib, signal, sys
-from mt_dnn.cli import main
-rename = pathlib.Path.rename
-def rename_and_die(self, target):
-    rename(self, target)
-    if self.name == "last":
-        os.kill(os.getpid(), signal.SIGKILL)
-pathlib.Path.rename = rename_and_die
-main(sys.argv[1:])
-"""
+def killed(moment, *flags):
+    """Train in a process of its own, which dies between the two renames that replace last/, or after 11 updates."""
+    process = process_context().Process(target=train_and_die, args=(moment, flags))
+    process.start()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+
+
+def train_and_die(moment, flags):
+    rename, patch = Path.rename, pytest.MonkeyPatch()
+
+    def rename_and_die(self, target):
+        rename(self, target)
+        if self.name == "last":
+            signal.raise_signal(signal.SIGKILL)
+
+    if moment == "saving":
+        patch.setattr(Path, "rename", rename_and_die)
+    else:
+        at_update(patch, 11, lambda: signal.raise_signal(signal.SIGKILL))
+    main(["train", *flags])
 
 
 def test_hard_kills_in_training_and_within_a_save(train, run, tmp_path):
-    train(*RUN, "--epochs", 4, "--save_per_updates", 2, out="whole")
+    train(*RUN, "--save_per_updates", 2, out="whole")
     flags = ["--config", "whole/config.yml", "--output_dir", "run", "--resume"]
-    assert python("-c", KILLED_BETWEEN_RENAMES, "train", *flags, cwd=tmp_path).status == -signal.SIGKILL
+    killed("saving", *flags)
     assert not (tmp_path / "run/last").exists()
-    assert (
-        len(run("predict", "--checkpoint", "run", "--task", "lasts", "--input", "data/lasts_dev.tsv").out.splitlines())
-        == 8
-    )
-    with subprocess.Popen([sys.executable, ROOT / "train.py", *flags], stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None and (tmp_path / "run/metrics.jsonl").read_bytes().count(b"\n") < 11:
-            time.sleep(0.002)
-        process.kill()
-    assert process.returncode == -signal.SIGKILL
-    run("train", *flags)
+    predicted = run("predict", "--checkpoint", "run", "--task", "lasts", "--input", "data/lasts_dev.tsv")
+    assert len(predicted.out.splitlines()) == 8
+    killed("training", *flags)
+    assert len(read_lines("run/metrics.jsonl")) == 11
+    assert "Resuming after update 10" in run("train", *flags).out
     assert_same_run("run", "whole")
 
 

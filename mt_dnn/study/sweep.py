@@ -45,7 +45,7 @@ def slots(workers: int | None) -> list[Slot]:
     return [Slot(gpus[n % count] if count else None, threads) for n in range(workers)]
 
 
-def _context() -> Any:
+def process_context() -> Any:
     """Where it can, a job is forked from a process that has done the imports and has not touched a GPU."""
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return multiprocessing.get_context("spawn")
@@ -104,7 +104,7 @@ class Sweep:
             if self.free and job.name not in busy:
                 slot = self.free.pop(0)
                 (self.place.output_dir / job.name).mkdir(parents=True, exist_ok=True)
-                process = _context().Process(target=_in_process, args=(job, self.place, slot, self.guard))
+                process = process_context().Process(target=_in_process, args=(job, self.place, slot, self.guard))
                 process.start()
                 self.running[process] = (job, slot)
                 log.info("Started %s%s", job.name, "" if slot.gpu is None else f" on GPU {slot.gpu}")
