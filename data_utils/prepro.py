@@ -17,8 +17,8 @@ from data_utils.files import replacing, sha256
 from data_utils.holdout import held_out
 from data_utils.manifest import Manifest, SplitEntry, TaskEntry, shaping
 from data_utils.report import SplitStats, report
+from data_utils.task_checks import contradictions
 from data_utils.task_def import TaskDef, split_role
-from data_utils.task_loading import contradictions
 from data_utils.task_types import TASK_TYPES, task_type
 from data_utils.tokenizer import Tokenizer, data_folder
 

@@ -78,6 +78,10 @@ class TaskDef(AdversarialSettings):
     def has_groups(self) -> bool:
         return bool(self.group_by or (self.columns and self.columns.group))
 
+    def has_head_of(self, other: "TaskDef") -> bool:
+        """Whether a head that was trained for one of the two means the same for the other."""
+        return (self.task_type, self.label_names, self.events) == (other.task_type, other.label_names, other.events)
+
     def with_labels(self, labels: list[str] | None) -> Self:
         return self.model_copy(update={"labels": labels}) if labels else self
 

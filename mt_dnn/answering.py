@@ -31,10 +31,7 @@ class Answerer:
         first = models[0]
         own = first.heads[head].task
         for other in models[1:]:
-            same_task = head in other.heads and all(
-                getattr(other.heads[head].task, key) == getattr(own, key)
-                for key in ("task_type", "label_names", "events")
-            )
+            same_task = head in other.heads and own.has_head_of(other.heads[head].task)
             if not same_task or other.tokenizer.fingerprint != first.tokenizer.fingerprint:
                 raise InputError(
                     f"the models of an ensemble need one tokenizer and the same task {head!r}. Pass such models."

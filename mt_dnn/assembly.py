@@ -102,7 +102,7 @@ def new_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
             head.start_from(source)
         elif (old := trained.heads.get(name)) is None:
             log.info("%s: a new head.", name)
-        elif any(getattr(old.task, key) != getattr(head.task, key) for key in ("task_type", "label_names", "events")):
+        elif not head.task.has_head_of(old.task):
             log.warning("%s: a new head, as the one in %s has other labels, events or task type.", name, named)
         else:
             head.load_state_dict(old.state_dict())

@@ -15,12 +15,10 @@ from data_utils.tally import Scores, Tally, metric_names
 from data_utils.task_def import split_role
 from data_utils.task_types import Decoded, Outputs, Record
 from mt_dnn.batching import by_length
-from mt_dnn.heads import ABSENT
 from mt_dnn.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
 
 ROWS_SORTED_TOGETHER = 4096
-FEWEST_CALIBRATION_ROWS = 30
 
 
 def raw_outputs(
@@ -52,43 +50,6 @@ def raw_outputs(
             f"the model's outputs for {task} are not numbers. Lower --learning_rate, or use --precision fp32."
         )
     return [found[n] for n in range(len(records))]
-
-
-def fit_temperature(logits: Sequence[Outputs], labels: Sequence[int]) -> float:
-    """The temperature that makes the labels most likely.
-
-    The labels are softened by one row's worth of doubt, as by Platt, or a faultless dev set would give 0.
-    """
-    from scipy.optimize import minimize_scalar
-    from scipy.special import log_softmax
-
-    if len(labels) < FEWEST_CALIBRATION_ROWS:
-        return 1.0
-    table = np.full((len(logits), max(map(len, logits))), -np.inf)
-    for row, values in zip(table, logits, strict=True):
-        row[: len(values)] = values
-    present = table > ABSENT / 2
-    doubt = 1 / (len(labels) + 2)
-    wanted = doubt * present / present.sum(-1, keepdims=True)
-    wanted[np.arange(len(labels)), labels] += 1 - doubt
-
-    def loss(log_temperature: float) -> float:
-        return float(-(wanted[present] * log_softmax(table / np.exp(log_temperature), -1)[present]).sum())
-
-    return round(float(np.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded").x)), 3)
-
-
-def calibrate(model: MultiTaskModel, task: str, file: RecordFile, runtime: Runtime) -> list[Outputs]:
-    """Set a head's temperature from a dev file. The file's raw outputs are returned, to be scored too."""
-    outputs, labels = [], []
-    for records in chunks(file, ROWS_SORTED_TOGETHER):
-        outputs += raw_outputs(model, task, records, runtime)
-        labels += [record["label"] for record in records]
-    labelled = [n for n, label in enumerate(labels) if label is not None]
-    model.heads[task].card.temperature = fit_temperature(
-        [outputs[n] for n in labelled], [int(labels[n]) for n in labelled]
-    )
-    return outputs
 
 
 def _decoded(

@@ -8,10 +8,11 @@ from data_utils.files import write_text
 from data_utils.metrics import METRICS
 from data_utils.tally import Tally, metric_names
 from data_utils.task_types import Decoded, Prediction
+from mt_dnn.calibration import calibrate
 from mt_dnn.config import TrainConfig
-from mt_dnn.evaluation import calibrate, evaluate
+from mt_dnn.evaluation import evaluate
 from mt_dnn.model import MultiTaskModel
-from mt_dnn.run_folder import Evaluation, answers_file
+from mt_dnn.run_records import Evaluation, answers_file
 from mt_dnn.runtime import Runtime
 from mt_dnn.train_data import Split
 

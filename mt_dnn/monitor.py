@@ -1,20 +1,16 @@
-"""What a run reports as it trains: metrics.jsonl, TensorBoard events and the log."""
+"""The figures of a run's updates: gathered, written to the journal, and checked for trouble."""
 
-import json
 import logging
 import math
-import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from pathlib import Path
 
 import torch
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.summary.writer.record_writer import RecordWriter
 from torch import Tensor
 
 from data_utils.errors import InputError
 from mt_dnn.adversarial.methods import Method
+from mt_dnn.journal import Journal
 from mt_dnn.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -22,40 +18,6 @@ log = logging.getLogger(__name__)
 _COUNTS = ("dead_gradients", "skipped_updates")  # summed over the updates; the other figures are averaged
 # Below both of these, a perturbation does nothing. Dropout alone gives a divergence of about 0.01.
 _LEAST_RISE, _LEAST_DIVERGENCE = 1e-3, 1e-7
-
-
-class Journal:
-    """The two logs that grow. Each is written whole at every entry, and cut back to its saved size on resuming."""
-
-    def __init__(self, folder: Path, tensorboard_dir: Path, sizes: Mapping[str, int]) -> None:
-        self.paths = {
-            "metrics": folder / "metrics.jsonl",
-            "events": folder / tensorboard_dir / "events.out.tfevents.run",
-        }
-        for name, path in self.paths.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("ab") as file:
-                file.truncate(min(sizes.get(name, 0), file.tell()))
-        if not self.sizes()["events"]:
-            self._event(Event(wall_time=time.time(), file_version="brain.Event:2"))
-
-    def sizes(self) -> dict[str, int]:
-        return {name: path.stat().st_size for name, path in self.paths.items()}
-
-    def _event(self, event: Event) -> None:
-        with self.paths["events"].open("ab") as file:  # SummaryWriter's thread would report a full disk as a traceback
-            RecordWriter(file).write(event.SerializeToString())
-
-    def scalars(self, step: int, prefix: str, values: Mapping[str, object]) -> None:
-        event = Event(wall_time=time.time(), step=step)
-        for name, value in values.items():
-            if isinstance(value, float):
-                event.summary.value.add(tag=f"{prefix}/{name}", simple_value=value)
-        self._event(event)
-
-    def entry(self, values: Mapping[str, object]) -> None:
-        with self.paths["metrics"].open("a", encoding="utf-8") as file:
-            file.write(json.dumps(values) + "\n")
 
 
 class Monitor:

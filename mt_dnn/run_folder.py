@@ -1,4 +1,4 @@
-"""A run folder: who may write to it, its recorded settings, and how far its run has come."""
+"""A run folder: who may write to it, and the settings that it records."""
 
 import logging
 import shutil
@@ -9,23 +9,19 @@ from typing import Any
 
 import yaml
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from data_utils.errors import Faults, InputError, located
 from data_utils.files import surviving, write_text
-from data_utils.tally import Scores
 from data_utils.task_loading import comma_list
-from data_utils.versions import check_version, read_versioned
+from data_utils.versions import check_version
 from data_utils.yaml_file import YamlFile, read_yaml
 from mt_dnn.config import TrainConfig
-from mt_dnn.model_card import HeadCard
+from mt_dnn.run_records import FORMAT_VERSION, RESULTS
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
 CONFIG = "config.yml"
-PROGRESS = "progress.json"
-RESULTS = "results.json"
 
 _WRITTEN = (
     *(CONFIG, RESULTS, "metrics.jsonl", "best", "last", ".best.*", ".last.*"),
@@ -37,60 +33,6 @@ FREE = {  # do not change what is learnt
     *("log_per_updates", "save_per_updates", "save_per_updates_on", "log_file", "glue_format_on", "score_test"),
     *("batch_size_eval", "tokens_per_batch_eval", "device", "compile", "activation_checkpointing", "adv_stack"),
 }
-
-
-class Evaluation(BaseModel):
-    epoch: int
-    step: int
-    task: str
-    split: str
-    scores: Scores
-
-
-class Progress(BaseModel):
-    """With the weights and the optimiser's state, this is all that resuming needs."""
-
-    format_version: int = FORMAT_VERSION
-    identity: dict[str, Any]  # the checksums of the data, and the task definitions
-    encoder: str  # what the run started from
-    step: int = 0
-    epoch: int = 0  # the number finished
-    seconds: float = 0.0
-    best_score: float | None = None
-    best_epoch: int = 0
-    best_step: int = 0
-    evaluations: list[Evaluation] = []
-    log_sizes: dict[str, int] = {}  # in bytes; what was logged after the save is dropped on resuming
-    scaler: dict[str, int | float] = {}
-
-    @classmethod
-    def read(cls, folder: Path) -> "Progress":
-        return read_versioned(folder / PROGRESS, cls, FORMAT_VERSION, "Restore it, or start again with --overwrite.")
-
-
-class Outcome(BaseModel):
-    """What a finished run says of itself, with or without its weights."""
-
-    format_version: int = FORMAT_VERSION
-    scores: dict[str, dict[str, dict[str, float | str]]]  # of the best model, by task, split and metric
-    best_score: float | None
-    best_epoch: int
-    best_step: int
-    seconds: float
-    encoder: str
-    identity: dict[str, Any]
-    hardware: str
-    methods: dict[str, str]
-    tasks: dict[str, HeadCard]
-    evaluations: list[Evaluation]
-
-    @classmethod
-    def read(cls, folder: Path) -> "Outcome":
-        return read_versioned(folder / RESULTS, cls, FORMAT_VERSION, "Restore it, or train again.")
-
-
-def answers_file(folder: Path, task: str, split: str) -> Path:
-    return folder / f"{task}_{split}_answers.json"
 
 
 def read_settings(path: Path) -> YamlFile:

@@ -23,9 +23,8 @@ def stop_requests() -> Iterator[list[int]]:
 
     def note(number: int, _: object) -> None:
         times.append(time.monotonic())
-        if (
-            received and number == signal.SIGINT and times[-1] - times[0] > 0.5
-        ):  # torchrun repeats the terminal's signal
+        # torchrun repeats the terminal's signal at once.
+        if received and number == signal.SIGINT and times[-1] - times[0] > 0.5:
             raise KeyboardInterrupt
         received.append(number)
 

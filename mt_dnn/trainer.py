@@ -8,18 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from data_utils.files import replacing_folder, write_text
-from mt_dnn import run_folder
 from mt_dnn.adversarial.methods import described
 from mt_dnn.assembly import distilled_tasks, new_model, task_methods, warn_of_idle_flags
 from mt_dnn.checkpoint import load_model, read_tensors, save_model, write_tensors
 from mt_dnn.config import TrainConfig
 from mt_dnn.display import ProgressBar, remark_on, score_table
 from mt_dnn.examiner import Examiner, merit
+from mt_dnn.journal import Journal
 from mt_dnn.learner import Learner
 from mt_dnn.logs import logging_to_file
-from mt_dnn.monitor import Journal, Monitor
+from mt_dnn.monitor import Monitor
 from mt_dnn.optim import learning_rate
-from mt_dnn.run_folder import Evaluation, Outcome, Progress, RunFolder, refuse_changes
+from mt_dnn.run_folder import RunFolder, refuse_changes
+from mt_dnn.run_records import PROGRESS, RESULTS, Evaluation, Outcome, Progress
 from mt_dnn.runtime import Runtime, seeded, started
 from mt_dnn.sampling import Sampler
 from mt_dnn.signals import Stopped, stop_requests
@@ -178,7 +179,7 @@ class Trainer:
                 with replacing_folder(self.folder.last) as scratch:
                     save_model(self.model, scratch)
                     write_tensors(self.learner.optimizer.state(), scratch / OPTIMIZER)
-                    (scratch / run_folder.PROGRESS).write_text(self.progress.model_dump_json(), encoding="utf-8")
+                    (scratch / PROGRESS).write_text(self.progress.model_dump_json(), encoding="utf-8")
         self._clock = time.perf_counter()
 
     def _stop_if_asked(self, signals: list[int], *, saved: bool) -> None:
@@ -212,7 +213,7 @@ class Trainer:
                 tasks=self.model.card.tasks,
                 **progress.model_dump(include=set(Outcome.model_fields)),
             )
-            write_text(self.folder.path / run_folder.RESULTS, outcome.model_dump_json(indent=1) + "\n")
+            write_text(self.folder.path / RESULTS, outcome.model_dump_json(indent=1) + "\n")
         log.info("%s", score_table((task, split, best[task, split]) for task in by_task for split in by_task[task]))
         log.info(
             "The best model, from epoch %d, is in %s. Training took %.0f s.",

@@ -21,7 +21,7 @@ from data_utils.task_loading import bundled
 from mt_dnn import Predictor, TrainConfig
 from mt_dnn import train as train_from_python
 from mt_dnn.batching import by_length
-from mt_dnn.evaluation import fit_temperature
+from mt_dnn.calibration import fit_temperature
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,21 @@
 """The command line. `--help` and faults in the settings come before torch is imported."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from data_utils.errors import InputError, one_of
-from mt_dnn.cli.commands import COMMANDS
+from mt_dnn.cli import convert, corpus, demo, export, pipeline, score, study
 from mt_dnn.cli.guard import guarded
 
 __all__ = ["main"]
+
+COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
+    command.__name__: command
+    for command in (
+        *(demo.demo, corpus.corpus, pipeline.prepro, pipeline.train, pipeline.predict, score.score),
+        *(study.sweep, study.report, study.robustness, export.export, convert.convert),
+    )
+}
 
 
 def _usage() -> str:

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from data_utils import compat
 from data_utils.metrics import METRICS
+from data_utils.task_checks import contradictions
 from data_utils.task_def import NAME, TaskDef
-from data_utils.task_loading import contradictions
 from data_utils.task_types import TASK_TYPES
 from mt_dnn.compat.pt_file import PtFile
 from mt_dnn.model_card import HeadCard

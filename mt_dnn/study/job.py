@@ -20,7 +20,7 @@ from mt_dnn.compat.flags import Flags
 from mt_dnn.compat.training import starting_folder
 from mt_dnn.config import TrainConfig
 from mt_dnn.examiner import Examiner
-from mt_dnn.run_folder import RESULTS, Outcome
+from mt_dnn.run_records import RESULTS, Outcome
 from mt_dnn.runtime import started
 from mt_dnn.study.plan import Exam
 from mt_dnn.study.results import Results, Run

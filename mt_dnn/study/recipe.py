@@ -12,8 +12,9 @@ from data_utils.adv_settings import Settings
 from data_utils.errors import Faults, InputError, one_of
 from data_utils.files import sha256
 from data_utils.prepro import sources
+from data_utils.task_checks import contradictions
 from data_utils.task_def import NAME, Names, TaskDef, split_role
-from data_utils.task_loading import comma_list, contradictions, load_tasks, pick_task
+from data_utils.task_loading import comma_list, load_tasks, pick_task
 from data_utils.tokenizer import model_source
 from data_utils.versions import check_version
 from data_utils.yaml_file import KeyPath, YamlFile, read_yaml, schema_faults

@@ -115,12 +115,13 @@ def _setup(runs: list[Run]) -> Iterator[Block]:
         "Settings": _listed(common),
     }
     yield Paragraph(" ".join([runs[0].details.about, *(f"{key}: {x}." for key, x in facts.items() if x)]).strip())
-    rows: dict[tuple[str, str, str], list[int]] = {}
+    seeds: dict[tuple[str, ...], list[int]] = {}
     for run, own in zip(runs, given, strict=True):
         rest = _listed({key: value for key, value in own.items() if key not in common})
-        rows.setdefault((run.method, run.trained_on, rest), []).append(run.seed)
-    body = [[method, tasks, ", ".join(map(str, sorted(seeds))), rest] for (method, tasks, rest), seeds in rows.items()]
-    yield Table([["Method", "Trained on", "Seeds", "Further settings"], *body], text_columns=4)
+        in_full = "; ".join(dict.fromkeys(run.details.methods.values()))  # defaults may change after a run
+        seeds.setdefault((run.method, run.trained_on, rest, in_full), []).append(run.seed)
+    body = [[*row, ", ".join(map(str, sorted(own)))] for row, own in seeds.items()]
+    yield Table([["Method", "Trained on", "Further settings", "In full", "Seeds"], *body], text_columns=5)
 
 
 def recipe_blocks(runs: list[Run], reference: str | None = None) -> list[Block]:

@@ -12,8 +12,8 @@ from data_utils import answers
 from data_utils.errors import InputError, located
 from data_utils.task_def import split_role
 from data_utils.versions import read_versioned
-from mt_dnn import run_folder
-from mt_dnn.run_folder import CONFIG, RESULTS, Outcome, learning_settings
+from mt_dnn.run_folder import CONFIG, learning_settings, saved_config
+from mt_dnn.run_records import RESULTS, Outcome, answers_file
 from mt_dnn.study.results import SCORES, Curve, Details, Results, Run
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def _losses(path: Path) -> dict[str, Curve]:
 
 def read_run(folder: Path) -> Run:
     outcome = Outcome.read(folder)
-    config = run_folder.saved_config(folder)
+    config = saved_config(folder)
     details = Details(methods=outcome.methods, losses=_losses(folder / "metrics.jsonl"))
     settings = learning_settings(config) | outcome.identity
     for name, card in outcome.tasks.items():
@@ -60,7 +60,7 @@ def read_run(folder: Path) -> Run:
             details.dev_scores.setdefault(task, []).append((found.step, float(f"{value:.6g}")))
         if found.step == outcome.best_step:
             run.add(task, split, scores)
-            if (path := run_folder.answers_file(folder, task, split)).is_file():
+            if (path := answers_file(folder, task, split)).is_file():
                 stored = read_versioned(path, answers.StoredAnswers, answers.FORMAT_VERSION, _REMEDY)
                 details.answers.setdefault(task, {})[split] = stored
     return run

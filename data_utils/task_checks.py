@@ -1,0 +1,73 @@
+"""Checking a task's settings, all of them at once."""
+
+import difflib
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import ValidationError
+
+from data_utils import compat
+from data_utils.errors import one_of
+from data_utils.metrics import METRICS
+from data_utils.task_def import NAME, TaskDef
+from data_utils.task_types import TASK_TYPES
+from data_utils.yaml_file import KeyPath, YamlFile, schema_faults
+from data_utils.zero_shot import template_faults
+
+log = logging.getLogger(__name__)
+
+_NAME_RULE = "may hold only letters, digits, - and _, as it becomes a file name. Rename it."
+
+
+def checked_task(name: str, given: dict[str, Any], file: YamlFile) -> tuple[TaskDef | None, list[tuple[KeyPath, str]]]:
+    settings, found = compat.modernised({key: value for key, value in given.items() if value is not None})
+    if not NAME.fullmatch(name):
+        found.append(((), f"is a task name, which {_NAME_RULE}"))
+    for key in [key for key in settings if key not in TaskDef.model_fields]:
+        del settings[key]
+        if near := difflib.get_close_matches(key.lower(), TaskDef.model_fields, n=1, cutoff=0.75):
+            found.append(((key,), f"is not a known key. Did you mean {near[0]!r}?"))
+        else:  # upstream ignores unknown keys, so its users' files have some
+            log.warning(
+                "%s, line %s: %s.%s is not a known key and has no effect.", file.path, file.line(name, key), name, key
+            )
+    try:
+        task = TaskDef.model_validate(settings)
+    except ValidationError as error:
+        bad = {keys[0]: (keys, message) for keys, message in reversed(list(schema_faults(error)))}
+        found += reversed(bad.values())
+        if bad.keys() & {"data_format", "task_type"}:
+            return None, found
+        task = TaskDef.model_validate({key: value for key, value in settings.items() if key not in bad})
+    return task, [*found, *contradictions(task)]
+
+
+def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
+    kind = TASK_TYPES[task.task_type]
+    if task.data_format not in kind.formats:
+        yield ("data_format",), f"does not suit {task.task_type}. Use one of: {', '.join(kind.formats)}."
+    for key in sorted(task.model_fields_set & kind.refused_keys):
+        yield (key,), f"does not apply to {task.task_type}. Remove it."
+    yield from kind.label_faults(task)
+    for metric in task.metric_meta or []:
+        if metric not in kind.metrics:
+            yield ("metric_meta",), f"has {metric!r}, not a metric of {task.task_type}. {one_of(metric, kind.metrics)}"
+        elif lacking := METRICS[metric].lacks(task):
+            yield ("metric_meta",), f"has {metric}, which {lacking}"
+    for key in ("split_names", "optional_splits", "files"):
+        for split in getattr(task, key) or []:
+            if not NAME.fullmatch(split):
+                yield (key,), f"has the split {split!r}, which {_NAME_RULE}"
+    for split in task.files:
+        if task.split_names and split not in task.split_names + task.optional_splits:
+            yield ("files", split), "is not among split_names. Add it there, or remove split_names."
+        elif split.lower() in ("valid", "val", "validation", "training"):
+            yield ("files", split), "would be taken for a test split. Call it train or dev."
+    if task.columns and task.columns.hypothesis:
+        most = {"PremiseAndOneHypothesis": 1, "PremiseAndMultiHypothesis": len(task.columns.hypothesis)}
+        if len(task.columns.hypothesis) > most.get(task.data_format, 0):
+            yield ("columns", "hypothesis"), f"names more columns than {task.data_format} reads. Change data_format."
+    if task.class_weights and task.logit_adjustment:
+        yield ("logit_adjustment",), "and class_weights would correct the imbalance twice. Keep one of them."
+    yield from ((("zero_shot",), message) for message in template_faults(task))

@@ -1,0 +1,67 @@
+"""The three main commands. Like the others, each imports what is slow only when its flags are sound."""
+
+from collections.abc import Sequence
+
+from data_utils.errors import InputError
+from data_utils.files import refuse_overwriting
+from data_utils.prepro import preprocess
+from data_utils.records import is_preprocessed
+from data_utils.tables import check_writable
+from data_utils.task_loading import load_tasks
+from mt_dnn.cli.flags import parse
+from mt_dnn.compat import scripts
+from mt_dnn.compat.flags import translate
+from mt_dnn.compat.prediction import with_folders
+from mt_dnn.compat.training import settled, starting_folder
+from mt_dnn.config import PredictConfig, PreproConfig, TrainConfig
+from mt_dnn.logs import logging_to_console
+from mt_dnn.run_folder import CONFIG
+from mt_dnn.train_data import chosen_tasks
+
+
+def prepro(argv: Sequence[str]) -> None:
+    """Tokenise each task's files into JSON lines."""
+    flags = translate(scripts.PREPRO, argv)
+    config = parse(PreproConfig, "mt-dnn prepro", flags.argv)
+    flags.report_idle()
+    preprocess(load_tasks(config.task_def), config.model, config.root_dir, config.max_seq_len)
+
+
+def train(argv: Sequence[str]) -> None:
+    """Train one encoder on one or more tasks."""
+    flags = translate(scripts.TRAIN, argv)
+    config = parse(TrainConfig, "mt-dnn train", flags.argv)
+    if config.resume and (config.output_dir / CONFIG).is_file():
+        again = [*flags.argv, "--output_dir", str(config.output_dir)]
+        config = parse(TrainConfig, "mt-dnn train", again, saved=config.output_dir / CONFIG)
+    elif config.resume and not config.model_fields_set & {"task_def", "data_dir"}:
+        raise InputError(
+            f"{config.output_dir} holds no run to resume. Check --output_dir, or name the tasks to start one."
+        )
+    config = settled(config, chosen_tasks(config)[0], flags)
+
+    from mt_dnn import runtime, trainer
+
+    runtime.keep_freed_memory()
+    with starting_folder(config, flags) as start:
+        trainer.train(config, start)
+
+
+def predict(argv: Sequence[str]) -> None:
+    """Predict a task for each row of a file."""
+    flags = translate(scripts.PREDICT, argv)
+    config = parse(PredictConfig, "mt-dnn predict", flags.argv)
+    if not config.input.is_file():
+        raise InputError(f"--input {config.input} is not a file. Check the path.")
+    if config.output:
+        check_writable(config.output)
+    in_place = config.soft_labels == config.input and is_preprocessed(config.input)  # each row only gains a key
+    refuse_overwriting([config.input], [config.output, config.score, None if in_place else config.soft_labels])
+
+    from mt_dnn.predict_file import predict_file
+    from mt_dnn.runtime import keep_freed_memory
+
+    keep_freed_memory()
+    prints_rows = not (config.output or config.score or config.soft_labels)
+    with logging_to_console(all_to_stderr=prints_rows), with_folders(config, flags) as config:
+        predict_file(config)

@@ -1,0 +1,49 @@
+"""The score command."""
+
+import json
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from data_utils.adv_settings import Settings
+from data_utils.errors import InputError
+from data_utils.files import refuse_overwriting, write_text
+from data_utils.scoring import score_labels
+from data_utils.task_loading import load_tasks, pick_task, with_metrics
+from mt_dnn.cli.flags import parse
+from mt_dnn.display import score_table
+
+log = logging.getLogger(__name__)
+
+
+class ScoreConfig(Settings):
+    """Score any system's predictions against a gold file."""
+
+    task_def: str | None = None
+    """Task definitions: a YAML file or a bundled name. Unset: the bundled one called --task."""
+    task: str | None = None
+    """The task's name. It may be left out if --task_def has one task."""
+    gold: Path
+    """The labelled rows."""
+    predictions: Path
+    """One label a line in the order of the rows, or a file that predict.py wrote."""
+    metric: str | None = None
+    """Comma list of metrics, in place of the task's."""
+    score: Path | None = None
+    """A JSON file to write, with the metrics and the constant baselines."""
+
+
+def score(argv: Sequence[str]) -> None:
+    """Score any system's predictions against a gold file."""
+    config = parse(ScoreConfig, "mt-dnn score", argv)
+    spec = config.task_def or config.task
+    if spec is None:
+        raise InputError("the task is not named. Pass --task_def, and --task if that has several.")
+    refuse_overwriting([config.gold, config.predictions], [config.score])
+    tasks = load_tasks(spec, [config.task or ""])
+    name = pick_task(config.task, tasks, spec)
+    scores = score_labels(name, with_metrics(tasks[name], config.metric), config.gold, config.predictions)
+    log.info("%s", score_table([(name, config.gold.name, scores)]))
+    if config.score:
+        baselines = {metric: value for metric, (value, _) in scores.baselines.items()}
+        write_text(config.score, json.dumps({"metrics": scores.metrics, "baselines": baselines}, indent=1) + "\n")
