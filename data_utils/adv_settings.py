@@ -41,7 +41,8 @@ class AdversarialSettings(Settings):
     """reuse takes the directions from the clean pass; exact searches as the papers list it. Unset: reuse at one
     step under the relative rule, otherwise exact."""
     adv_dropout: Literal["fresh", "shared"] | None = None
-    """Whether the passes over a batch draw their own dropout masks. Unset: shared for freelb, otherwise fresh."""
+    """Whether the passes over a batch draw their own dropout masks. Unset: shared for freelb and fast_alice,
+    otherwise fresh."""
     adv_max_layer: int | None = Field(default=None, ge=0)
     """The perturbed layer is drawn per batch from 0 (the embeddings) to this. Unset: 2 for ml_alice, otherwise 0."""
     adv_site: Literal["attention", "hidden"] = "attention"

@@ -143,6 +143,14 @@ def test_shared_masks_give_zero_divergence_and_fresh_masks_do_not(tiny, family, 
         assert (figures["loss"] == figures["clean_loss"]) == (dropout == "shared")
 
 
+@pytest.mark.parametrize(("name", "shared"), [("fast_alice", True), ("alice", False), ("smart", False)])
+def test_only_fresh_masks_change_the_loss_at_a_tiny_epsilon(tiny, name, shared):
+    model = build(tiny("roberta"), dropout=0.2)
+    figures, _ = taught(model, method(name, epsilon=1e-9), problem(model, "order"))
+    terms = 1 if name == "smart" else 2
+    assert (abs(figures["loss"] - terms * figures["clean_loss"]) < 1e-6) == shared
+
+
 def test_pkg_adv_draws_wrong_labels_by_their_counts(model):
     target = problem(model, "order").target
     labels = torch.arange(3).repeat(20_000)

@@ -7,4 +7,4 @@ settings:
   epochs: 4
 methods:
   none:
-  fast_alice: {adv_method: fast_alice}
+  fast_alice: {adv_method: fast_alice, adv_epsilon: 0.02, adv_dropout: shared}

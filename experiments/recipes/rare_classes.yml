@@ -8,5 +8,5 @@ settings:
 methods:
   none:
   logit_adjustment: {logit_adjustment: 1}
-  alice: {adv_method: alice}
-  pkg_adv: {adv_method: pkg_adv}
+  alice: {adv_method: alice, adv_epsilon: 0.02, adv_dropout: fresh}
+  pkg_adv: {adv_method: pkg_adv, adv_epsilon: 0.02, adv_dropout: fresh}

@@ -54,7 +54,7 @@ PRESETS = {
         Method("pkg_adv", "targeted", "climb"),
         Method("smart", None, "climb", divergence="sym_kl"),
         Method("freelb", "climb", None, free=True, steps=3, shared_dropout=True),
-        Method("fast_alice", "climb", "same"),
+        Method("fast_alice", "climb", "same", shared_dropout=True),
         Method("rdrop", None, "zero"),
         Method("random", None, "random"),
     )
