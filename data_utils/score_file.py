@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -28,7 +29,8 @@ class ScoreFile(ExitStack):
         return self
 
     def add(self, row: Decoded) -> None:
-        for key, values in zip(_LISTS, (row.predictions, row.uids, row.scores, [row.prediction.label]), strict=True):
+        lists: list[Iterable[object]] = [row.predictions, row.uids, row.scores, [row.prediction.label]]
+        for key, values in zip(_LISTS, lists, strict=True):
             self._buffers[key] += values
         if len(self._buffers["labels"]) == _BUFFERED:
             self._flush()
