@@ -5,6 +5,7 @@ settings:
   init_checkpoint: sentence-transformers/all-MiniLM-L6-v2
   learning_rate: 1e-4
   epochs: 3
+  precision: bf16
 methods:
   none:
   logit_adjustment: {logit_adjustment: 1}
