@@ -48,8 +48,8 @@ def page(runs: list[Run]) -> Iterator[Block]:
     yield Paragraph(f"`python -m experiments.results_page` writes this page from `{RESULTS}`.")
     yield HOW_TO_READ
     yield Paragraph(
-        "Minutes are wall time on a shared core, and the runs of one table may come from CPUs of different generations, "
-        "up to twice as fast as each other. To compare what the methods cost, see [performance](performance.md)."
+        "Minutes are wall time on a shared core. The runs of one table may come from CPUs of different generations, "
+        "over twice as fast as each other, so compare the methods' costs in `performance.md` instead."
     )
     for recipe in RECIPES:
         if own := [run for run in runs if run.recipe == recipe]:
