@@ -27,13 +27,14 @@ def table_rows(path="report/report.md"):
     return rows
 
 
-def save(method, seed, accuracy, rows=1003):
+def save(method, seed, accuracy, rows=1003, hardware=""):
     """A TimeML run that gets a known share of the rows right."""
     tally = Tally(load_tasks("timeml")["timeml"], ["ACC"])
     wrong = set(np.random.default_rng(seed).permutation(rows)[round(accuracy * rows) :].tolist())
     for n in range(rows):
         tally.add(int(n % 5 > 1), int(n % 5 > 1) ^ (n in wrong), n // 3)
     run = Run(run=f"{method}{seed}", recipe="r", trained_on="timeml", encoder="e", method=method, seed=seed, seconds=90)
+    run.hardware = hardware
     run.add_answers("timeml", "test", tally)
     Results(Path("swept")).save(run)
 
@@ -63,6 +64,14 @@ def test_verdicts_need_both_tests(run):
 def test_published_figures_need_the_papers_test_set(run):
     save("none", 0, 0.8, rows=500)
     assert "ML-ALICE" not in run("report", "swept").out
+
+
+@pytest.mark.parametrize(("hardware", "plots"), [("a CPU, fp32", 1), ("a CPU, bf16", 0)])
+def test_cost_is_plotted_only_on_like_hardware(run, hardware, plots):
+    save("none", 0, 0.8, hardware="a CPU, fp32")
+    save("alice", 0, 0.9, hardware=hardware)
+    run("report", "swept")
+    assert len(list(Path("report/plots").glob("*against_cost.svg"))) == plots
 
 
 def test_plain_run_folders_need_no_data_or_weights(train, run):

@@ -82,7 +82,8 @@ def score_against_cost(contest: Contest) -> str | None:
     split = contest.main_split
     metric = next(iter(contest.metrics(split)))
     timed = [(x, x.seconds, values) for x in contest.systems if x.seconds and (values := x.values(split, metric))]
-    if len(timed) < 2:
+    hardware = {run.hardware for system, _, _ in timed for run in system.runs}
+    if len(timed) < 2 or len(hardware) > 1:  # times from other devices, threads or precisions do not compare methods
         return None
     figure, (axes,) = _panels(1, f"{contest.task}: {split} {metric} against cost, as the mean and each seed")
     for system, seconds, values in timed:
