@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import ROOT, read_csv, read_json, write_bundled_tasks, write_tasks
@@ -64,6 +65,25 @@ def test_settings_are_picked_on_dev_and_only_picks_see_test(recipe, run, apt):
     assert "Started" not in run("sweep", grid).out
     assert read_csv(SCORES) == before
     assert "0 run(s) are left" in run("sweep", grid, "--dry_run").out
+
+
+def test_a_dry_run_times_each_precision_once(recipe, run, monkeypatch):
+    updates = []
+
+    def update(learner, *_):
+        updates.append(learner.config.precision)
+        return {"grad_norm": 0}
+
+    def clock():
+        return 60 * updates.count("fp32") + 30 * updates.count("bf16")
+
+    monkeypatch.setattr("mt_dnn.study.estimate.Learner.update", update)
+    monkeypatch.setattr("mt_dnn.study.estimate.time", SimpleNamespace(perf_counter=clock))
+    methods = "{full: {precision: fp32}, half: {precision: bf16}, slow: {precision: fp32, learning_rate: 1e-5}}"
+    listed = run("sweep", recipe(methods, more="seeds: [1]"), "--dry_run").out
+    minutes = {name: int(m) + int(s) / 60 for name, m, s in re.findall(r"lasts-(\w+)-\S+ +0:(\d\d):(\d\d)", listed)}
+    assert minutes["full"] == minutes["slow"] == pytest.approx(2 * minutes["half"], rel=0.01)
+    assert updates == ["fp32"] * 4 + ["bf16"] * 4
 
 
 def test_changed_settings_or_data_are_run_anew_and_displace_the_old(recipe, run):

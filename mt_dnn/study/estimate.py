@@ -26,6 +26,18 @@ from mt_dnn.train_data import chosen_tasks, load_data
 log = logging.getLogger(__name__)
 
 UPDATES_TIMED = 3
+# Runs that differ in one of these are timed apart.
+PACE_SETTINGS = (
+    "init_checkpoint",
+    "device",
+    "precision",
+    "fp16",
+    "compile",
+    "batch_size",
+    "max_seq_len",
+    "update_bert_opt",
+    "activation_checkpointing",
+)
 # Costs in forward passes. A backward pass is two of them, or one if it skips the weights.
 TRAINED_PASS, SEARCH_STEP = 3, 2
 
@@ -89,12 +101,13 @@ def dry_run(plan: Plan, place: Workplace, workers: int) -> None:
             listed += [
                 (Job(first, x, plan.exam), f"{first.trained_on}-{first.method}-PICK-seed{x}") for x in cell.seeds
             ]
-    paces: dict[tuple[str, str], _Pace] = {}
+    paces: dict[tuple[object, ...], _Pace] = {}
     rows, total = [("run", "time", "settings")], 0.0
     searched = {job.name for job, _ in listed if job.exam is None}
     for job, name in listed:
         trains = job.name not in trained and not (job.exam and job.name in searched)
-        estimate, key = "", (job.candidate.trained_on, job.candidate.encoder)
+        estimate, config = "", job.candidate.config()
+        key = (job.candidate.trained_on, *(getattr(config, setting) for setting in PACE_SETTINGS))
         if not plan.missing.count:
             with silenced():
                 paces[key] = paces.get(key) or _pace(job, place.root_dir)
