@@ -4,8 +4,7 @@ seeds: [1]
 settings:
   init_checkpoint: FacebookAI/roberta-base
   learning_rate: 2e-5
-  epochs: 4
-  precision: bf16
+  epochs: 3
 methods:
   none:
   fast_alice: {adv_method: fast_alice, adv_epsilon: 0.02, adv_dropout: shared}
