@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from data_utils.metrics import METRICS
+from data_utils.metrics.functions import METRICS
 from data_utils.yaml_file import KeyPath
 
 _SPELLINGS = {"Seqence": "Sequence", "SeqenceLabeling": "SequenceLabeling"}

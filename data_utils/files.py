@@ -1,14 +1,20 @@
-"""Writing files so that a crash leaves the old content or the new, never a part."""
+"""Stored files. Each is written so that a crash leaves the old content or the new, and read by its version."""
 
 import hashlib
+import json
 import os
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
-from data_utils.errors import InputError
+from pydantic import BaseModel
+
+from data_utils.errors import InputError, located
+
+M = TypeVar("M", bound=BaseModel)
 
 
 def sync(path: Path) -> None:
@@ -92,3 +98,20 @@ def write_text(path: Path, text: str) -> None:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_version(path: Path, found: object, known: object) -> None:
+    if found != known:
+        cause = f"has format version {found}, and this release reads {known}. Upgrade mt-dnn."
+        raise InputError(located(path, None, cause))
+
+
+def read_versioned(path: Path, model: type[M], version: int, remedy: str) -> M:
+    try:
+        content = json.loads(path.read_bytes())
+        check_version(path, content["format_version"], version)
+        return model.model_validate(content)
+    except InputError:
+        raise
+    except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
+        raise InputError(located(path, None, f"missing or damaged. {remedy}")) from None

@@ -9,18 +9,18 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from data_utils import manifest
-from data_utils.encoding import RowEncoder
 from data_utils.errors import Faults, InputError, located
-from data_utils.examples import ExampleFile, infer_labels
 from data_utils.files import replacing, sha256
-from data_utils.holdout import held_out
-from data_utils.manifest import Manifest, SplitEntry, TaskEntry, shaping
-from data_utils.report import SplitStats, report
+from data_utils.rows.examples import ExampleFile, infer_labels
+from data_utils.rows.holdout import held_out
 from data_utils.task_checks import contradictions
-from data_utils.task_def import TaskDef, split_role
-from data_utils.task_types import TASK_TYPES, task_type
-from data_utils.tokenizer import Tokenizer, data_folder
+from data_utils.tasks import TASK_TYPES, task_type
+from data_utils.tasks.definition import TaskDef, split_role
+from data_utils.tokens import manifest
+from data_utils.tokens.manifest import Manifest, SplitEntry, TaskEntry, shaping
+from data_utils.tokens.report import SplitStats, report
+from data_utils.tokens.row_encoder import RowEncoder
+from data_utils.tokens.tokenizer import Tokenizer, data_folder
 
 log = logging.getLogger(__name__)
 

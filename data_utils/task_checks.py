@@ -9,11 +9,11 @@ from pydantic import ValidationError
 
 from data_utils import compat
 from data_utils.errors import one_of
-from data_utils.metrics import METRICS
-from data_utils.task_def import NAME, TaskDef
-from data_utils.task_types import TASK_TYPES
+from data_utils.metrics.functions import METRICS
+from data_utils.rows.zero_shot import template_faults
+from data_utils.tasks import TASK_TYPES
+from data_utils.tasks.definition import NAME, TaskDef
 from data_utils.yaml_file import KeyPath, YamlFile, schema_faults
-from data_utils.zero_shot import template_faults
 
 log = logging.getLogger(__name__)
 

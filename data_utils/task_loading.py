@@ -7,7 +7,7 @@ from pathlib import Path
 from data_utils import compat
 from data_utils.errors import Faults, InputError, one_of
 from data_utils.task_checks import checked_task, contradictions
-from data_utils.task_def import FORMAT_VERSION, TaskDef
+from data_utils.tasks.definition import FORMAT_VERSION, TaskDef
 from data_utils.yaml_file import YamlFile, read_yaml
 
 log = logging.getLogger(__name__)

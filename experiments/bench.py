@@ -14,13 +14,13 @@ import torch
 from pydantic import Field
 from transformers import RobertaConfig, RobertaModel
 
-from data_utils.encoding import chunks
 from data_utils.errors import InputError, one_of
 from data_utils.files import write_text
-from data_utils.records import sequences
 from data_utils.task_loading import comma_list
-from data_utils.task_types import Record
-from data_utils.tokenizer import DEFAULT_MODEL, Tokenizer
+from data_utils.tasks.base import Record
+from data_utils.tokens.records import sequences
+from data_utils.tokens.row_encoder import chunks
+from data_utils.tokens.tokenizer import DEFAULT_MODEL, Tokenizer
 from experiments.baseline import Baseline
 from experiments.meters import extra_bytes, held_bytes, matmul_rate, seconds
 from experiments.workloads import WORKLOADS, Workload, empty_tokenizer
@@ -28,12 +28,12 @@ from mt_dnn.adversarial.methods import resolve
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
 from mt_dnn.config import Hardware, TrainConfig
-from mt_dnn.encoder import load_encoder, wrap
-from mt_dnn.evaluation import raw_outputs
-from mt_dnn.learner import Learner
-from mt_dnn.model import MultiTaskModel
-from mt_dnn.model_card import HeadCard, ModelCard
+from mt_dnn.inference.evaluation import raw_outputs
+from mt_dnn.modeling.encoder import load_encoder, wrap
+from mt_dnn.modeling.metadata import HeadCard, ModelCard
+from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime, keep_freed_memory, started
+from mt_dnn.training.step import Learner
 
 
 @dataclass(frozen=True)

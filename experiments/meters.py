@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from mt_dnn.encoder.linear import linear
+from mt_dnn.modeling.encoder.onednn import linear
 from mt_dnn.runtime import Runtime
 
 

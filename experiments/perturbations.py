@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from data_utils.adv_settings import AdversarialSettings
-from data_utils.encoding import chunks
-from data_utils.records import RecordFile
+from data_utils.settings import AdversarialSettings
 from data_utils.task_loading import pick_task
+from data_utils.tokens.records import RecordFile
+from data_utils.tokens.row_encoder import chunks
 from mt_dnn.adversarial.methods import resolve
+from mt_dnn.adversarial.problem import problem_at
 from mt_dnn.adversarial.teacher import teach
-from mt_dnn.checkpoint import load_model
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
 from mt_dnn.config import Hardware
-from mt_dnn.encoder import EMBEDDINGS
-from mt_dnn.learner import problem_at
+from mt_dnn.modeling.checkpoint import load_model
+from mt_dnn.modeling.encoder import EMBEDDINGS
 from mt_dnn.runtime import Runtime, seeded
 
 # The teacher measures a method's first perturbed pass: δ₁ for fast_alice and pkg_adv, δ₂ for smart.

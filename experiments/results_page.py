@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from data_utils.adv_settings import Settings
-from data_utils.tokenizer import DEFAULT_MODEL
+from data_utils.settings import Settings
+from data_utils.tokens.tokenizer import DEFAULT_MODEL
 from experiments.run import RECIPES
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
-from mt_dnn.study.comparison import System, contests
-from mt_dnn.study.document import Block, Heading, Paragraph, Table, write_markdown
-from mt_dnn.study.published import TABLES, TEST_ROWS, PaperTable
-from mt_dnn.study.report import HOW_TO_READ, figure, recipe_blocks, summary
+from mt_dnn.study.report.comparison import System, contests
+from mt_dnn.study.report.document import Block, Heading, Paragraph, Table, write_markdown
+from mt_dnn.study.report.page import HOW_TO_READ, figure, recipe_blocks, summary
+from mt_dnn.study.report.published import TABLES, TEST_ROWS, PaperTable
 from mt_dnn.study.results import Run
 from mt_dnn.study.run_reading import read_runs
 

@@ -9,8 +9,8 @@ import time
 from functools import partial
 from pathlib import Path
 
-from data_utils.adv_settings import Settings
 from data_utils.errors import InputError
+from data_utils.settings import Settings
 from data_utils.task_loading import comma_list
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded

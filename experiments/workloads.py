@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import tokenizers
 
-from data_utils.records import RecordFile
-from data_utils.task_def import TaskDef
 from data_utils.task_loading import load_tasks
-from data_utils.task_types import Record
-from data_utils.tokenizer import Tokenizer
+from data_utils.tasks.base import Record
+from data_utils.tasks.definition import TaskDef
+from data_utils.tokens.records import RecordFile
+from data_utils.tokens.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from data_utils.errors import InputError
-    from data_utils.task_types import Prediction
-    from mt_dnn.adversarial.own_loop import AdversarialTeacher
+    from data_utils.tasks.base import Prediction
+    from mt_dnn.adversarial.huggingface import AdversarialTeacher
     from mt_dnn.api import train
     from mt_dnn.config import TrainConfig
-    from mt_dnn.predictor import Predictor
-    from mt_dnn.trainer import TrainResult
+    from mt_dnn.inference.predictor import Predictor
+    from mt_dnn.training.trainer import TrainResult
 
 __all__ = ["AdversarialTeacher", "InputError", "Prediction", "Predictor", "TrainConfig", "TrainResult", "train"]
 

@@ -1,11 +1,11 @@
 """Training from Python."""
 
-from mt_dnn import trainer
 from mt_dnn.compat.flags import Flags
 from mt_dnn.compat.training import settled, starting_folder
 from mt_dnn.config import TrainConfig
-from mt_dnn.logs import console_unless_configured
-from mt_dnn.train_data import chosen_tasks
+from mt_dnn.console.logs import console_unless_configured
+from mt_dnn.training import trainer
+from mt_dnn.training.data import chosen_tasks
 
 
 def train(config: TrainConfig) -> trainer.TrainResult:

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from data_utils.adv_settings import AdversarialSettings, Settings
+from data_utils.settings import AdversarialSettings, Settings
 from data_utils.task_loading import comma_list
-from data_utils.tokenizer import DEFAULT_MODEL
+from data_utils.tokens.tokenizer import DEFAULT_MODEL
 
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]

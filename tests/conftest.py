@@ -6,7 +6,7 @@ import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models only lose time to threads
 
-from helpers import Outcome, write_tasks, write_tiny_model
+from tests.support.helpers import Outcome, write_tasks, write_tiny_model
 
 
 def pytest_runtest_setup(item):

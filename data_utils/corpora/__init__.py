@@ -3,8 +3,9 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from data_utils.corpora import cosmosqa, matres, mavenere, mctaco, storycloze, tbdense, tea, timeml
+from data_utils.corpora.commonsense import cosmosqa, mctaco, storycloze, tea
 from data_utils.corpora.corpus import Corpus
+from data_utils.corpora.events import matres, mavenere, tbdense, timeml
 from data_utils.corpora.report import report, shortened
 from data_utils.corpora.sources import Sources
 from data_utils.errors import InputError, one_of

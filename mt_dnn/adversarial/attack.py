@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from data_utils.adv_settings import AdversarialSettings
+from data_utils.settings import AdversarialSettings
 from mt_dnn.adversarial.methods import resolve
 from mt_dnn.adversarial.passes import Passes, Problem
 from mt_dnn.adversarial.search import Search
-from mt_dnn.targets import Classes
+from mt_dnn.modeling.targets import Classes
 
 
 def attacked(problem: Problem, size: float, steps: int, scale: float = 1.0) -> Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from mt_dnn.targets import Target
+from mt_dnn.modeling.targets import Target
 
 
 def _kl(log_p: Tensor, log_q: Tensor) -> Tensor:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from data_utils.adv_settings import AdversarialSettings
 from data_utils.errors import InputError
+from data_utils.settings import AdversarialSettings
 
 
 @dataclass(frozen=True)

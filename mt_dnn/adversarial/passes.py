@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from mt_dnn.modeling.targets import Target
 from mt_dnn.runtime import new_seed, seeded
-from mt_dnn.targets import Target
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from mt_dnn.adversarial import rules
 from mt_dnn.adversarial.divergences import divergence
 from mt_dnn.adversarial.methods import Method
 from mt_dnn.adversarial.passes import Passes
-from mt_dnn.targets import Classes
+from mt_dnn.modeling.targets import Classes
 
 Objective = Callable[[Tensor], Tensor]  # of a pass's outputs; a search climbs it
 

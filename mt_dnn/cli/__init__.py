@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from data_utils.errors import InputError, one_of
-from mt_dnn.cli import convert, corpus, demo, export, pipeline, score, study
+from mt_dnn.cli import corpus, demo, models, pipeline, score, study
 from mt_dnn.cli.guard import guarded
 
 __all__ = ["main"]
@@ -13,7 +13,7 @@ COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     command.__name__: command
     for command in (
         *(demo.demo, corpus.corpus, pipeline.prepro, pipeline.train, pipeline.predict, score.score),
-        *(study.sweep, study.report, study.robustness, export.export, convert.convert),
+        *(study.sweep, study.report, study.robustness, models.export, models.convert),
     )
 }
 

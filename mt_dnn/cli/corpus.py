@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from data_utils.adv_settings import Settings
+from data_utils.settings import Settings
 from mt_dnn.cli.flags import parse
 
 log = logging.getLogger(__name__)

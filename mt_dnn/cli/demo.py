@@ -6,14 +6,14 @@ from pathlib import Path
 
 from pydantic import Field
 
-from data_utils.adv_settings import Settings
 from data_utils.errors import InputError
-from data_utils.examples import labelled_examples
 from data_utils.prepro import preprocess
+from data_utils.rows.examples import labelled_examples
+from data_utils.settings import Settings
 from data_utils.task_loading import load_tasks
 from mt_dnn.cli.flags import parse
 from mt_dnn.config import TrainConfig
-from mt_dnn.run_folder import CONFIG, saved_config
+from mt_dnn.run.folder import CONFIG, saved_config
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +41,9 @@ def demo(argv: Sequence[str]) -> None:
     log.info("1. Preprocessing")
     data_dir = preprocess(tasks, config.model, config.output_dir / "data", 128)
 
-    from mt_dnn.predictor import Predictor
+    from mt_dnn.inference.predictor import Predictor
     from mt_dnn.runtime import keep_freed_memory
-    from mt_dnn.trainer import train
+    from mt_dnn.training.trainer import train
 
     keep_freed_memory()
     log.info("\n2. Training")

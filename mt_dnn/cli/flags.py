@@ -8,10 +8,10 @@ from typing import Annotated, Any, TypeVar
 import tyro
 from pydantic import ValidationError
 
-from data_utils.adv_settings import Settings
 from data_utils.errors import Faults
+from data_utils.settings import Settings
 from data_utils.yaml_file import YamlFile, schema_faults
-from mt_dnn.run_folder import read_settings
+from mt_dnn.run.folder import read_settings
 
 S = TypeVar("S", bound=Settings)
 

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable
 
 from data_utils.errors import InputError
-from mt_dnn.logs import is_main_process, logging_to_console
-from mt_dnn.signals import Stopped
+from mt_dnn.console.logs import is_main_process, logging_to_console
+from mt_dnn.console.signals import Stopped
 
 
 def _explained(error: BaseException) -> str | None:

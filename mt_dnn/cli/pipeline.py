@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from data_utils.errors import InputError
 from data_utils.files import refuse_overwriting
 from data_utils.prepro import preprocess
-from data_utils.records import is_preprocessed
 from data_utils.tables import check_writable
 from data_utils.task_loading import load_tasks
+from data_utils.tokens.records import is_preprocessed
 from mt_dnn.cli.flags import parse
 from mt_dnn.compat import scripts
 from mt_dnn.compat.flags import translate
 from mt_dnn.compat.prediction import with_folders
 from mt_dnn.compat.training import settled, starting_folder
 from mt_dnn.config import PredictConfig, PreproConfig, TrainConfig
-from mt_dnn.logs import logging_to_console
-from mt_dnn.run_folder import CONFIG
-from mt_dnn.train_data import chosen_tasks
+from mt_dnn.console.logs import logging_to_console
+from mt_dnn.run.folder import CONFIG
+from mt_dnn.training.data import chosen_tasks
 
 
 def prepro(argv: Sequence[str]) -> None:
@@ -40,7 +40,8 @@ def train(argv: Sequence[str]) -> None:
         )
     config = settled(config, chosen_tasks(config)[0], flags)
 
-    from mt_dnn import runtime, trainer
+    from mt_dnn import runtime
+    from mt_dnn.training import trainer
 
     runtime.keep_freed_memory()
     with starting_folder(config, flags) as start:
@@ -58,7 +59,7 @@ def predict(argv: Sequence[str]) -> None:
     in_place = config.soft_labels == config.input and is_preprocessed(config.input)  # each row only gains a key
     refuse_overwriting([config.input], [config.output, config.score, None if in_place else config.soft_labels])
 
-    from mt_dnn.predict_file import predict_file
+    from mt_dnn.inference.predict_file import predict_file
     from mt_dnn.runtime import keep_freed_memory
 
     keep_freed_memory()

@@ -5,13 +5,13 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from data_utils.adv_settings import Settings
 from data_utils.errors import InputError
 from data_utils.files import refuse_overwriting, write_text
-from data_utils.scoring import score_labels
+from data_utils.settings import Settings
 from data_utils.task_loading import load_tasks, pick_task, with_metrics
 from mt_dnn.cli.flags import parse
-from mt_dnn.display import score_table
+from mt_dnn.console.progress import score_table
+from mt_dnn.inference.scoring import score_labels
 
 log = logging.getLogger(__name__)
 

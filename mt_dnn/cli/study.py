@@ -7,16 +7,16 @@ from pathlib import Path
 
 from data_utils.errors import InputError
 from data_utils.files import refuse_overwriting, write_text
-from data_utils.tally import Scores
+from data_utils.metrics.accumulator import Scores
 from data_utils.task_loading import pick_task, with_metrics
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
 from mt_dnn.config import checkpoints
-from mt_dnn.display import aligned
-from mt_dnn.model_card import ModelCard
-from mt_dnn.study.recipe import read_plan
+from mt_dnn.console.progress import aligned
+from mt_dnn.modeling.metadata import ModelCard
 from mt_dnn.study.results import Results
 from mt_dnn.study.settings import ReportConfig, RobustnessConfig, SweepConfig
+from mt_dnn.study.sweep.recipe import read_plan
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +32,9 @@ def run_sweep(config: SweepConfig) -> None:
         plan.missing.note("To do without a task, name the others with --tasks.")
         raise InputError("\n  ".join(plan.missing.messages))
 
-    from mt_dnn.study.estimate import dry_run
-    from mt_dnn.study.job import Workplace
-    from mt_dnn.study.sweep import Sweep, slots
+    from mt_dnn.study.sweep.estimate import dry_run
+    from mt_dnn.study.sweep.job import Workplace
+    from mt_dnn.study.sweep.workers import Sweep, slots
 
     results, folder = Results(config.results or config.output_dir), config.output_dir / plan.name
     place = Workplace(config.root_dir, folder, results, plan.about, plan.zero_shot, config.keep_weights)
@@ -48,7 +48,7 @@ def report(argv: Sequence[str]) -> None:
     """Compare runs, with statistics and plots."""
     config = parse(ReportConfig, "mt-dnn report", argv, positional="sources")
 
-    from mt_dnn.study.report import write_report
+    from mt_dnn.study.report.page import write_report
 
     write_report(config)
 
@@ -62,7 +62,7 @@ def robustness(argv: Sequence[str]) -> None:
     cards = {path: ModelCard.find(path) for path in checkpoints(config.checkpoint)}
     names = {path: pick_task(config.task, card.tasks, path) for path, card in cards.items()}
 
-    from mt_dnn.checkpoint import load_model
+    from mt_dnn.modeling.checkpoint import load_model
     from mt_dnn.runtime import Runtime, keep_freed_memory
     from mt_dnn.study.robustness import default_metrics, try_contrast_sets, try_model
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from data_utils.errors import InputError, located
 from data_utils.files import surviving
-from mt_dnn.run_folder import CONFIG
-from mt_dnn.run_records import RESULTS, Outcome, Progress
+from mt_dnn.run.folder import CONFIG
+from mt_dnn.run.state import RESULTS, Outcome, Progress
 
 log = logging.getLogger(__name__)
 

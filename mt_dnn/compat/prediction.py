@@ -10,7 +10,7 @@ from mt_dnn.compat.flags import Flags
 from mt_dnn.compat.paths import locate
 from mt_dnn.compat.scratch import scratch_folder
 from mt_dnn.config import PredictConfig, checkpoints
-from mt_dnn.model_card import ModelCard
+from mt_dnn.modeling.metadata import ModelCard
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def with_folders(config: PredictConfig, flags: Flags) -> Iterator[PredictConfig]
         for member in members:
             folder, tasks = member, None
             if Path(member).is_file():
-                from mt_dnn.compat.conversion import convert
+                from mt_dnn.compat.pt.conversion import convert
 
                 folder = str(stack.enter_context(scratch_folder(Path(member))))
                 tasks = convert(Path(member), Path(folder), tokenizer, config.task_def)

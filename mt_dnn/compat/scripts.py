@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from data_utils.adv_settings import Settings
 from data_utils.errors import InputError
-from data_utils.tokenizer import DEFAULT_MODEL
+from data_utils.settings import Settings
+from data_utils.tokens.tokenizer import DEFAULT_MODEL
 from mt_dnn.config import PredictConfig, PreproConfig, TrainConfig
 
 Rewrite = Callable[[str], list[str] | None]  # from a flag's value to our words, or to None if it has no effect

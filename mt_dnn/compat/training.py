@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from data_utils.errors import InputError
-from data_utils.task_def import TaskDef
+from data_utils.tasks.definition import TaskDef
 from mt_dnn.adversarial.methods import RELATIVE_EPSILON
 from mt_dnn.compat.flags import Flags
 from mt_dnn.compat.paths import locate
 from mt_dnn.compat.scratch import scratch_folder
 from mt_dnn.compat.scripts import is_on, lacking
 from mt_dnn.config import TrainConfig
-from mt_dnn.run_folder import CONFIG, RunFolder
+from mt_dnn.run.folder import CONFIG, RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ def starting_folder(config: TrainConfig, flags: Flags) -> Iterator[str | None]:
         if point:  # the run has its own weights by now, and needs only the tokenizer
             shutil.copytree(point, folder, ignore=shutil.ignore_patterns("*.safetensors"), dirs_exist_ok=True)
         else:
-            from mt_dnn.compat.conversion import convert
+            from mt_dnn.compat.pt.conversion import convert
 
             convert(path, folder, tokenizer, config.task_def)
         yield str(folder)

@@ -4,13 +4,13 @@ import logging
 from pathlib import Path
 
 from data_utils.files import replacing_folder
-from mt_dnn.checkpoint import load_model
-from mt_dnn.encoder import quiet
 from mt_dnn.export.check import check_outputs, check_token_ids
 from mt_dnn.export.hugging_face import write_hugging_face
 from mt_dnn.export.onnx_graph import write_onnx
 from mt_dnn.export.part import pick_part
 from mt_dnn.export.tokenizer_files import write_tokenizer
+from mt_dnn.modeling.checkpoint import load_model
+from mt_dnn.modeling.encoder import quiet
 
 __all__ = ["write_export"]
 

@@ -8,9 +8,10 @@ from torch import Tensor
 from transformers import AutoTokenizer
 
 from data_utils.errors import InputError
-from data_utils.task_types import Record, task_type
-from mt_dnn.batching import pack
+from data_utils.tasks import task_type
+from data_utils.tasks.base import Record
 from mt_dnn.export.part import Loaded, Part
+from mt_dnn.modeling.batching import pack
 
 TOLERANCE = 1e-3  # as a share of the largest output
 LONGEST_CHECKED = 512

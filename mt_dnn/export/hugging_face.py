@@ -9,8 +9,8 @@ import transformers
 from torch import Tensor, nn
 
 from data_utils.errors import InputError
-from mt_dnn.checkpoint import WEIGHTS, write_tensors
 from mt_dnn.export.part import Loaded, Part
+from mt_dnn.modeling.checkpoint import WEIGHTS, write_tensors
 
 # By task type: the class that loads the folder, and its `problem_type`.
 _STOCK = {

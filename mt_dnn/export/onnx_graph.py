@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from data_utils.errors import InputError
-from data_utils.marks import EVENT_SIGNS
+from data_utils.tasks.marks import EVENT_SIGNS
+from mt_dnn.console.logs import silenced
 from mt_dnn.export.check import padded_inputs, random_batch
 from mt_dnn.export.part import Loaded, Part
-from mt_dnn.logs import silenced
 
 GRAPH = "model.onnx"
 ABOUT = "task.json"

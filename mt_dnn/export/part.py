@@ -8,9 +8,12 @@ from torch import Tensor, nn
 
 from data_utils.errors import InputError
 from data_utils.task_loading import pick_task
-from data_utils.task_types import task_type
-from mt_dnn.heads import ClassificationHead, RankingHead, RegressionHead, TaggingHead
-from mt_dnn.model import MultiTaskModel
+from data_utils.tasks import task_type
+from mt_dnn.modeling.heads.classification import ClassificationHead
+from mt_dnn.modeling.heads.ranking import RankingHead
+from mt_dnn.modeling.heads.regression import RegressionHead
+from mt_dnn.modeling.heads.tagging import TaggingHead
+from mt_dnn.modeling.model import MultiTaskModel
 
 Loaded = Callable[[Mapping[str, Tensor]], Tensor]  # an export: from padded inputs, by name, to its output
 

@@ -11,12 +11,11 @@ from typing import Any
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
-from data_utils.answers import StoredAnswers
 from data_utils.errors import InputError, located
-from data_utils.files import write_text
-from data_utils.tally import Scores, Tally
-from data_utils.versions import check_version, read_versioned
-from mt_dnn.study.plan import Exam
+from data_utils.files import check_version, read_versioned, write_text
+from data_utils.metrics.accumulator import Scores, Tally
+from data_utils.metrics.answers import StoredAnswers
+from mt_dnn.study.settings import Exam
 
 FORMAT_VERSION = 1
 SCORES = "scores.csv"

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from data_utils.errors import Faults, InputError
-from data_utils.examples import Example, labelled_examples
-from data_utils.records import is_preprocessed
-from data_utils.tally import Scores, Tally, metric_names
-from data_utils.task_def import TaskDef
-from data_utils.task_types import task_type
-from data_utils.typos import with_typos
+from data_utils.metrics.accumulator import Scores, Tally, metric_names
+from data_utils.rows.examples import Example, labelled_examples
+from data_utils.rows.typos import with_typos
+from data_utils.tasks import task_type
+from data_utils.tasks.definition import TaskDef
+from data_utils.tokens.records import is_preprocessed
 from mt_dnn.adversarial.attack import attacked
-from mt_dnn.answering import Answerer
-from mt_dnn.batching import by_length
-from mt_dnn.encoder import EMBEDDINGS
-from mt_dnn.learner import problem_at
-from mt_dnn.model import MultiTaskModel
+from mt_dnn.adversarial.problem import problem_at
+from mt_dnn.inference.pipeline import Answerer
+from mt_dnn.modeling.batching import by_length
+from mt_dnn.modeling.encoder import EMBEDDINGS
+from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
 from mt_dnn.study.settings import Trials
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from data_utils import answers
 from data_utils.errors import InputError, located
-from data_utils.task_def import split_role
-from data_utils.versions import read_versioned
-from mt_dnn.run_folder import CONFIG, learning_settings, saved_config
-from mt_dnn.run_records import RESULTS, Outcome, answers_file
+from data_utils.files import read_versioned
+from data_utils.metrics import answers
+from data_utils.tasks.definition import split_role
+from mt_dnn.run.folder import CONFIG, learning_settings, saved_config
+from mt_dnn.run.state import RESULTS, Outcome, answers_file
 from mt_dnn.study.results import SCORES, Curve, Details, Results, Run
 
 log = logging.getLogger(__name__)

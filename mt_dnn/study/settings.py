@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from data_utils.adv_settings import Settings
+from data_utils.settings import Settings
 from mt_dnn.config import Hardware
 
 
@@ -58,6 +58,18 @@ class Trials(Settings):
     """Try only about this many rows, drawn in whole groups. Unset: all."""
     seed: int = Field(default=0, ge=0)
     """Decides the typos and the rows."""
+
+
+class Exam(Settings):
+    """What is measured on a picked run, besides dev."""
+
+    test: bool
+    zero_shot: dict[str, str]  # each task's fingerprint
+    robustness: Trials | None
+
+    def covers(self, other: "Exam") -> bool:
+        same_tasks = other.zero_shot.items() <= self.zero_shot.items()
+        return self.test == other.test and same_tasks and other.robustness in (None, self.robustness)
 
 
 class _Subjects(Settings):

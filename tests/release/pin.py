@@ -14,10 +14,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from helpers import write_tasks, write_tiny_model
-
 from mt_dnn import TrainConfig, train
 from mt_dnn.cli import main
+from tests.support.helpers import write_tasks, write_tiny_model
 
 RECIPE = """\
 task_def: data/tasks.yml

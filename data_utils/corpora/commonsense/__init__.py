@@ -1,0 +1,1 @@
+"""Benchmarks that judge a hypothesis or an answer against a context."""

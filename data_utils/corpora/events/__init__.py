@@ -1,0 +1,1 @@
+"""Benchmarks that mark events in a text."""

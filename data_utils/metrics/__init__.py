@@ -1,0 +1,1 @@
+"""From gold labels and predictions to scores."""

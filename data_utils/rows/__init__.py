@@ -1,0 +1,1 @@
+"""From a table's cells to a task's checked examples."""

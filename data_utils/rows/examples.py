@@ -1,0 +1,152 @@
+"""Rows of a table as a task's examples: text and label, checked but not yet tokenised."""
+
+import hashlib
+import logging
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from data_utils.errors import FAULTS_SHOWN, Faults, InputError
+from data_utils.rows.layouts import Parts, open_layout
+from data_utils.tables import fold
+from data_utils.tasks import TASK_TYPES, task_type
+from data_utils.tasks.base import Label, TaskType
+from data_utils.tasks.definition import TaskDef
+from data_utils.tasks.marks import declared, unmark
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Example:
+    parts: Parts
+    label: Label = None
+    group: str | None = None
+    line: int = 0
+    cells: Sequence[object] = field(default_factory=tuple)  # the row as it was read, for the output table
+
+    def text_key(self) -> int:
+        """Equal for examples with the same input."""
+        return text_hash("\0".join((self.parts.premise, *self.parts.hypotheses, *self.parts.words)))
+
+
+def text_hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
+
+
+def make_example(parts: Parts, task: TaskDef) -> Example:
+    """Check the text of a row and find its group."""
+    if not parts.premise and not parts.words:
+        raise InputError("the text is empty. Fill it in or remove the row.")
+    if "" in parts.hypotheses:
+        raise InputError("the hypothesis is empty. Fill it in or remove the row.")
+    if names := declared(task.events, task.has_question):
+        in_premise = list(unmark(parts.premise, names, signs=False).spans)
+        for hypothesis in parts.hypotheses or [""]:
+            found = in_premise + list(unmark(hypothesis, names, signs=False).spans)
+            for name in names[: task.events]:
+                if found.count(name) != 1:
+                    raise InputError(f"the task has events, so the text must hold <{name}>...</{name}> exactly once.")
+    group = parts.group or None
+    if group is None and task.group_by == "premise":
+        group = f"{text_hash(parts.premise):016x}"
+    elif group is None and task.has_groups:
+        group = parts.uid.rsplit("#", 1)[0]
+    return Example(parts, group=group)
+
+
+class ExampleFile:
+    """Streams the examples of a file. Faults are added to `faults`, and their rows left out."""
+
+    def __init__(self, path: Path, task: TaskDef, faults: Faults, *, need_labels: bool) -> None:
+        self.path, self.task, self.faults = path, task, faults
+        self.need_labels = need_labels and TASK_TYPES[task.task_type].needs_label
+        self.layout = open_layout(path, task, faults, need_labels=self.need_labels)
+
+    def _rows(self, faults: Faults) -> Iterator[tuple[int, list[str], Parts]]:
+        for index, (line, cells) in enumerate(self.layout.lines()):
+            try:
+                yield line, cells, self.layout.parts(cells, index)
+            except InputError as error:
+                faults.add(self.path, line, str(error))
+
+    def __iter__(self) -> Iterator[Example]:
+        kind = task_type(self.task)
+        uids = array("Q")
+        faults_before = self.faults.count
+        bad_labels, label_texts = Faults(), set[str]()
+        for line, cells, parts in self._rows(self.faults):
+            uids.append(text_hash(parts.uid))
+            if len(label_texts) < 2:
+                label_texts.add(parts.label)
+            label = self._label(parts, kind, line, bad_labels)
+            try:
+                example = make_example(parts, self.task)
+            except InputError as error:
+                self.faults.add(self.path, line, str(error))
+                continue
+            example.label, example.line, example.cells = label, line, cells
+            yield example
+        # Upstream's test files repeat one placeholder in the label column, and it need not be a label.
+        if self.need_labels or len(label_texts) > 1:
+            self.faults.extend(bad_labels)
+        elif bad_labels.count:
+            log.info("%s: every label is %r, so the file is read as unlabelled.", self.path, label_texts.pop()[:40])
+        if not uids and self.faults.count == faults_before:
+            self.faults.add(self.path, None, "there are no rows in it. Add some, or check the path.")
+        for text in kind.decimals.doubts():
+            cause = f"{text!r} could have decimals or thousands. Write numbers like 1234 or 1.234 throughout."
+            self.faults.add(self.path, next(self._lines_where(lambda p, t=text: p.label == t), None), cause)  # type: ignore[misc]
+        self._report_repeats(uids)
+
+    def _label(self, parts: Parts, kind: TaskType, line: int, faults: Faults) -> Label:
+        try:
+            label = kind.parse(parts.label, parts.count) if parts.label else None
+        except InputError as error:
+            faults.add(self.path, line, str(error))
+            return None
+        if label is None and self.need_labels:
+            faults.add(self.path, line, "the row has no label. Give it one or remove the row.")
+        return label
+
+    def _lines_where(self, test: Callable[[Parts], bool]) -> Iterator[int]:
+        return (line for line, _, parts in self._rows(Faults()) if test(parts))
+
+    def _report_repeats(self, uids: "array[int]") -> None:
+        """Only hashes are kept while reading, so a second pass finds the lines."""
+        ordered = np.sort(np.frombuffer(uids, np.uint64))
+        repeated = set(np.unique(ordered[1:][ordered[1:] == ordered[:-1]])[: FAULTS_SHOWN * 500].tolist())
+        first: dict[str, int] = {}
+        for line, _, parts in self._rows(Faults()) if repeated else ():
+            if text_hash(parts.uid) in repeated and first.setdefault(parts.uid, line) != line:
+                cause = f"the uid {parts.uid!r:.80} is already on line {first[parts.uid]}. Give each row its own."
+                self.faults.add(self.path, line, cause)
+
+    def label_spellings(self) -> Counter[str]:
+        kind = task_type(self.task)
+        counts: Counter[str] = Counter()
+        for _, _, parts in self._rows(Faults()):
+            try:
+                counts.update(kind.label_words(parts.label) if parts.label else ())
+            except InputError:
+                continue  # reported when the examples are read
+        return counts
+
+
+def labelled_examples(path: Path, task: TaskDef) -> list[Example]:
+    faults = Faults()
+    examples = list(ExampleFile(path, task, faults, need_labels=True))
+    faults.check()
+    return examples
+
+
+def infer_labels(spellings: Mapping[str, int], n_class: int | None) -> list[str]:
+    """Sorted labels, each in its most frequent spelling. With `n_class`, whole numbers are class ids."""
+    by_folded = {fold(name): name for name in sorted(spellings, key=lambda name: (spellings[name], name))}
+    if all(name.isdecimal() and len(name) < 10 for name in by_folded):
+        return [str(n) for n in range(n_class)] if n_class else sorted(by_folded, key=int)
+    return [by_folded[name] for name in sorted(by_folded)]

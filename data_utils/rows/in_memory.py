@@ -1,0 +1,105 @@
+"""Python values as a task's examples."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_utils.errors import Faults, InputError
+from data_utils.rows.examples import Example, make_example
+from data_utils.rows.layouts import Named, Parts
+from data_utils.tasks.definition import TaskDef
+
+_LISTS = (list, tuple, np.ndarray)
+_FORMS = {
+    "PremiseAndOneHypothesis": "a (premise, hypothesis) pair",
+    "PremiseAndMultiHypothesis": "a premise and a list of two or more candidates",
+    "Sequence": "a list of words",
+}
+
+
+class RowFaults(Faults):
+    """Names a place as Python does: `rows[3]`."""
+
+    def add(self, path: Path | str, line: int | None, message: str) -> None:
+        self.note(f"{path}: {message}" if line is None else f"{path}[{line}]: {message}")
+
+
+class _MissingKey(InputError):
+    """It would be the same for every row of a table, so it ends the reading."""
+
+
+def _is_missing(value: object) -> bool:
+    is_nan = isinstance(value, float | np.floating) and bool(np.isnan(value))
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
+
+
+def _cell(key: object, value: Any, may_be_list: bool) -> str:
+    if may_be_list and isinstance(value, _LISTS):
+        if any(map(_is_missing, value)):
+            raise InputError(f"the list in {key!r} has a missing value. Fill it in or remove it.")
+        return json.dumps([str(item) for item in value], ensure_ascii=False)
+    if isinstance(value, bytes) or (isinstance(value, Iterable) and not isinstance(value, str)):
+        raise InputError(f"{key!r} holds a {type(value).__name__}, not a text. Give a dict of strings for each row.")
+    return "" if _is_missing(value) else str(value)
+
+
+def _named_parts(row: Mapping[Any, Any], index: int, task: TaskDef) -> Parts:
+    layout = Named([str(name) for name in row], task)
+    question = task.columns.question if task.columns and layout.question is None else None
+    if missing := layout.missing() or question:
+        raise _MissingKey(f"there is no {missing!r} among {list(row)!r:.200}. Add it, or rename the key or column.")
+    candidates = list(layout.hypotheses.values())
+    in_one = task.data_format == "PremiseAndMultiHypothesis" and len(candidates) == 1
+    listed = layout.premise if task.data_format == "Sequence" else candidates[0] if in_one else None
+    read = {layout.uid, layout.premise, layout.question, *candidates}  # labels and other columns do not matter
+    cells = [_cell(key, value, n == listed) if n in read else "" for n, (key, value) in enumerate(row.items())]
+    return layout.parts(cells, index)
+
+
+def _plain_parts(row: Any, index: int, task: TaskDef) -> Parts:
+    items = [row] if isinstance(row, str) else list(row) if isinstance(row, _LISTS) else []
+    multiple = task.data_format == "PremiseAndMultiHypothesis"
+    if multiple and len(items) == 2 and isinstance(items[1], _LISTS):
+        items = [items[0], *items[1]]
+    texts = [item.strip() for item in items if isinstance(item, str)]
+    if texts and len(texts) == len(items):
+        if task.data_format == "Sequence":
+            return Parts(str(index), "", words=row.split() if isinstance(row, str) else texts)
+        if multiple and len(texts) > 2:
+            return Parts(str(index), "", texts[0], texts[1:], [str(n) for n in range(len(texts) - 1)])
+        if not multiple and len(texts) == 1 + (task.data_format == "PremiseAndOneHypothesis"):
+            return Parts(str(index), "", texts[0], texts[1:])
+    form = _FORMS.get(task.data_format, "a string")
+    raise InputError(f"{row!r:.60} does not suit the task. Give a list of rows, each {form}, or a dict.")
+
+
+def _example(row: Any, index: int, task: TaskDef) -> Example:
+    parts = (_named_parts if isinstance(row, Mapping) else _plain_parts)(row, index, task)
+    try:
+        "".join((parts.premise, *parts.hypotheses, *parts.words)).encode()
+    except UnicodeEncodeError:
+        raise InputError("the text holds half of a surrogate pair. Decode it again from its source.") from None
+    example = make_example(parts, task)
+    example.line = index
+    return example
+
+
+def examples_from(rows: Any, task: TaskDef, source: str, faults: RowFaults) -> Iterator[Example]:
+    """`source` is what the caller's user knows `rows` as."""
+    if hasattr(rows, "itertuples"):  # a pandas DataFrame
+        rows = rows.to_dict("records")
+    elif isinstance(rows, str | Mapping):
+        rows = [rows]
+    elif not isinstance(rows, Iterable):
+        raise InputError(f"{source} cannot be {rows!r:.60}. Give a list or a DataFrame.")
+    for index, row in enumerate(rows):
+        try:
+            yield _example(row, index, task)
+        except _MissingKey as error:
+            faults.add(source, index, str(error))
+            return
+        except InputError as error:
+            faults.add(source, index, str(error))

@@ -1,0 +1,134 @@
+"""What each task type means for data: its labels, its JSON lines, and how model outputs become answers.
+
+The model's side of a task type, its head and loss, is in `mt_dnn.modeling.heads`.
+"""
+
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from data_utils.errors import InputError, one_of
+from data_utils.tables import fold
+from data_utils.tasks.cell_parsing import Decimals
+from data_utils.tasks.definition import TaskDef
+from data_utils.yaml_file import KeyPath
+
+Record = dict[str, Any]  # one line of a preprocessed file
+Outputs = NDArray[np.floating[Any]]  # a head's outputs for one row
+Label = Any  # a class id, a number, each candidate's merit, or each word's tag id
+
+IGNORED = -1  # the label of a token that takes no part in the loss
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """The answer for one row.
+
+    `label` is a class name, a number, the chosen candidate's id, or a tag for each word. `probabilities` is by
+    class or candidate; it is empty for regression, and a list with one entry per word for sequence labelling.
+    """
+
+    uid: str
+    label: str | float | list[str]
+    probabilities: dict[str, float] | list[dict[str, float]]
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    prediction: Prediction
+    guess: Label  # in the form that `TaskType.pairs` takes
+    # This row's share of the lists in upstream's score files:
+    uids: list[str]
+    predictions: list[Any]
+    scores: list[float]
+
+
+def softmax(logits: Outputs) -> Outputs:
+    powers = np.exp(logits.astype(np.float64) - logits.max(-1, keepdims=True))
+    shares: Outputs = powers / powers.sum(-1, keepdims=True)
+    return shares
+
+
+def rounded(shares: Any) -> Any:
+    if isinstance(shares, list):
+        return [rounded(word) for word in shares]
+    return {name: round(share, 6) for name, share in shares.items()}
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+class TaskType(ABC):
+    formats: ClassVar[tuple[str, ...]]
+    metrics: ClassVar[tuple[str, ...]]  # the first is the default
+    refused_keys: ClassVar[frozenset[str]] = frozenset({"class_weights", "logit_adjustment", "no_relation"})
+    named_labels: ClassVar[bool] = False  # whether the labels can be read from the training file
+    needs_label: ClassVar[bool] = True
+    continuous: ClassVar[bool] = False
+
+    def __init__(self, task: TaskDef) -> None:
+        self.task = task
+        self.names = task.label_names
+        self._ids = {fold(name): n for n, name in enumerate(self.names)} | {x: n for n, x in enumerate(self.names)}
+        self.answers = list(range(len(self.names))) if self.named_labels else []  # the ids that can be predicted
+        self.decimals = Decimals()
+
+    @classmethod
+    def label_faults(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
+        if task.n_class not in (None, 1):
+            yield ("n_class",), f"must be 1 for {task.task_type}. Correct it or remove it."
+
+    @property
+    def answer_names(self) -> list[str]:
+        return [self.names[n] for n in self.answers]
+
+    def probability_columns(self) -> list[str]:
+        """The columns that follow the prediction in a table for people."""
+        return ["probabilities"]
+
+    def probability_cells(self, prediction: Prediction) -> list[object]:
+        return [rounded(prediction.probabilities)]
+
+    def class_id(self, text: str) -> int:
+        for spelling in (text, fold(text), re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)):
+            if spelling in self._ids:
+                return self._ids[spelling]
+        raise InputError(f"unknown label {text!r:.80}. {one_of(text[:80], self.names)}")
+
+    def label_words(self, text: str) -> list[str]:
+        """The label names in a cell."""
+        return [text]
+
+    @abstractmethod
+    def parse(self, text: str, parts: int) -> Label:
+        """The label in a cell of a row that has `parts` candidates or words."""
+
+    def parse_guess(self, text: str, candidates: Sequence[str], parts: int) -> Label:
+        """Another system's prediction."""
+        return self.parse(text, parts)
+
+    def gold(self, record: Record) -> Label:
+        """A record's label in the form that `parse` gives, or None."""
+        return record["label"]
+
+    @abstractmethod
+    def record_fault(self, record: Record) -> str | None:
+        """What is wrong with the label of a record from a file."""
+
+    def classes(self, gold: Label) -> Sequence[int]:
+        """The class ids in a label, for counting."""
+        return ()
+
+    def pairs(self, gold: Label, guess: Label) -> tuple[Sequence[float], Sequence[float]]:
+        """What the metrics compare for one row."""
+        return (gold,), (guess,)
+
+    @abstractmethod
+    def decode(self, record: Record, outputs: Outputs) -> Decoded: ...

@@ -1,0 +1,56 @@
+"""One class for each row."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from data_utils.errors import one_of
+from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, TaskType, rounded, softmax
+from data_utils.tasks.definition import TaskDef
+from data_utils.yaml_file import KeyPath
+
+
+class Classification(TaskType):
+    formats: ClassVar[tuple[str, ...]] = ("PremiseOnly", "PremiseAndOneHypothesis")
+    metrics: ClassVar[tuple[str, ...]] = (
+        *("ACC", "F1", "F1MAC", "F1MIC", "F1REL", "ACCREL", "MCC", "AUC"),
+        *("GroupEM", "GroupF1", "Consistency", "Report", "CMAT"),
+    )
+    refused_keys: ClassVar[frozenset[str]] = frozenset()
+    named_labels = True
+
+    @classmethod
+    def label_faults(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
+        names = task.label_names
+        if task.labels and task.n_class not in (None, len(names)):
+            yield ("n_class",), f"is {task.n_class}, but there are {len(names)} labels. Correct it or remove it."
+        elif len(names) == 1:
+            yield ("labels" if task.labels else "n_class",), "gives one class. A classifier needs two or more."
+        if len(set(names)) < len(names) or "" in names:
+            yield ("labels",), "holds a label twice, or an empty one. Remove it."
+        weighted = task.class_weights if isinstance(task.class_weights, dict) else {}
+        for key, used in (("class_weights", weighted), ("no_relation", filter(None, [task.no_relation]))):
+            for name in used:
+                if task.labels and name not in names:
+                    yield (key,), f"names {name!r}, which is not a label. {one_of(name, names)}"
+
+    def probability_columns(self) -> list[str]:
+        return [f"probability_{name}" for name in self.names]
+
+    def probability_cells(self, prediction: Prediction) -> list[object]:
+        return list(rounded(prediction.probabilities).values())
+
+    def parse(self, text: str, parts: int) -> Label:
+        return self.class_id(text)
+
+    def record_fault(self, record: Record) -> str | None:
+        if isinstance(record["label"], int) and 0 <= record["label"] < len(self.names):
+            return None
+        return f"the label {record['label']!r:.40} is not a class id from 0 to {len(self.names) - 1}"
+
+    def classes(self, gold: Label) -> Sequence[int]:
+        return (int(gold),)
+
+    def decode(self, record: Record, outputs: Outputs) -> Decoded:
+        best, shares = int(outputs.argmax()), softmax(outputs).tolist()
+        prediction = Prediction(record["uid"], self.names[best], dict(zip(self.names, shares, strict=True)))
+        return Decoded(prediction, best, [record["uid"]], [best], shares)

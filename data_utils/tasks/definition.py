@@ -1,0 +1,95 @@
+"""The schema of one task definition."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field
+
+from data_utils.settings import AdversarialSettings, DivergenceName, Settings
+
+FORMAT_VERSION = 1
+NAME = re.compile(r"[^\W_][\w-]{0,99}")  # tasks and splits become file names
+
+Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+DataFormat = Literal["PremiseOnly", "PremiseAndOneHypothesis", "PremiseAndMultiHypothesis", "Sequence", "MLM"]
+TaskTypeName = Literal["Classification", "Regression", "Ranking", "SequenceLabeling", "MaskLM"]
+
+
+class Columns(Settings):
+    """The names that a table with a header gives to the parts of a row."""
+
+    premise: str | None = None
+    question: str | None = None
+    hypothesis: Names | None = None
+    label: str | None = None
+    uid: str | None = None
+    group: str | None = None
+    softlabel: str | None = None
+
+
+class ZeroShot(Settings):
+    """Templates that turn a row into a multiple-choice question."""
+
+    context: str = "{context}"
+    question: str = ""
+    candidates: dict[str, str] | None = None
+
+
+class TaskDef(AdversarialSettings):
+    """One task. `docs/task-definitions.md` explains each key."""
+
+    data_format: DataFormat
+    task_type: TaskTypeName
+    n_class: int | None = Field(default=None, ge=1, le=1_000_000)
+    labels: list[str] | None = None
+    metric_meta: Names | None = Field(default=None, min_length=1)
+    no_relation: str | None = None
+
+    split_names: Names | None = Field(default=None, min_length=1)
+    optional_splits: Names = Field(default_factory=list)
+    files: dict[str, str] = Field(default_factory=dict)
+    columns: Columns | None = None
+    dev_share: float = Field(default=0.15, ge=0, lt=1)
+    events: int = Field(default=0, ge=0, le=2)
+    question: bool = False
+    group_by: Literal["premise", "uid_prefix"] | None = None
+    truncate: Literal["premise", "longest"] = "premise"
+
+    dropout_p: float | None = Field(default=None, ge=0, lt=1)
+    loss_weight: float = Field(default=1.0, ge=0)
+    class_weights: Literal["balanced"] | dict[str, Annotated[float, Field(ge=0)]] | None = None
+    logit_adjustment: float = Field(default=0.0, ge=0)
+    kd_loss: Literal["kl", "mse"] = "kl"
+    enable_adv: bool = True
+    enable_san: bool = False  # as upstream, it only counts with --answer_opt 1
+    adv_loss: DivergenceName | None = None
+    zero_shot: ZeroShot | None = None
+
+    @property
+    def label_names(self) -> list[str]:
+        """The labels in the order of their ids. A task that only gives `n_class` has the labels 0, 1, ..."""
+        return self.labels or [str(n) for n in range(self.n_class or 0)]
+
+    @property
+    def has_question(self) -> bool:
+        return self.question or bool(self.columns and self.columns.question)
+
+    @property
+    def has_groups(self) -> bool:
+        return bool(self.group_by or (self.columns and self.columns.group))
+
+    def has_head_of(self, other: "TaskDef") -> bool:
+        """Whether a head that was trained for one of the two means the same for the other."""
+        return (self.task_type, self.label_names, self.events) == (other.task_type, other.label_names, other.events)
+
+    def with_labels(self, labels: list[str] | None) -> Self:
+        return self.model_copy(update={"labels": labels}) if labels else self
+
+    def stored(self) -> dict[str, Any]:
+        """The definition as a model folder keeps it, without the paths of this machine."""
+        return self.model_dump(mode="json", exclude_unset=True, exclude={"files"})
+
+
+def split_role(split: str) -> str:
+    """What a split is for: `matched_dev` is a dev split."""
+    return next((role for role in ("train", "dev") if split.rsplit("_", 1)[-1] == role), "test")

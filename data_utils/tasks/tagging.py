@@ -1,0 +1,65 @@
+"""A tag for each word."""
+
+from collections.abc import Sequence
+
+from data_utils.errors import InputError
+from data_utils.tasks.base import IGNORED, Decoded, Label, Outputs, Prediction, Record, TaskType, softmax
+from data_utils.tasks.cell_parsing import text_list
+from data_utils.tasks.classification import Classification
+from data_utils.tasks.definition import TaskDef
+
+PIECE_TAGS = ("X", "CLS", "SEP")  # upstream's tags for later word pieces and for the two ends
+
+
+class SequenceLabeling(Classification):
+    formats = ("Sequence",)
+    metrics = ("EntityF1", "ACC", "F1MAC", "Report", "CMAT", "SeqEval", "SeqEvalList")
+    refused_keys = frozenset({"events", "question", "no_relation", "truncate"})
+
+    probability_columns = TaskType.probability_columns
+    probability_cells = TaskType.probability_cells
+
+    def __init__(self, task: TaskDef) -> None:
+        super().__init__(task)
+        listed = all(tag in self.names for tag in PIECE_TAGS)
+        self.piece, self.first, self.last = (self.names.index(tag) if listed else IGNORED for tag in PIECE_TAGS)
+        self.not_words = {self.piece, self.first, self.last, IGNORED}
+        self.answers = [n for n in range(len(self.names)) if n not in self.not_words]
+
+    def label_words(self, text: str) -> list[str]:
+        return text_list(text)
+
+    def parse(self, text: str, parts: int) -> Label:
+        tags = text_list(text)
+        if len(tags) != parts:
+            raise InputError(f"{len(tags)} tags for {parts} words. Give each word one tag.")
+        return [self.class_id(tag) for tag in tags]
+
+    def word_starts(self, record: Record) -> list[int]:
+        if "word_starts" in record:
+            return list(record["word_starts"])
+        return [n for n, tag in enumerate(record["label"] or []) if tag not in self.not_words]
+
+    def gold(self, record: Record) -> Label:
+        return None if record["label"] is None else [record["label"][n] for n in self.word_starts(record)]
+
+    def record_fault(self, record: Record) -> str | None:
+        tags = record["label"]
+        if not isinstance(tags, list) or len(tags) != len(record["token_id"]):
+            return "the label does not hold a tag for each token"
+        known = all(isinstance(tag, int) and IGNORED <= tag < len(self.names) for tag in tags)
+        return None if known else f"a tag is not an id from 0 to {len(self.names) - 1}"
+
+    def classes(self, gold: Label) -> Sequence[int]:
+        return list(gold)
+
+    def pairs(self, gold: Label, guess: Label) -> tuple[Sequence[float], Sequence[float]]:
+        return gold, guess
+
+    def decode(self, record: Record, outputs: Outputs) -> Decoded:
+        shares = softmax(outputs[self.word_starts(record)][:, self.answers])
+        best = [self.answers[n] for n in shares.argmax(-1)]
+        by_word = [dict(zip(self.answer_names, word, strict=True)) for word in shares.tolist()]
+        prediction = Prediction(record["uid"], [self.names[n] for n in best], by_word)
+        pieces = outputs.argmax(-1).tolist()
+        return Decoded(prediction, best, [record["uid"]], [pieces], outputs.ravel().tolist())

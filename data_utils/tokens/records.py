@@ -1,0 +1,174 @@
+"""Reading preprocessed JSON lines: streamed, or by row number without holding the rows."""
+
+import hashlib
+import json
+import math
+import weakref
+from array import array
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_utils.errors import Faults, InputError, located
+from data_utils.tables import text_lines
+from data_utils.tasks import task_type
+from data_utils.tasks.base import Record
+from data_utils.tasks.definition import TaskDef
+from data_utils.tokens.tokenizer import Tokenizer
+from data_utils.tokens.truncation import longest_first
+
+MAX_LINE_BYTES = 16_000_000
+_REMEDY = "Run prepro_std.py again, with this task definition and model."
+
+
+def sequences(record: Record, key: str = "token_id") -> list[list[int]]:
+    """A record's sequences: one, or one for each candidate."""
+    values: list[Any] = record[key]
+    return values if isinstance(values[0], list) else [values]
+
+
+def is_preprocessed(path: Path) -> bool:
+    if path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
+        return False
+    return '"token_id"' in next((text for _, text in text_lines(path) if text.strip()), "")
+
+
+class RecordFile:
+    """A file of records, each checked against the task and the tokenizer as it is read."""
+
+    def __init__(self, path: Path, task: TaskDef, tokenizer: Tokenizer, max_seq_len: int) -> None:
+        self.path, self.task, self.tokenizer = path, task, tokenizer
+        self.kind = task_type(task)
+        self.limit = min(max_seq_len, tokenizer.max_length)
+        self.cut = 0
+        self._file = path.open("rb")  # the content stays the same if prepro_std.py replaces the file meanwhile
+        weakref.finalize(self, self._file.close)
+
+    def __iter__(self) -> Iterator[Record]:
+        return (record for _, record in self.scan(need_labels=False))
+
+    def scan(self, *, need_labels: bool) -> Iterator[tuple[int, Record]]:
+        """Each record with its offset in the file. Faults are raised together at the end."""
+        faults, offset, self.cut, empty = Faults(), 0, 0, True
+        self._file.seek(0)
+        for number, line in enumerate(iter(lambda: self._file.readline(MAX_LINE_BYTES), b""), 1):
+            start, offset = offset, offset + len(line)
+            if len(line) == MAX_LINE_BYTES:
+                raise InputError(located(self.path, number, f"over {MAX_LINE_BYTES:,} bytes long. {_REMEDY}"))
+            if not line.strip():
+                continue
+            try:
+                record = self.parse(line)
+                if record["label"] is None and need_labels and self.kind.needs_label:
+                    raise InputError("the row has no label")
+            except InputError as error:
+                faults.add(self.path, number, f"{error}. {_REMEDY}")
+                continue
+            empty = False
+            if not faults.count:
+                yield start, record
+        faults.check()
+        if empty:
+            raise InputError(located(self.path, None, f"there are no rows in it. {_REMEDY}"))
+
+    def checksum(self) -> str:
+        self._file.seek(0)
+        return hashlib.file_digest(self._file, "sha256").hexdigest()
+
+    def at(self, offset: int) -> Record:
+        self._file.seek(offset)
+        return self.parse(self._file.readline())
+
+    def parse(self, line: bytes) -> Record:
+        try:
+            record: Record = json.loads(line)
+            record["uid"] = str(record["uid"])
+            record.setdefault("label", None)
+            fault = self._token_fault(record) or (record["label"] is not None and self.kind.record_fault(record))
+        except (ValueError, TypeError, LookupError, RecursionError):
+            fault = "not a JSON object with uid, label, token_id and type_id"
+        if fault:
+            raise InputError(fault)
+        if any(len(ids) > self.limit for ids in sequences(record)):
+            self._shorten(record)
+        return record
+
+    def _token_fault(self, record: Record) -> str | None:
+        rows, opening = sequences(record), self.tokenizer.templates[1].gaps[0]
+        multiple = isinstance(record["token_id"][0], list)
+        if multiple != (self.task.data_format == "PremiseAndMultiHypothesis") or (
+            multiple and len(record["ruid"]) != len(rows)
+        ):
+            return f"the row is not in the format {self.task.data_format}"
+        for ids, types in zip(rows, sequences(record, "type_id"), strict=True):
+            if not isinstance(sum(ids) + sum(types), int) or len(ids) != len(types) or min(types) < 0 or max(types) > 1:
+                return "token_id and type_id are not lists of ids of one length"
+            if min(ids) < 0 or max(ids) >= self.tokenizer.vocab_size or ids[: len(opening)] != opening:
+                return "the token ids come from another tokenizer than the model's"
+        if self.task.events:
+            marked = sequences(record, "events") if record.get("events") else [[]] * len(rows)
+            for ids, events in zip(rows, marked, strict=True):
+                if len(events) != self.task.events or not all(at in range(len(ids)) for at in events):
+                    return f"the row does not give the positions of {self.task.events} event(s)"
+        return None
+
+    def _shorten(self, record: Record) -> None:
+        """Cut a row that was preprocessed for a longer limit. Without the text, only unmarked rows can be cut."""
+        if self.task.events or self.task.has_question or self.task.data_format == "Sequence":
+            raise InputError(
+                f"the row is over {self.limit} tokens long, so prepro_std.py needs --max_seq_len {self.limit}"
+            )
+        self.cut += 1
+        paired = "Hypothesis" in self.task.data_format
+        template = self.tokenizer.templates[1 + paired]
+        room = self.limit - template.size
+        rows = [ids[len(template.gaps[0]) : len(ids) - len(template.gaps[-1])] for ids in sequences(record)]
+        if paired:
+            between = template.gaps[1]
+            end = next((n for n in range(len(rows[0])) if rows[0][n : n + len(between)] == between), 0)
+            longest = max(map(len, rows)) - end - len(between)
+            if self.task.truncate == "longest" or longest >= room:
+                longest = longest_first(end, longest, room)[1]
+            texts = [[ids[: min(end, room - longest)], ids[end + len(between) :][:longest]] for ids in rows]
+        else:
+            texts = [[ids[:room]] for ids in rows]
+        filled = [template.fill(row) for row in texts]
+        multiple = isinstance(record["token_id"][0], list)
+        for n, key in enumerate(("token_id", "type_id")):
+            record[key] = [row[n] for row in filled] if multiple else filled[0][n]
+
+
+class TrainingRows:
+    """Random access to a training file. Memory holds a row's offset and length, not the row."""
+
+    def __init__(self, file: RecordFile) -> None:
+        self.file = file
+        offsets, lengths = array("q"), array("i")
+        counts = [0] * len(file.kind.names)
+        self.soft_labels = 0
+        for offset, record in file.scan(need_labels=True):
+            offsets.append(offset)
+            lengths.append(max(map(len, sequences(record))))
+            for class_id in file.kind.classes(file.kind.gold(record)):
+                counts[class_id] += 1
+            self.soft_labels += _has_soft_label(record, len(counts))
+        self.offsets, self.lengths = np.asarray(offsets), np.asarray(lengths)
+        self.label_counts, self.cut = counts, file.cut
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def take(self, rows: Iterable[int]) -> list[Record]:
+        return [self.file.at(self.offsets[row]) for row in rows]
+
+
+def _has_soft_label(record: Record, classes: int) -> bool:
+    soft = record.get("softlabel")
+    width = len(record["ruid"]) if "ruid" in record else max(classes, 1)
+    return (
+        isinstance(soft, list)
+        and len(soft) == width
+        and all(isinstance(x, int | float) and math.isfinite(x) for x in soft)
+    )

@@ -1,0 +1,181 @@
+"""Examples to records: token ids in the form of upstream's JSON lines."""
+
+import json
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from data_utils.errors import Faults, InputError
+from data_utils.rows.examples import Example
+from data_utils.tasks.base import Record
+from data_utils.tasks.definition import TaskDef
+from data_utils.tasks.marks import EVENT_SIGNS, Span, declared, unmark
+from data_utils.tasks.tagging import SequenceLabeling
+from data_utils.tokens.tokenizer import Tokenizer
+from data_utils.tokens.truncation import kept_positions, longest_first
+
+ROWS_AT_ONCE = 1024
+
+T = TypeVar("T")
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+@dataclass(slots=True)
+class _Text:
+    ids: list[int]
+    spans: dict[str, Span]  # in tokens
+    guarded: list[Span]  # the events with their signs
+
+    def keep(self, positions: list[int]) -> "_Text":
+        spans = {name: (bisect_left(positions, a), bisect_left(positions, b)) for name, (a, b) in self.spans.items()}
+        return _Text([self.ids[n] for n in positions], spans, [])
+
+
+class RowEncoder:
+    """Tokenises a task's examples in batches, and counts the rows that had to be cut."""
+
+    def __init__(self, task: TaskDef, tokenizer: Tokenizer, max_seq_len: int, *, with_labels: bool = True) -> None:
+        self.task, self.tokenizer, self.with_labels = task, tokenizer, with_labels
+        self.limit = min(max_seq_len, tokenizer.max_length)
+        self.marks = declared(task.events, task.has_question)
+        self.tagging = SequenceLabeling(task) if task.data_format == "Sequence" else None
+        self.cut = 0
+
+    def encode(
+        self, examples: Iterable[Example], source: Path | str, faults: Faults
+    ) -> Iterator[tuple[Example, Record]]:
+        for chunk in chunks(examples, ROWS_AT_ONCE):
+            inputs = [self._inputs(example) for example in chunk]
+            texts = iter(self._tokenise([text for row in inputs for text in row]))
+            for example, row in zip(chunk, inputs, strict=True):
+                own = list(islice(texts, len(row)))
+                try:
+                    record = self._words(example, own, self.tagging) if self.tagging else self._texts(example, own)
+                    if example.group is not None:
+                        record["group"] = example.group
+                    if example.parts.softlabel:
+                        record["softlabel"] = _numbers(example.parts.softlabel)
+                except InputError as error:
+                    faults.add(source, example.line, str(error))
+                    continue
+                yield example, record
+
+    def _inputs(self, example: Example) -> list[str]:
+        texts = [example.parts.premise, *example.parts.hypotheses]
+        if self.tagging:  # the space is part of a word's first token in byte-level vocabularies
+            texts = [f" {word}" if n else word for n, word in enumerate(example.parts.words)]
+        return [unicodedata.normalize("NFC", text) for text in texts]  # macOS may store é as e and an accent
+
+    def _tokenise(self, texts: list[str]) -> list[_Text]:
+        backend = self.tokenizer.backend
+        if not self.marks:
+            return [_Text(x.ids, {}, []) for x in backend.encode_batch_fast(texts, add_special_tokens=False)]
+        marked = [unmark(text, self.marks, signs=True) for text in texts]
+        out = []
+        for text, tokens in zip(
+            marked, backend.encode_batch([x.text for x in marked], add_special_tokens=False), strict=True
+        ):
+            offsets = tokens.offsets
+            spans = {name: _tokens_in(offsets, *span) for name, span in text.spans.items()}
+            guarded = [_tokens_in(offsets, a - 2, b + 2) for name, (a, b) in text.spans.items() if name in EVENT_SIGNS]
+            out.append(_Text(tokens.ids, spans, guarded))
+        return out
+
+    def _texts(self, example: Example, texts: list[_Text]) -> Record:
+        premise, *hypotheses = texts
+        template = self.tokenizer.templates[min(len(texts), 2)]
+        room = self.limit - template.size
+        longest = max((len(text.ids) for text in hypotheses), default=0)
+        if len(premise.ids) + longest > room:
+            self.cut += 1
+            if self.task.truncate == "longest":
+                longest = longest_first(len(premise.ids), longest, room)[1]
+                hypotheses = [self._shortened(text, longest) for text in hypotheses]
+            premise = self._shortened(premise, room - longest)  # once, so that every candidate has the same context
+        ids, types, events = [], [], []
+        for pair in [[premise, hypothesis] for hypothesis in hypotheses] or [[premise]]:
+            sequence, sequence_types, starts = template.fill([text.ids for text in pair])
+            if not sequence:
+                raise InputError("the text has no tokens. Fill it in or remove the row.")
+            ids.append(sequence)
+            types.append(sequence_types)
+            at = {
+                name: start + span[0]
+                for text, start in zip(pair, starts, strict=True)
+                for name, span in text.spans.items()
+            }
+            events.append([at[name] for name in self.marks[: self.task.events]])
+
+        label, parts = example.label if self.with_labels else None, example.parts
+        if parts.candidate_ids:
+            record = {"uid": parts.uid, "label": label and label.index(max(label)), "token_id": ids, "type_id": types}
+            record |= {
+                "ruid": list(parts.candidate_ids),
+                "olabel": label,
+                "attention_mask": [[1] * len(x) for x in ids],
+            }
+            return record | {"events": events} if self.task.events else record
+        record = {"uid": parts.uid, "label": label, "token_id": ids[0], "type_id": types[0]}
+        record["attention_mask"] = [1] * len(ids[0])
+        return record | {"events": events[0]} if self.task.events else record
+
+    def _shortened(self, text: _Text, room: int) -> _Text:
+        if len(text.ids) <= room:
+            return text
+        positions = kept_positions(len(text.ids), room, text.guarded, text.spans.get("q"))
+        if positions is None:
+            raise InputError(
+                f"the hypothesis, question and events are never cut, and leave no room within {self.limit} tokens. "
+                "Shorten them, raise --max_seq_len, or set `truncate: longest` in the task to cut a hypothesis too."
+            )
+        return text.keep(positions)
+
+    def _words(self, example: Example, words: list[_Text], kind: SequenceLabeling) -> Record:
+        template = self.tokenizer.templates[1]
+        room = self.limit - template.size
+        unknown = [self.tokenizer.special_id("unk_token", "[UNK]", "<unk>") or 0]
+        pieces: list[int] = []
+        starts = []
+        for word in words:
+            own = word.ids or unknown
+            if len(pieces) + len(own) > room:
+                self.cut += 1
+                break
+            starts.append(len(template.gaps[0]) + len(pieces))
+            pieces += own
+        if not starts:
+            raise InputError(f"the first word is longer than {self.limit} tokens. Raise --max_seq_len.")
+        ids, types, _ = template.fill([pieces])
+        record: Record = {"uid": example.parts.uid, "label": None, "token_id": ids, "type_id": types}
+        if example.label is not None:
+            tags = (
+                [kind.first] * len(template.gaps[0]) + [kind.piece] * len(pieces) + [kind.last] * len(template.gaps[1])
+            )
+            for start, tag in zip(starts, example.label, strict=False):
+                tags[start] = tag
+            record["label"] = tags
+        if kind.word_starts(record) != starts:
+            record["word_starts"] = starts
+        return record
+
+
+def _tokens_in(offsets: list[Span], start: int, end: int) -> Span:
+    inside = [n for n, (a, b) in enumerate(offsets) if a < end and b > start]
+    first = inside[0] if inside else sum(b <= start for _, b in offsets)
+    return first, inside[-1] + 1 if inside else first
+
+
+def _numbers(cell: str) -> object:
+    try:
+        return json.loads(cell)
+    except (ValueError, RecursionError):
+        raise InputError(f"the soft label {cell!r:.80} is not a list of numbers. Write it like [0.9, 0.1].") from None

@@ -1,0 +1,1 @@
+"""Reading upstream's .pt checkpoints."""

@@ -1,0 +1,1 @@
+"""The terminal: the log, progress, tables and Ctrl-C."""

@@ -1,0 +1,88 @@
+"""Running a model over records in bounded memory, and scoring what it answers."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from data_utils.errors import InputError
+from data_utils.metrics.accumulator import Scores, Tally, metric_names
+from data_utils.metrics.score_file import ScoreFile
+from data_utils.tasks.base import Decoded, Outputs, Record
+from data_utils.tasks.definition import split_role
+from data_utils.tokens.records import RecordFile
+from data_utils.tokens.row_encoder import chunks
+from mt_dnn.modeling.batching import by_length
+from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.runtime import Runtime
+
+ROWS_SORTED_TOGETHER = 4096
+
+
+def raw_outputs(
+    model: MultiTaskModel,
+    task: str,
+    records: Sequence[Record],
+    runtime: Runtime,
+    advance: Callable[[int], None] | None = None,
+) -> list[Outputs]:
+    """Each record's outputs, in order. The processes share the batches, and all get every result.
+
+    `advance` is told the number of rows in each of this process's batches.
+    """
+    head = model.eval().heads[task]
+    batches = by_length(records, runtime.tokens_per_batch, runtime.rows_per_batch)[runtime.rank :: runtime.world_size]
+    queued = []
+    with torch.inference_mode(), runtime.autocast():
+        for rows in batches:
+            batch = head.collate([records[n] for n in rows], runtime.device)
+            queued.append((rows, batch, model(task, batch)))
+            if advance:
+                advance(len(rows))
+    own: dict[int, Outputs] = {}
+    for rows, batch, outputs in queued:  # only now does the host wait for the device
+        own.update(zip(rows, head.by_row(outputs.cpu().numpy(), batch), strict=True))
+    found = {row: outputs for part in runtime.gather(own) for row, outputs in part.items()}
+    if found and not np.isfinite(np.concatenate([outputs.ravel() for outputs in found.values()])).all():
+        raise InputError(
+            f"the model's outputs for {task} are not numbers. Lower --learning_rate, or use --precision fp32."
+        )
+    return [found[n] for n in range(len(records))]
+
+
+def _decoded(
+    model: MultiTaskModel, task: str, file: RecordFile, runtime: Runtime, known: Iterable[Outputs] | None
+) -> Iterator[tuple[Record, Decoded]]:
+    temperature, remaining = model.heads[task].card.temperature, iter(known or ())
+    for records in chunks(file, ROWS_SORTED_TOGETHER):
+        outputs = remaining if known else raw_outputs(model, task, records, runtime)
+        for record, own in zip(records, outputs, strict=False):
+            yield record, file.kind.decode(record, own / temperature)
+
+
+def evaluate(
+    model: MultiTaskModel,
+    task: str,
+    split: str,
+    file: RecordFile,
+    runtime: Runtime,
+    *,
+    score_file: Path | None,
+    known: Iterable[Outputs] | None = None,
+    also: Callable[[Decoded], None] | None = None,
+) -> tuple[Scores, Tally]:
+    tally = Tally(file.task, metric_names(file.task, split))
+    with ExitStack() as stack:
+        writer = stack.enter_context(ScoreFile(score_file)) if score_file else None
+        for record, row in _decoded(model, task, file, runtime, known):
+            tally.add_decoded(file.kind.gold(record), row, record.get("group"))
+            if writer:
+                writer.add(row)
+            if also:
+                also(row)
+        scores = tally.scores(trust_labels=split_role(split) != "test")
+        if writer:
+            writer.finish(scores)
+    return scores, tally

@@ -1,0 +1,86 @@
+"""Answering a task with one model or an ensemble, with the task's own head or zero-shot."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from data_utils.errors import Faults, InputError
+from data_utils.metrics.accumulator import Tally
+from data_utils.rows.examples import Example
+from data_utils.rows.zero_shot import ZeroShotTask
+from data_utils.tasks import task_type
+from data_utils.tasks.base import Decoded, Label, Outputs, Record, softmax
+from data_utils.tasks.definition import TaskDef
+from data_utils.tokens.row_encoder import RowEncoder, chunks
+from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER, raw_outputs
+from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.runtime import Runtime
+
+
+class Answerer:
+    def __init__(
+        self,
+        models: Sequence[MultiTaskModel],
+        head: str,
+        runtime: Runtime,
+        *,
+        zero_shot: ZeroShotTask | None = None,
+        max_seq_len: int | None = None,
+    ) -> None:
+        self.models, self.head, self.runtime, self.zero_shot = models, head, runtime, zero_shot
+        first = models[0]
+        own = first.heads[head].task
+        for other in models[1:]:
+            same_task = head in other.heads and own.has_head_of(other.heads[head].task)
+            if not same_task or other.tokenizer.fingerprint != first.tokenizer.fingerprint:
+                raise InputError(
+                    f"the models of an ensemble need one tokenizer and the same task {head!r}. Pass such models."
+                )
+        if not task_type(own).needs_label:
+            raise InputError(f"the task {head!r} only helps in training and has nothing to predict. Pick another.")
+        if zero_shot and (own.task_type != "Ranking" or own.events):
+            raise InputError(
+                f"zero-shot needs a multiple-choice head without events, and {head!r} is not one. Pass another --head."
+            )
+        self.task: TaskDef = zero_shot.target if zero_shot else own
+        self.kind = task_type(self.task)
+        limit = min(max_seq_len or first.card.max_seq_len, *(model.tokenizer.max_length for model in models))
+        self.encoder = RowEncoder(
+            zero_shot.asked if zero_shot else own, first.tokenizer, limit, with_labels=zero_shot is None
+        )
+
+    def encode(
+        self, examples: Iterable[Example], source: Path | str, faults: Faults
+    ) -> Iterator[tuple[Example, Record]]:
+        return self.encoder.encode(map(self.zero_shot.ask, examples) if self.zero_shot else examples, source, faults)
+
+    def answer(
+        self, rows: Iterable[tuple[Example | None, Record]], advance: Callable[[int], None] | None = None
+    ) -> Iterator[tuple[Example | None, Record, Decoded]]:
+        for chunk in chunks(rows, ROWS_SORTED_TOGETHER):
+            records = [record for _, record in chunk]
+            members = [raw_outputs(model, self.head, records, self.runtime, advance) for model in self.models]
+            for (example, record), *outputs in zip(chunk, *members, strict=True):
+                yield example, record, self.kind.decode(record, self._combined(outputs))
+
+    def gold(self, example: Example | None, record: Record) -> Label:
+        return example.label if example and self.zero_shot else self.kind.gold(record)
+
+    def tally(self, examples: Iterable[Example], source: Path, metrics: list[str]) -> Tally:
+        faults, tally = Faults(), Tally(self.task, metrics)
+        for example, record, row in self.answer(self.encode(examples, source, faults)):
+            tally.add_decoded(self.gold(example, record), row, record.get("group"))
+        faults.check()
+        return tally
+
+    def _combined(self, members: list[Outputs]) -> Outputs:
+        """An ensemble takes the mean of its members' probabilities, or of their values."""
+        members = [
+            outputs / model.heads[self.head].card.temperature
+            for outputs, model in zip(members, self.models, strict=True)
+        ]
+        if len(members) == 1:
+            return members[0]
+        mean: Outputs = np.mean(members if self.kind.continuous else [softmax(outputs) for outputs in members], axis=0)
+        return mean if self.kind.continuous else np.log(np.maximum(mean, 1e-300))

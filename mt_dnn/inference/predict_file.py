@@ -1,0 +1,149 @@
+"""`predict.py`: a file of rows in, files of predictions out, in bounded memory."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+
+from data_utils.errors import Faults, InputError
+from data_utils.files import replacing
+from data_utils.metrics.accumulator import Scores, Tally, metric_names
+from data_utils.metrics.score_file import ScoreFile
+from data_utils.rows.examples import Example, ExampleFile
+from data_utils.rows.zero_shot import ZeroShotTask
+from data_utils.tables import fold, table_writer
+from data_utils.task_loading import bundled, load_tasks, pick_task, with_metrics
+from data_utils.tasks.base import Decoded, Record
+from data_utils.tasks.definition import TaskDef
+from data_utils.tokens.manifest import Manifest, mismatch
+from data_utils.tokens.records import RecordFile, is_preprocessed
+from mt_dnn.config import PredictConfig, checkpoints
+from mt_dnn.console.progress import ProgressBar, remark_on, score_table
+from mt_dnn.inference.pipeline import Answerer
+from mt_dnn.modeling.checkpoint import load_model
+from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.runtime import Runtime, started
+
+log = logging.getLogger(__name__)
+
+_READING_KEYS = {"columns", "metric_meta", "group_by", "no_relation"}  # what --task_def may change for a trained task
+
+
+def predict_file(config: PredictConfig) -> Scores:
+    with started(config) as runtime, ExitStack() as files:
+        with runtime.together():
+            models = [load_model(path).to(runtime.device) for path in checkpoints(config.checkpoint)]
+            name, answerer, task = _answerer(config, models, runtime)
+            source = _Source(config, name, answerer, task)
+            score_file = files.enter_context(ScoreFile(config.score)) if config.score and runtime.is_main else None
+            writers = _writers(config, source.header, answerer, files) if runtime.is_main else []
+        tally = Tally(task, metric_names(task, config.input.stem))
+        with ProgressBar(source.count, "rows") as bar:
+            share = runtime.world_size / len(models)
+            for example, record, row in answerer.answer(source.rows(), lambda rows: bar.advance(rows * share)):
+                tally.add_decoded(answerer.gold(example, record), row, record.get("group"))
+                for write in writers:
+                    write(example.cells if example else [record["uid"]], record, row)
+                if score_file:
+                    score_file.add(row)
+        scores = tally.scores(trust_labels=config.with_label)
+        if score_file:
+            score_file.finish(scores)
+    if source.cut:
+        log.warning(
+            "%s of %s rows were cut to %d tokens.", f"{source.cut:,}", f"{source.count:,}", answerer.encoder.limit
+        )
+    remark_on(name, scores)
+    if scores.metrics:
+        log.info("%s", score_table([(name, config.input.name, scores)]))
+    for path in filter(None, (config.output, config.score, config.soft_labels)):
+        log.info("Wrote %s predictions to %s", f"{source.count:,}", path)
+    return scores
+
+
+def _answerer(config: PredictConfig, models: list[MultiTaskModel], runtime: Runtime) -> tuple[str, Answerer, TaskDef]:
+    """The task's name, what answers it, and the definition by which its rows are read and scored."""
+    heads, name = models[0].heads, config.task
+    choosers = {head: heads[head] for head in heads if heads[head].task.task_type == "Ranking"}
+    trained = name is None or (name in heads and config.head in (None, name))
+    if trained or not (config.head or choosers):
+        name = pick_task(name, heads, config.checkpoint)
+        if config.head not in (None, name):
+            raise InputError("--head answers another task zero-shot. Name that task with --task.")
+        answerer = Answerer(models, name, runtime, max_seq_len=config.max_seq_len)
+        task = answerer.task
+        if given := load_tasks(config.task_def).get(name) if config.task_def else None:
+            task = task.model_copy(update={key: getattr(given, key) for key in given.model_fields_set & _READING_KEYS})
+        return name, answerer, with_metrics(task, config.metric)
+    assert name is not None
+    known = {head: heads[head].task for head in heads}
+    if config.task_def or name in bundled():
+        known |= load_tasks(config.task_def or name, [name])
+    zero_shot = ZeroShotTask(name, known[pick_task(name, known, "the model, with --task_def,")])
+    head = pick_task(config.head, heads if config.head else choosers, config.checkpoint, "--head")
+    log.info("Answering %s zero-shot with the head %s.", name, head)
+    answerer = Answerer(models, head, runtime, zero_shot=zero_shot, max_seq_len=config.max_seq_len)
+    return name, answerer, with_metrics(answerer.task, config.metric)
+
+
+class _Source:
+    """The input. It is read through once beforehand, so that a fault in its last row does not cost the whole run."""
+
+    def __init__(self, config: PredictConfig, name: str, answerer: Answerer, task: TaskDef) -> None:
+        self.path, self.answerer, self.faults = config.input, answerer, Faults()
+        self.file: RecordFile | ExampleFile
+        if is_preprocessed(self.path):
+            if answerer.zero_shot:
+                raise InputError(f"{self.path} holds token ids, but zero-shot needs the text. Pass the TSV as --input.")
+            entry = Manifest.read(self.path.parent).tasks.get(name)
+            listed = entry and self.path.stem.removeprefix(f"{name}_") in entry.splits
+            if entry and listed and (cause := mismatch(entry, task, answerer.encoder.tokenizer)):
+                raise InputError(f"{self.path} {cause}. Pass the text file as --input, or run prepro_std.py again.")
+            self.file = RecordFile(self.path, task, answerer.encoder.tokenizer, answerer.encoder.limit)
+            self.header = ["uid"]
+            self.count = sum(1 for _ in self.file.scan(need_labels=config.with_label))
+        else:
+            self.file = ExampleFile(self.path, task, self.faults, need_labels=config.with_label)
+            self.header = self.file.layout.header
+            self.count = sum(1 for _ in self.file)
+            self.faults.check()
+
+    @property
+    def cut(self) -> int:
+        return self.file.cut if isinstance(self.file, RecordFile) else self.answerer.encoder.cut
+
+    def rows(self) -> Iterator[tuple[Example | None, Record]]:
+        if isinstance(self.file, RecordFile):
+            yield from ((None, record) for record in self.file)
+            return
+        yield from (row for row in self.answerer.encode(self.file, self.path, self.faults) if not self.faults.count)
+        self.faults.check()
+
+
+Writer = Callable[[Sequence[object], Record, Decoded], object]
+
+
+def _writers(config: PredictConfig, header: list[str], answerer: Answerer, files: ExitStack) -> list[Writer]:
+    kind, writers = answerer.kind, list[Writer]()
+    if config.output:
+        taken = {fold(name) for name in header}
+        added = ["prediction", *kind.probability_columns()]
+        while taken & {fold(name) for name in added}:
+            added = [f"new_{name}" for name in added]
+        put = files.enter_context(table_writer(config.output, [*header, *added]))
+        writers.append(
+            lambda cells, _, row: put([*cells, row.prediction.label, *kind.probability_cells(row.prediction)])
+        )
+    if config.soft_labels:
+        if answerer.zero_shot or answerer.task.data_format == "Sequence":
+            raise InputError("--soft_labels is for a trained classification, regression or ranking task. Leave it out.")
+        soft = files.enter_context(files.enter_context(replacing(config.soft_labels)).open("w", encoding="utf-8"))
+        writers.append(lambda _, record, row: soft.write(json.dumps(record | {"softlabel": row.scores}) + "\n"))
+    if not (writers or config.score):
+        print("uid", "prediction", *kind.probability_columns(), sep="\t")
+        writers.append(
+            lambda _, record, row: print(
+                record["uid"], row.prediction.label, *kind.probability_cells(row.prediction), sep="\t"
+            )
+        )
+    return writers

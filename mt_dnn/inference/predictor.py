@@ -1,0 +1,80 @@
+"""Prediction from Python."""
+
+import logging
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from data_utils.errors import InputError
+from data_utils.rows.in_memory import RowFaults, examples_from
+from data_utils.task_loading import pick_task
+from data_utils.tasks import task_type
+from data_utils.tasks.base import Prediction, Record
+from data_utils.tasks.definition import TaskDef
+from data_utils.tokens.row_encoder import RowEncoder
+from mt_dnn.config import Device, Hardware, Precision
+from mt_dnn.inference.pipeline import Answerer
+from mt_dnn.modeling.batching import by_length, pack
+from mt_dnn.modeling.checkpoint import load_model
+from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+
+def _records(rows: Any, name: str, encoder: RowEncoder) -> list[Record]:
+    """Every row's tokens. All faults in the rows are raised together, before the model runs."""
+    faults = RowFaults()
+    records = [record for _, record in encoder.encode(examples_from(rows, encoder.task, name, faults), name, faults)]
+    faults.check()
+    if encoder.cut:
+        log.warning("%s of %s %s were cut to %d tokens.", f"{encoder.cut:,}", f"{len(records):,}", name, encoder.limit)
+    return records
+
+
+class Predictor:
+    """A trained model, ready to answer. Make one with `Predictor.load`."""
+
+    def __init__(self, model: MultiTaskModel, runtime: Runtime) -> None:
+        self._model, self._runtime = model.to(runtime.device).eval(), runtime
+
+    @classmethod
+    def load(
+        cls, folder: str | os.PathLike[str], *, device: Device = "auto", precision: Precision = "auto"
+    ) -> "Predictor":
+        """Load a model folder, or a run folder's best model. It needs no network and no other file."""
+        return cls(load_model(os.fspath(folder)), Runtime.alone(Hardware(device=device, precision=precision)))
+
+    @property
+    def tasks(self) -> dict[str, list[str]]:
+        """The tasks that can be predicted, each with its labels. Regression and ranking have none."""
+        kinds = {name: task_type(head.task) for name, head in self._model.heads.items()}
+        return {name: kind.answer_names for name, kind in kinds.items() if kind.needs_label}
+
+    def predict(self, task: str, rows: Iterable[Any]) -> list[Prediction]:
+        """One prediction for each row, in order.
+
+        A row is a string, a (premise, hypothesis) pair, a (premise, candidates) pair, a list of words, or a dict with
+        the task's column names. `rows` may also be a DataFrame, or one string or dict.
+        """
+        if not isinstance(task, str):
+            raise InputError(f"the task's name comes before the rows. Give one of: {', '.join(self.tasks)}.")
+        answerer = Answerer([self._model], pick_task(task, self._model.heads, "the model"), self._runtime)
+        answers = answerer.answer((None, record) for record in _records(rows, "rows", answerer.encoder))
+        return [row.prediction for _, _, row in answers]
+
+    def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
+        """The mean of the encoder's last layer over each text's tokens, as an array of [texts, width]."""
+        task, runtime = TaskDef(data_format="PremiseOnly", task_type="Regression"), self._runtime
+        records = _records(texts, "texts", RowEncoder(task, self._model.tokenizer, self._model.card.max_seq_len))
+        vectors = np.zeros((len(records), self._model.encoder.width), np.float32)
+        with torch.inference_mode(), runtime.autocast():
+            for rows in by_length(records, runtime.tokens_per_batch, runtime.rows_per_batch):
+                tokens = pack([records[n] for n in rows], runtime.device, events=None)
+                hidden = tokens.pad(self._model.encoder(tokens).float()) * tokens.mask[..., None]
+                vectors[rows] = (hidden.sum(1) / tokens.mask.sum(1, keepdim=True)).cpu().numpy()
+        return vectors

@@ -1,0 +1,67 @@
+"""What every encoder offers: a run up to a site, and a run on from it."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+
+from data_utils.errors import InputError
+from mt_dnn.modeling.batching import Tokens
+
+
+class Site(NamedTuple):
+    """Layer 0 is the embedding output. Layer k is the output of block k, or of its attention LayerNorm."""
+
+    layer: int
+    kind: str = "hidden"
+
+
+EMBEDDINGS = Site(0)
+
+
+def check_site(highest: Site, config: Any, *, has_attention: bool) -> None:
+    if highest.layer > config.num_hidden_layers:
+        raise InputError(
+            f"adv_max_layer is {highest.layer}, but the encoder has {config.num_hidden_layers} layer(s). Lower it."
+        )
+    if highest.layer and highest.kind == "attention" and not has_attention:
+        raise InputError(f"{config.model_type} encoders have no `attention` site. Pass --adv_site hidden.")
+
+
+class Encoder(nn.Module, ABC):
+    """Activations go in and out unpadded, as [tokens, width], so a perturbation cannot touch padding."""
+
+    has_attention_site: bool
+
+    def __init__(self, hf: Any) -> None:
+        super().__init__()
+        self.hf = hf
+        self.width: int = hf.config.hidden_size
+
+    @abstractmethod
+    def below(self, tokens: Tokens, site: Site) -> Tensor:
+        """The activations at a site."""
+
+    @abstractmethod
+    def above(self, state: Tensor, tokens: Tokens, site: Site) -> Tensor:
+        """The last layer's output at the tokens that the head reads, given the activations at a site."""
+
+    @abstractmethod
+    def checkpoint_activations(self) -> None: ...
+
+    @abstractmethod
+    def compile_layers(self) -> None: ...
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        return self.above(self.below(tokens, EMBEDDINGS), tokens, EMBEDDINGS)
+
+    @property
+    def word_embeddings(self) -> nn.Embedding:
+        embeddings: nn.Embedding = self.hf.get_input_embeddings()
+        return embeddings
+
+    def check_site(self, highest: Site) -> None:
+        check_site(highest, self.hf.config, has_attention=self.has_attention_site)
+
+    def config_json(self) -> str:
+        return str(self.hf.config.to_json_string(use_diff=False))

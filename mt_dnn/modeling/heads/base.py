@@ -1,0 +1,135 @@
+"""What every head has: the tokens that it reads, its layers and its target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from data_utils.tasks.base import IGNORED, Outputs, Record
+from data_utils.tokens.tokenizer import Tokenizer
+from mt_dnn.modeling.batching import Tokens, on_device, pack
+from mt_dnn.modeling.encoder import Encoder
+from mt_dnn.modeling.metadata import HeadCard
+from mt_dnn.modeling.targets import Classes, Target
+
+ABSENT = -1e9  # the score of a candidate that a row lacks; finite, so that 0 × log 0 stays 0
+
+
+@dataclass(frozen=True)
+class Batch:
+    records: Sequence[Record]
+    tokens: Tokens
+    places: Tensor | None = None  # what they index is up to the head
+
+
+def new_linear(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=0.02)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class Head(nn.Module, ABC):
+    categorical: ClassVar[bool] = True
+    calibrated: ClassVar[bool] = False
+    has_prior: ClassVar[bool] = True  # whether PKG-ADV can draw a wrong label
+
+    def __init__(self, card: HeadCard, encoder: Encoder, tokenizer: Tokenizer) -> None:
+        super().__init__()
+        self.card, self.task = card, card.definition
+        self.dropout = nn.Dropout(self.task.dropout_p or 0.0)
+
+    def start_from(self, source: str) -> None:
+        """Take what the pretrained model has for a new head."""
+
+    def prepare(self, records: list[Record], rng: np.random.Generator, masked_share: float) -> list[Record]:
+        """An update's records as they are trained on."""
+        return records
+
+    def units(self, records: Sequence[Record]) -> int:
+        """What the loss is a mean over."""
+        return len(records)
+
+    def collate(self, records: Sequence[Record], device: torch.device) -> Batch:
+        return Batch(records, pack(records, device, events=self.task.events))
+
+    @abstractmethod
+    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
+        """Outputs with a line for each unit."""
+
+    @abstractmethod
+    def target(self, batch: Batch, units: int, distil: bool) -> Target:
+        """`units` is the number in the whole update."""
+
+    def by_row(self, outputs: Outputs, batch: Batch) -> list[Outputs]:
+        return list(outputs)
+
+    def _common(self, labels: NDArray[Any], units: int, batch: Batch, soft_width: int = 0) -> dict[str, Any]:
+        device = batch.tokens.mask.device
+        counted = labels != IGNORED if self.categorical else np.ones(len(labels), bool)
+        shares = on_device((counted / max(units, 1)).astype(np.float32), device)
+        fields = {"labels": on_device(labels * counted, device), "shares": shares, "units": units}
+        if soft_width:
+            soft = [record["softlabel"] + [0] * (soft_width - len(record["softlabel"])) for record in batch.records]
+            fields["soft_labels"] = on_device(np.array(soft, np.float32), device)
+        return fields
+
+
+class RowHead(Head):
+    """Reads the first token and the events, through a pooling layer."""
+
+    def __init__(self, card: HeadCard, encoder: Encoder, tokenizer: Tokenizer, outputs: int = 1) -> None:
+        super().__init__(card, encoder, tokenizer)
+        self.pooler = new_linear(encoder.width * (1 + self.task.events), encoder.width)
+        self.output = new_linear(encoder.width, outputs)
+
+    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
+        pooled = self.pooler(hidden.reshape(-1, self.pooler.in_features))
+        outputs: Tensor = self.output(self.dropout(pooled.tanh() if self.card.pooler_activation == "tanh" else pooled))
+        return outputs
+
+
+class Balance(nn.Module):
+    """What the training counts of the classes mean for the loss."""
+
+    prior: Tensor
+    class_weights: Tensor | None
+    adjustment: Tensor | None
+
+    def __init__(self, card: HeadCard, answers: Sequence[int]) -> None:
+        super().__init__()
+        task = card.definition
+        counts = torch.zeros(len(task.label_names))
+        counts[answers] = torch.tensor(card.label_counts or [1] * len(counts)).float()[answers]
+        weights = adjustment = None
+        if task.class_weights:
+            if isinstance(task.class_weights, dict):
+                weights = torch.tensor([task.class_weights.get(name, 1.0) for name in task.label_names])
+            else:
+                weights = 1 / counts.clamp(min=1)
+            weights = weights * counts.sum() / (weights * counts).sum().clamp(min=1e-12)  # an average row weighs 1
+            weights = torch.where(counts > 0, weights, 1)
+        if task.logit_adjustment:
+            adjustment = task.logit_adjustment * (counts.clamp(min=1) / counts.sum()).log()
+        for name, value in (("prior", counts), ("class_weights", weights), ("adjustment", adjustment)):
+            self.register_buffer(name, value, persistent=False)
+
+    def classes(self, **fields: Any) -> Classes:
+        return Classes(prior=self.prior, class_weights=self.class_weights, adjustment=self.adjustment, **fields)
+
+
+class TokenHead(Head):
+    @staticmethod
+    def _tags(records: Sequence[Record]) -> NDArray[np.int64]:
+        return np.array([tag for record in records for tag in record["label"]], np.int64)
+
+    def units(self, records: Sequence[Record]) -> int:
+        return int((self._tags(records) != IGNORED).sum())
+
+    def collate(self, records: Sequence[Record], device: torch.device) -> Batch:
+        return Batch(records, pack(records, device, events=None))

@@ -1,0 +1,29 @@
+"""The head for sequence labelling."""
+
+import numpy as np
+from torch import Tensor
+
+from data_utils.tasks.base import Outputs
+from data_utils.tasks.tagging import SequenceLabeling
+from data_utils.tokens.tokenizer import Tokenizer
+from mt_dnn.modeling.encoder import Encoder
+from mt_dnn.modeling.heads.base import Balance, Batch, TokenHead, new_linear
+from mt_dnn.modeling.metadata import HeadCard
+from mt_dnn.modeling.targets import Target
+
+
+class TaggingHead(TokenHead):
+    def __init__(self, card: HeadCard, encoder: Encoder, tokenizer: Tokenizer) -> None:
+        super().__init__(card, encoder, tokenizer)
+        self.output = new_linear(encoder.width, len(self.task.label_names))
+        self.balance = Balance(card, SequenceLabeling(self.task).answers)
+
+    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
+        outputs: Tensor = self.output(self.dropout(hidden))
+        return outputs
+
+    def target(self, batch: Batch, units: int, distil: bool) -> Target:
+        return self.balance.classes(**self._common(self._tags(batch.records), units, batch))
+
+    def by_row(self, outputs: Outputs, batch: Batch) -> list[Outputs]:
+        return np.split(outputs, np.cumsum([len(record["token_id"]) for record in batch.records])[:-1])

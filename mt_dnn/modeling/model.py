@@ -1,0 +1,38 @@
+"""One encoder, and a head for each task."""
+
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor, nn
+
+from data_utils.errors import InputError
+from data_utils.tokens.tokenizer import Tokenizer
+from mt_dnn.modeling.encoder import Encoder
+from mt_dnn.modeling.heads import HEADS
+from mt_dnn.modeling.heads.base import Batch, Head
+from mt_dnn.modeling.metadata import ModelCard
+
+
+class MultiTaskModel(nn.Module):
+    def __init__(self, encoder: Encoder, tokenizer: Tokenizer, card: ModelCard) -> None:
+        super().__init__()
+        if tokenizer.vocab_size > encoder.word_embeddings.num_embeddings:
+            raise InputError(
+                f"the tokenizer has {tokenizer.vocab_size:,} tokens and the encoder only "
+                f"{encoder.word_embeddings.num_embeddings:,}. Use the tokenizer that belongs to the model."
+            )
+        self.encoder, self.tokenizer, self.card = encoder, tokenizer, card
+        self.heads: dict[str, Head] = {}
+        for name, head in card.tasks.items():
+            self.heads[name] = HEADS[head.definition.task_type](head, encoder, tokenizer)
+            self.add_module(f"head:{name}", self.heads[name])  # the prefix allows a task to be called `train`
+
+    def forward(self, task: str, batch: Batch) -> Tensor:
+        return self.outputs(task, self.encoder(batch.tokens), batch)
+
+    def outputs(self, task: str, hidden: Tensor, batch: Batch) -> Tensor:
+        """Heads run in fp32: in half precision, rounding hides what a small perturbation does to the logits."""
+        device = hidden.device.type
+        with torch.autocast(device, enabled=False) if torch.amp.is_autocast_available(device) else nullcontext():
+            outputs: Tensor = self.heads[task](hidden.float(), batch)
+        return outputs

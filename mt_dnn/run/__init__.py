@@ -1,0 +1,1 @@
+"""What a training run writes. Nothing here imports torch."""

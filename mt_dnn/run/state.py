@@ -1,0 +1,68 @@
+"""What a run stores about itself: how far it has come, and how it ended."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from data_utils.files import read_versioned
+from data_utils.metrics.accumulator import Scores
+from mt_dnn.modeling.metadata import HeadCard
+
+FORMAT_VERSION = 1
+PROGRESS = "progress.json"
+RESULTS = "results.json"
+
+
+class Evaluation(BaseModel):
+    epoch: int
+    step: int
+    task: str
+    split: str
+    scores: Scores
+
+
+class Progress(BaseModel):
+    """With the weights and the optimiser's state, this is all that resuming needs."""
+
+    format_version: int = FORMAT_VERSION
+    identity: dict[str, Any]  # the checksums of the data, and the task definitions
+    encoder: str  # what the run started from
+    step: int = 0
+    epoch: int = 0  # the number finished
+    seconds: float = 0.0
+    best_score: float | None = None
+    best_epoch: int = 0
+    best_step: int = 0
+    evaluations: list[Evaluation] = []
+    log_sizes: dict[str, int] = {}  # in bytes; what was logged after the save is dropped on resuming
+    scaler: dict[str, int | float] = {}
+
+    @classmethod
+    def read(cls, folder: Path) -> "Progress":
+        return read_versioned(folder / PROGRESS, cls, FORMAT_VERSION, "Restore it, or start again with --overwrite.")
+
+
+class Outcome(BaseModel):
+    """What a finished run says of itself, with or without its weights."""
+
+    format_version: int = FORMAT_VERSION
+    scores: dict[str, dict[str, dict[str, float | str]]]  # of the best model, by task, split and metric
+    best_score: float | None
+    best_epoch: int
+    best_step: int
+    seconds: float
+    encoder: str
+    identity: dict[str, Any]
+    hardware: str
+    methods: dict[str, str]
+    tasks: dict[str, HeadCard]
+    evaluations: list[Evaluation]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Outcome":
+        return read_versioned(folder / RESULTS, cls, FORMAT_VERSION, "Restore it, or train again.")
+
+
+def answers_file(folder: Path, task: str, split: str) -> Path:
+    return folder / f"{task}_{split}_answers.json"

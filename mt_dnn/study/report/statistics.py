@@ -1,0 +1,65 @@
+"""Whether two systems differ: over the rows that they were tested on, and over their seeds."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from data_utils.metrics.answers import Answers, Array
+from data_utils.metrics.functions import METRICS
+
+RESAMPLES = 2000
+LEVEL = 0.05
+
+
+def resampled_scores(seeds: Sequence[Answers], metric: str) -> Array:
+    """A system's mean score over its seeds, on each resample of the groups.
+
+    The resamples follow from the number of groups alone, so two systems' scores on the same rows are paired.
+    """
+    rng, groups = np.random.default_rng(0), len(seeds[0].group_sizes)
+    scores = np.empty((RESAMPLES, len(seeds)))
+    for row in scores:
+        drawn = rng.integers(groups, size=groups)
+        row[:] = [METRICS[metric].compute(answers.of_groups(drawn)) for answers in seeds]  # None becomes NaN
+    means: Array = scores.mean(1)
+    return means
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    low: float
+    high: float
+    p: float
+
+
+def paired_bootstrap(first: Array, second: Array) -> Bootstrap | None:
+    """The percentile interval of the first system's lead, and the two-sided p-value that matches it."""
+    leads = (first - second).round(9)  # equal scores may be sums in another order
+    leads = leads[~np.isnan(leads)]
+    if not len(leads):
+        return None
+    low, high = np.quantile(leads, [LEVEL / 2, 1 - LEVEL / 2])
+    rarer = min((leads <= 0).sum(), (leads >= 0).sum())
+    return Bootstrap(float(low), float(high), min(2 * float(rarer + 1) / (len(leads) + 1), 1.0))
+
+
+def t_test(first: Sequence[float], second: Sequence[float]) -> float | None:
+    """Welch's two-sided p-value. It is None with one seed, or where different scores show no spread to judge by."""
+    if min(len(first), len(second)) < 2:
+        return None
+    if np.ptp(first) == np.ptp(second) == 0:
+        return 1.0 if first[0] == second[0] else None
+    with warnings.catch_warnings(action="ignore"):  # about one side without spread
+        return float(stats.ttest_ind(first, second, equal_var=False).pvalue)
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's correction, over the tests that could be made."""
+    ordered = sorted((p, n) for n, p in enumerate(p_values) if p is not None)
+    corrected, highest = list(p_values), 0.0
+    for rank, (p, n) in enumerate(ordered):
+        corrected[n] = highest = min(max(highest, p * (len(ordered) - rank)), 1.0)
+    return corrected

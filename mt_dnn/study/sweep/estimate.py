@@ -1,0 +1,125 @@
+"""A sweep's dry run: the runs that are left, and how long they would take here."""
+
+import logging
+import tempfile
+import time
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import cycle, islice
+from pathlib import Path
+
+from data_utils.tokens.records import sequences
+from mt_dnn.adversarial.methods import Method
+from mt_dnn.compat.flags import Flags
+from mt_dnn.compat.training import starting_folder
+from mt_dnn.console.logs import silenced
+from mt_dnn.console.progress import aligned
+from mt_dnn.runtime import started
+from mt_dnn.study.sweep.job import Workplace, configured
+from mt_dnn.study.sweep.plan import Plan
+from mt_dnn.study.sweep.schedule import Job, pick, ready_jobs
+from mt_dnn.training.data import chosen_tasks, load_data
+from mt_dnn.training.sampler import Sampler
+from mt_dnn.training.setup import new_model, task_methods
+from mt_dnn.training.step import Learner
+
+log = logging.getLogger(__name__)
+
+UPDATES_TIMED = 3
+# Runs that differ in one of these are timed apart.
+PACE_SETTINGS = (
+    "init_checkpoint",
+    "device",
+    "precision",
+    "fp16",
+    "compile",
+    "batch_size",
+    "max_seq_len",
+    "update_bert_opt",
+    "activation_checkpointing",
+)
+# Costs in forward passes. A backward pass is two of them, or one if it skips the weights.
+TRAINED_PASS, SEARCH_STEP = 3, 2
+
+
+def passes(method: Method | None) -> int:
+    if method is None:
+        return TRAINED_PASS
+    if method.free:
+        return TRAINED_PASS * method.steps
+    trained = 2 + bool(method.label and method.consistency == "climb")
+    searched = 0 if method.reuse else bool(method.label) + (method.consistency == "climb")
+    return TRAINED_PASS * trained + SEARCH_STEP * method.steps * searched
+
+
+@dataclass(frozen=True)
+class _Pace:
+    """The seconds of one forward pass over each part of the data."""
+
+    train: dict[str, float]
+    dev: float
+    test: float
+
+
+def _pace(job: Job, root_dir: Path) -> _Pace:
+    with tempfile.TemporaryDirectory() as folder:
+        config = configured(job, root_dir, Path(folder))
+        with starting_folder(config, Flags()) as start:
+            data = load_data(config, *chosen_tasks(config), start)
+            model = new_model(data, config)
+    sampler = Sampler({name: rows.lengths for name, rows in data.train.items()}, config)
+    seconds, tokens = 0.0, 0
+    with started(config) as runtime:
+        learner = Learner(model, dict.fromkeys(data.tasks), config, runtime)
+        for step, (task, rows) in enumerate(islice(cycle(sampler.epoch(0)), 1 + UPDATES_TIMED)):
+            records, began = data.train[task].take(rows), time.perf_counter()
+            float(learner.update(task, records, step, 0.0)["grad_norm"])  # waits for the device
+            if step:  # the first update also sets things up
+                seconds += time.perf_counter() - began
+                tokens += sum(len(ids) for record in records for ids in sequences(record))
+    files = [(name, rows.file) for name, rows in data.train.items()] + [(f":{x.role}", x.file) for x in data.held_out]
+    sizes = dict.fromkeys([*data.train, ":dev", ":test"], 0.0)
+    for name, file in files:
+        sizes[name] += sum(len(ids) for record in file for ids in sequences(record)) * seconds / tokens / TRAINED_PASS
+    return _Pace({name: sizes[name] for name in data.train}, sizes[":dev"], sizes[":test"])
+
+
+def _seconds(job: Job, pace: _Pace, *, trains: bool) -> float:
+    config, exam = job.candidate.config(), job.exam
+    methods = task_methods(job.candidate.tasks, config)
+    seconds = trains * config.epochs * (pace.dev + sum(pace.train[name] * passes(methods[name]) for name in methods))
+    return seconds + (pace.test if exam and exam.test else 0)
+
+
+def dry_run(plan: Plan, place: Workplace, workers: int) -> None:
+    runs = place.results.read()
+    listed = [(job, job.name) for job in ready_jobs(plan, place.results)]
+    trained = {name for name in runs if (place.output_dir / name / "best").is_dir()}
+    for cell in plan.cells:
+        if pick(cell, runs, ()) is None:  # the first candidate stands in for the pick
+            first = cell.candidates[0]
+            listed += [
+                (Job(first, x, plan.exam), f"{first.trained_on}-{first.method}-PICK-seed{x}") for x in cell.seeds
+            ]
+    paces: dict[tuple[object, ...], _Pace] = {}
+    rows, total = [("run", "time", "settings")], 0.0
+    searched = {job.name for job, _ in listed if job.exam is None}
+    for job, name in listed:
+        trains = job.name not in trained and not (job.exam and job.name in searched)
+        estimate, config = "", job.candidate.config()
+        key = (job.candidate.trained_on, *(getattr(config, setting) for setting in PACE_SETTINGS))
+        if not plan.missing.count:
+            with silenced():
+                paces[key] = paces.get(key) or _pace(job, place.root_dir)
+                seconds = _seconds(job, paces[key], trains=trains)
+            total, estimate = total + seconds, str(timedelta(seconds=round(seconds)))
+        settings = " ".join(f"{k}={v}" for k, v in job.candidate.settings.items()) if name == job.name else "as picked"
+        rows.append((name, estimate, settings if trains else "scoring only"))
+    log.info("%s", aligned(rows, "<><"))
+    count = f"{sum(row[2] != 'scoring only' for row in rows[1:]):,} run(s) are left to train"
+    if plan.missing.count:
+        log.info("%s. There is no estimate of the time without the data:", count)
+        log.info("%s", "\n".join(f"  {message}" for message in plan.missing.messages))
+    else:
+        left_out = ", without zero-shot and robustness" if plan.exam.zero_shot or plan.exam.robustness else ""
+        log.info("%s: about %s on %d worker(s)%s.", count, timedelta(seconds=round(total / workers)), workers, left_out)

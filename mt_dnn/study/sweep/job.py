@@ -1,0 +1,113 @@
+"""One run of a sweep, in a process of its own: train it, examine it if it is a pick, and record it."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from data_utils.errors import Faults
+from data_utils.files import write_text
+from data_utils.metrics.accumulator import metric_names
+from data_utils.prepro import sources
+from data_utils.rows.examples import labelled_examples
+from data_utils.rows.zero_shot import ZeroShotTask
+from data_utils.tasks.definition import TaskDef
+from mt_dnn.api import train
+from mt_dnn.compat.flags import Flags
+from mt_dnn.compat.training import starting_folder
+from mt_dnn.config import TrainConfig
+from mt_dnn.inference.pipeline import Answerer
+from mt_dnn.modeling.checkpoint import load_model
+from mt_dnn.run.state import RESULTS, Outcome
+from mt_dnn.runtime import started
+from mt_dnn.study.results import Results, Run
+from mt_dnn.study.robustness import default_metrics, try_model
+from mt_dnn.study.run_reading import read_run
+from mt_dnn.study.settings import Exam
+from mt_dnn.study.sweep.schedule import Job
+from mt_dnn.training.data import chosen_tasks, load_data
+from mt_dnn.training.validation import Examiner
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """What the jobs of a sweep share."""
+
+    root_dir: Path
+    output_dir: Path
+    results: Results
+    about: str
+    zero_shot: dict[str, TaskDef]
+    keep_weights: bool
+
+
+def configured(job: Job, root_dir: Path, folder: Path) -> TrainConfig:
+    """The job's settings. Its task definitions, which a method may have changed, are written into its folder."""
+    tasks = {
+        name: task.stored() | {"files": {split: str(Path(path).resolve()) for split, path in task.files.items()}}
+        for name, task in job.candidate.tasks.items()
+    }
+    write_text(folder / "tasks.yml", yaml.safe_dump(tasks, sort_keys=False, allow_unicode=True))
+    own = {"task_def": folder / "tasks.yml", "root_dir": root_dir, "output_dir": folder, "seed": job.seed}
+    return job.candidate.config(score_test="never", **own)
+
+
+def work(job: Job, place: Workplace) -> None:
+    candidate, folder = job.candidate, place.output_dir / job.name
+    config = configured(job, place.root_dir, folder)
+    finished, earlier = (folder / RESULTS).is_file(), place.results.read().get(job.name)
+    if earlier:
+        earlier.details = place.results.details(job.name)
+    kept_before = bool(earlier and earlier.details.exam) and (folder / "best").is_dir()
+    if not finished or (job.exam and not (folder / "best").is_dir()):
+        train(config.model_copy(update={"overwrite" if finished else "resume": True}))
+    shutil.rmtree(folder / "last", ignore_errors=True)
+    own = {"run": job.name, "recipe": candidate.recipe, "method": candidate.method, "settings": candidate.settings}
+    run = read_run(folder).model_copy(update=own | {"encoder": candidate.encoder, "picked": job.exam is not None})
+    run.details.about, run.details.exam = place.about, job.exam
+    if job.exam:
+        _examine(run, job.exam, config, place)
+        if earlier:
+            _carry_over(earlier, run, job.exam)
+    place.results.save(run)
+    if job.exam and not (place.keep_weights or kept_before):
+        shutil.rmtree(folder / "best")
+
+
+def _carry_over(earlier: Run, run: Run, exam: Exam) -> None:
+    """Keep what an earlier exam of this run measured and this one did not."""
+    if (before := earlier.details.exam) is None:
+        return
+    tasks = before.zero_shot.keys() - exam.zero_shot.keys()
+    run.scores += [x for x in earlier.scores if x.task in tasks or (":" in x.split and not exam.robustness)]
+    run.details.answers = earlier.details.answers | run.details.answers
+    both = {"zero_shot": before.zero_shot | exam.zero_shot, "robustness": exam.robustness or before.robustness}
+    run.details.exam = exam.model_copy(update=both)
+
+
+def _examine(run: Run, exam: Exam, config: TrainConfig, place: Workplace) -> None:
+    best, split = config.output_dir / "best", "test" if exam.test else "dev"
+    tasks, datasets = chosen_tasks(config)
+
+    def text_file(name: str, task: TaskDef) -> Path:
+        return sources(name, task.model_copy(update={"split_names": [split]}), config.root_dir, Faults())[split]
+
+    with started(config) as runtime:
+        model = load_model(best).to(runtime.device)
+        if exam.test:
+            with starting_folder(config, Flags()) as start:
+                examiner = Examiner(load_data(config, tasks, datasets, start).held_out, config, runtime)
+            outcome = Outcome.read(config.output_dir)
+            for found in examiner.run(model, "test", outcome.best_epoch, outcome.best_step, mid_epoch=False):
+                if found.scores.metrics:
+                    run.add_answers(found.task, found.split, examiner.tallies[found.task, found.split])
+        for name, task in place.zero_shot.items():
+            head = next(own for own, task in tasks.items() if task.task_type == "Ranking")
+            answerer, path = Answerer([model], head, runtime, zero_shot=ZeroShotTask(name, task)), text_file(name, task)
+            tally = answerer.tally(labelled_examples(path, answerer.task), path, metric_names(answerer.task))
+            run.add_answers(name, split, tally)
+        for name, task in tasks.items():
+            if exam.robustness and (metrics := default_metrics(task)):
+                for trial, scores in try_model(model, name, text_file(name, task), exam.robustness, metrics, runtime):
+                    run.add(name, f"{split}:{trial}", scores)

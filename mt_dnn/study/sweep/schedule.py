@@ -1,0 +1,74 @@
+"""Which runs a sweep needs next. All of it follows from the plan and the results so far."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+from mt_dnn.study.results import Details, Results, Run
+from mt_dnn.study.settings import Exam
+from mt_dnn.study.sweep.plan import Candidate, Cell, Plan
+
+
+@dataclass(frozen=True)
+class Job:
+    candidate: Candidate
+    seed: int
+    exam: Exam | None  # None while the candidate is only searched
+
+    @property
+    def name(self) -> str:
+        return self.candidate.run_name(self.seed)
+
+
+def ranked(cell: Cell, runs: Mapping[str, Run]) -> list[Candidate]:
+    """The candidates whose search is done, the best on dev first. Ties go to the recipe's order."""
+    merits = {}
+    for candidate in cell.candidates:
+        own = [runs.get(candidate.run_name(seed)) for seed in cell.search_seeds]
+        if all(own):
+            merits[candidate.key] = fmean([run.merit or 0 for run in own if run] or [0])
+    return sorted((x for x in cell.candidates if x.key in merits), key=lambda x: -merits[x.key])
+
+
+def searches(cell: Cell, runs: Mapping[str, Run]) -> list[Job]:
+    jobs = (Job(candidate, seed, None) for seed in cell.search_seeds for candidate in cell.candidates)
+    return [job for job in jobs if job.name not in runs]
+
+
+def pick(cell: Cell, runs: Mapping[str, Run], failed: Collection[str]) -> Candidate | None:
+    """None while the search goes on."""
+    waiting = any(job.name not in failed for job in searches(cell, runs))
+    return None if waiting else next(iter(ranked(cell, runs)), None)
+
+
+def _has_taken(details: Details, exam: Exam) -> bool:
+    return details.exam is not None and details.exam.covers(exam)
+
+
+def ready_jobs(plan: Plan, results: Results, failed: Collection[str] = ()) -> list[Job]:
+    """Every cell's first seed comes before any second one, so that a sweep that is cut short still compares."""
+    runs, jobs = results.read(), []
+    for cell in plan.cells:
+        own = searches(cell, runs)
+        if best := pick(cell, runs, failed):
+            own = [Job(best, seed, plan.exam) for seed in cell.seeds]
+            own = [job for job in own if job.name not in runs or not _has_taken(results.details(job.name), plan.exam)]
+        jobs += [
+            ((cell.seeds if job.exam else cell.search_seeds).index(job.seed), job)
+            for job in own
+            if job.name not in failed
+        ]
+    return [job for _, job in sorted(jobs, key=lambda pair: pair[0])]
+
+
+def mark_picks(plan: Plan, results: Results, failed: Collection[str]) -> None:
+    """Once it has a score, a cell's pick displaces the runs that it had under other settings."""
+    with results.changing() as runs:
+        for cell in plan.cells:
+            best = pick(cell, runs, failed)
+            if best and any(best.run_name(seed) in runs for seed in cell.seeds):
+                encoders = {candidate.encoder for candidate in cell.candidates}
+                for name, run in runs.items():
+                    same = (run.recipe, run.trained_on, run.method) == (best.recipe, best.trained_on, best.method)
+                    if same and run.encoder in encoders:
+                        run.picked = name == best.run_name(run.seed) and results.details(name).exam is not None

@@ -1,0 +1,1 @@
+"""Training: from the data and the settings to updates, validation and checkpoints."""

@@ -1,0 +1,185 @@
+"""Finding a run's JSON lines, and checking that they suit its tasks and its tokenizer."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from data_utils.errors import Faults, InputError, one_of
+from data_utils.files import sha256
+from data_utils.prepro import preprocessed
+from data_utils.task_loading import comma_list, load_tasks
+from data_utils.tasks import TASK_TYPES
+from data_utils.tasks.definition import TaskDef, split_role
+from data_utils.tokens.manifest import Manifest, TaskEntry, mismatch, shaping
+from data_utils.tokens.records import RecordFile, TrainingRows
+from data_utils.tokens.tokenizer import DEFAULT_MODEL, Tokenizer
+from mt_dnn.config import TrainConfig
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Split:
+    task: str
+    name: str
+    file: RecordFile
+
+    @property
+    def role(self) -> str:
+        return split_role(self.name)
+
+    @property
+    def dataset(self) -> str:
+        """Upstream's name for it: the split `matched_dev` of `mnli` is the dev set of `mnli_matched`."""
+        return f"{self.task}_{self.name}".removesuffix(f"_{self.role}")
+
+
+@dataclass
+class TrainData:
+    source: str  # the model to start from
+    tokenizer: Tokenizer
+    max_seq_len: int
+    tasks: dict[str, TaskDef]  # with their labels
+    train: dict[str, TrainingRows]
+    held_out: list[Split]
+
+    def identity(self) -> dict[str, object]:
+        """All about the data that a resumed run must find unchanged."""
+        files = [rows.file for rows in self.train.values()] + [x.file for x in self.held_out if x.role == "dev"]
+        found: dict[str, object] = {f"the content of {file.path.name}": file.checksum()[:12] for file in files}
+        for name, task in self.tasks.items():
+            found |= {f"{name}.{key}": value for key, value in task.stored().items()}
+        return found
+
+
+def _task_of(dataset: str, tasks: Mapping[str, TaskDef], flag: str) -> str:
+    """`mnli_matched` belongs to the task `mnli`."""
+    owners = [name for name in tasks if dataset == name or dataset.startswith(f"{name}_")]
+    if not owners:
+        raise InputError(
+            f"{flag} names {dataset!r}, which is not among the tasks of this run. {one_of(dataset, tasks)}"
+        )
+    return max(owners, key=len)
+
+
+def chosen_tasks(config: TrainConfig) -> tuple[dict[str, TaskDef], dict[str, str]]:
+    """The tasks to train, and the dataset that each trains on."""
+    defined = load_tasks(config.task_def, comma_list(config.train_datasets))
+    datasets: dict[str, str] = {}
+    for dataset in comma_list(config.train_datasets) or defined:
+        name = _task_of(dataset, defined, "--train_datasets")
+        if datasets.setdefault(name, dataset) != dataset:
+            raise InputError(f"--train_datasets names the task {name!r} twice. Join the two training files into one.")
+    tasks = {name: defined[name] for name in datasets}
+    for dataset in comma_list(config.test_datasets):
+        _task_of(dataset, tasks, "--test_datasets")
+    return tasks, datasets
+
+
+def _checked(
+    name: str, task: TaskDef, entry: TaskEntry | None, tokenizer: Tokenizer, folder: Path, faults: Faults
+) -> TaskDef:
+    """The task with its labels, if its JSON lines were made for it."""
+    if entry is None:
+        if TASK_TYPES[task.task_type].named_labels and not task.label_names:
+            faults.add(
+                folder, None, f"no manifest gives the labels of {name!r}. Set `labels` or `n_class` in the task."
+            )
+        return task
+    if not task.labels and task.n_class in (None, len(entry.labels or [])):
+        task = task.with_labels(entry.labels)
+    now = shaping(task)
+    changed = [
+        key
+        for key in sorted({*now, *entry.definition} - {"labels", "n_class"})
+        if now.get(key) != entry.definition.get(key)
+    ]
+    if cause := mismatch(entry, task, tokenizer) or (changed and f"was made with another `{changed[0]}`"):
+        faults.add(
+            folder, None, f"the data of {name!r} {cause}. Run prepro_std.py again, with this task definition and model."
+        )
+    for source, checksum in {
+        (folder.resolve() / x.source).resolve(): x.source_sha256 for x in entry.splits.values()
+    }.items():
+        if source.is_file() and sha256(source) != checksum:
+            log.warning(
+                "%s has changed since it was preprocessed. Run prepro_std.py again to use the new rows.", source
+            )
+    return task
+
+
+def _held_out_names(
+    name: str, task: TaskDef, entry: TaskEntry | None, config: TrainConfig, tasks: Mapping[str, TaskDef]
+) -> list[str]:
+    """The splits of a task to look for."""
+    if not TASK_TYPES[task.task_type].metrics:
+        return []
+    if config.test_datasets is None:
+        names = list(entry.splits) if entry else (task.split_names or ["dev", "test"]) + task.optional_splits
+        return [split for split in names if split_role(split) != "train"]
+    own = [dataset for dataset in comma_list(config.test_datasets) if _task_of(dataset, tasks, "") == name]
+    return [f"{dataset}_{role}".removeprefix(f"{name}_") for dataset in dict.fromkeys(own) for role in ("dev", "test")]
+
+
+def load_data(
+    config: TrainConfig, tasks: dict[str, TaskDef], datasets: dict[str, str], start: str | None = None
+) -> TrainData:
+    """`start` is a folder to read in place of `init_checkpoint`."""
+    start = start or config.init_checkpoint
+    if config.data_dir is None:
+        model = start or DEFAULT_MODEL
+        with preprocessed(tasks, model, config.root_dir, config.max_seq_len, reuse=True) as folder:
+            return _opened(folder, config, tasks, datasets, model)
+    if not config.data_dir.is_dir():
+        raise InputError(f"--data_dir {config.data_dir} is not a folder. Pass the one that prepro_std.py names.")
+    return _opened(config.data_dir, config, tasks, datasets, start)
+
+
+def _opened(
+    folder: Path, config: TrainConfig, tasks: dict[str, TaskDef], datasets: dict[str, str], start: str | None
+) -> TrainData:
+    entries = Manifest.read(folder).tasks
+    paths = {name: folder / f"{dataset}_train.json" for name, dataset in datasets.items()}
+    faults = Faults()
+    for name, path in paths.items():
+        if not path.is_file():
+            faults.add(
+                path, None, f"no such file. Run prepro_std.py for {name!r}, or check --data_dir and --train_datasets."
+            )
+    faults.check()
+    own_entries = [entries[name] for name in tasks if name in entries]
+    if not (start or own_entries):
+        raise InputError(f"{folder} has no manifest that names its tokenizer. Pass --init_checkpoint.")
+    source = start or own_entries[0].model
+    tokenizer = Tokenizer.load(source)
+    tasks = {name: _checked(name, task, entries.get(name), tokenizer, folder, faults) for name, task in tasks.items()}
+    faults.check()
+
+    prepared_for = (
+        max((entry.max_seq_len for entry in own_entries), default=0) if len(own_entries) == len(tasks) else None
+    )
+    limit = min(config.max_seq_len, tokenizer.max_length, prepared_for or config.max_seq_len)
+    held_out = [
+        Split(name, split, RecordFile(folder / f"{name}_{split}.json", task, tokenizer, limit))
+        for name, task in tasks.items()
+        for split in _held_out_names(name, task, entries.get(name), config, tasks)
+        if (folder / f"{name}_{split}.json").is_file()
+    ]
+    for dataset in set(comma_list(config.test_datasets)) - {split.dataset for split in held_out}:
+        log.warning("--test_datasets %s has no effect: %s has no dev or test file of that name.", dataset, folder)
+    for split in held_out:  # a fault should not wait until the end of an epoch
+        for _ in split.file:
+            pass
+    train = {name: TrainingRows(RecordFile(paths[name], task, tokenizer, limit)) for name, task in tasks.items()}
+    for name, rows in train.items():
+        splits = entries[name].splits if name in entries else {}
+        if "dev" in splits and splits["dev"].held_out and len(rows) == splits["train"].rows + splits["dev"].rows:
+            raise InputError(
+                f"{rows.file.path} has gained the rows that were held out as dev. Run prepro_std.py again, and for "
+                "soft labels give predict.py that file as --input."
+            )
+    for file in [*(rows.file for rows in train.values()), *(split.file for split in held_out)]:
+        if file.cut:
+            log.warning("%s: %s rows are cut to %d tokens.", file.path, f"{file.cut:,}", limit)
+    return TrainData(source, tokenizer, limit, tasks, train, held_out)

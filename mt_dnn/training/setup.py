@@ -1,0 +1,111 @@
+"""Putting together what a run trains: its model, and each task's method."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from data_utils.errors import InputError
+from data_utils.settings import AdversarialSettings
+from data_utils.tasks.definition import TaskDef
+from data_utils.tokens.tokenizer import model_source
+from mt_dnn.adversarial.methods import Method, described, idle_settings, resolve
+from mt_dnn.config import TrainConfig
+from mt_dnn.modeling import metadata as model_card
+from mt_dnn.modeling.checkpoint import load_model
+from mt_dnn.modeling.encoder import load_encoder
+from mt_dnn.modeling.heads import HEADS
+from mt_dnn.modeling.metadata import HeadCard, ModelCard
+from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.training.data import TrainData
+
+log = logging.getLogger(__name__)
+
+
+def task_methods(tasks: Mapping[str, TaskDef], config: TrainConfig) -> dict[str, Method | None]:
+    """Each task's method: the run's settings, with the task's own on top."""
+    run = config.adversarial() | {"adv_method": config.adv_method or ("smart" if config.adv_train else None)}
+    methods: dict[str, Method | None] = {}
+    idle = []
+    for name, task in tasks.items():
+        given = run | {"adv_divergence": config.adv_divergence or task.adv_loss} | task.adversarial(only_set=True)
+        method = resolve(AdversarialSettings.model_validate(given)) if task.enable_adv else None
+        idle.append(idle_settings(config, method))
+        if own := sorted(idle_settings(task, method)) if method else None:
+            log.warning("%s: no effect with its method: %s.", name, ", ".join(own))
+        if method and method.label == "targeted":
+            if not HEADS[task.task_type].has_prior:
+                log.info(
+                    "%s: a %s task has no wrong label to aim at, so pkg_adv falls back to alice.", name, task.task_type
+                )
+                method = replace(method, name="alice", label="climb")
+            elif len(task.label_names) == 2 and task.task_type != "Ranking":
+                log.info("%s: with two classes there is one wrong label, so the prior of pkg_adv does nothing.", name)
+        methods[name] = method
+        log.info("%s: %s", name, described(method))
+    if everywhere := sorted(set.intersection(*idle)):
+        why = "with this method" if any(methods.values()) else "without --adv_method"
+        log.warning("No effect %s: %s.", why, ", ".join(f"--{name}" for name in everywhere))
+    return methods
+
+
+def warn_of_idle_flags(data: TrainData, methods: Mapping[str, Method | None], config: TrainConfig) -> None:
+    tasks, several = data.tasks.values(), len(data.tasks) > 1
+    stackable = any(m and m.label and m.consistency == "climb" and not m.shared_dropout for m in methods.values())
+    needs = {
+        "sampling_temperature": (config.task_sampling == "temperature", "--task_sampling temperature"),
+        **dict.fromkeys(("task_sampling", "mix_opt", "ratio"), (several, "a second task")),
+        "bin_size": (config.bin_on, "--bin_on"),
+        "save_per_updates_on": (bool(config.save_per_updates), "--save_per_updates"),
+        "masked_lm_prob": (any(task.task_type == "MaskLM" for task in tasks), "a MaskLM task"),
+        "dropout_p": (any(task.dropout_p is None for task in tasks), "a task that does not set its own"),
+        "adam_eps": (config.optimizer != "sgd", "Adam or Adamax"),
+        "patience": (any(split.role == "dev" for split in data.held_out), "a dev split"),
+        "adv_stack": (stackable, "two perturbed passes with fresh dropout"),
+    }
+    for flag, (met, need) in needs.items():
+        if not met and getattr(config, flag) != TrainConfig.model_fields[flag].default:
+            log.warning("--%s has no effect without %s.", flag, need)
+
+
+def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
+    if not config.mkd_opt:
+        return []
+    for rows in data.train.values():
+        if 0 < rows.soft_labels < len(rows):
+            raise InputError(
+                f"{rows.file.path}: only {rows.soft_labels:,} of {len(rows):,} rows have a `softlabel` with a number "
+                "for each output. Write them all with predict.py --soft_labels."
+            )
+    names = [name for name, rows in data.train.items() if rows.soft_labels and rows.file.task.data_format != "Sequence"]
+    if not names:
+        raise InputError("--mkd_opt needs training rows with a `softlabel`. Write them with predict.py --soft_labels.")
+    log.info("Distilling from soft labels: %s", ", ".join(names))
+    return names
+
+
+def new_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
+    """The model at the start of a run. From a trained model, it takes the heads whose names and labels match."""
+    cards = {
+        name: HeadCard(
+            definition=task if task.dropout_p is not None else task.model_copy(update={"dropout_p": config.dropout_p}),
+            label_counts=data.train[name].label_counts,
+        )
+        for name, task in data.tasks.items()
+    }
+    source, named = model_source(data.source), config.init_checkpoint or data.source
+    trained = load_model(source, config.bert_dropout_p) if (Path(source) / model_card.FILE).is_file() else None
+    encoder = trained.encoder if trained else load_encoder(source, config.bert_dropout_p)
+    model = MultiTaskModel(encoder, data.tokenizer, ModelCard(max_seq_len=data.max_seq_len, tasks=cards))
+    for name, head in model.heads.items():
+        if trained is None:
+            head.start_from(source)
+        elif (old := trained.heads.get(name)) is None:
+            log.info("%s: a new head.", name)
+        elif not head.task.has_head_of(old.task):
+            log.warning("%s: a new head, as the one in %s has other labels, events or task type.", name, named)
+        else:
+            head.load_state_dict(old.state_dict())
+            head.card.pooler_activation = old.card.pooler_activation
+            log.info("%s: continuing with the head in %s.", name, named)
+    return model

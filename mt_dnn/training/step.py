@@ -1,0 +1,124 @@
+"""One update: the batches of one task, forward and backward on every device, then the optimiser."""
+
+import inspect
+from collections.abc import Collection, Mapping
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from data_utils.tasks.base import Record
+from mt_dnn.adversarial.methods import Method
+from mt_dnn.adversarial.problem import problem_at
+from mt_dnn.adversarial.teacher import Lesson, teach
+from mt_dnn.config import TrainConfig
+from mt_dnn.modeling.encoder import Site
+from mt_dnn.modeling.heads.base import Batch
+from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.modeling.targets import Target
+from mt_dnn.runtime import Runtime, seeded
+from mt_dnn.training.optim import Optimizer
+
+
+class Objective(nn.Module):
+    """A batch's whole loss as one forward call, early backward passes included. DDP syncs nothing otherwise."""
+
+    def __init__(self, model: MultiTaskModel, stack: str) -> None:
+        super().__init__()
+        self.model, self.stack = model, stack
+
+    def forward(
+        self,
+        task: str,
+        method: Method | None,
+        batch: Batch,
+        target: Target,
+        site: Site,
+        scale: Tensor | float,
+        weight: float,
+        probe: bool,
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        if method:
+            problem = problem_at(site, self.model, task, batch, target, self.stack)
+            lesson = teach(method, problem, scale=scale, weight=weight, probe=probe)
+        else:
+            loss = target.loss(self.model(task, batch))
+            lesson = Lesson(loss * (scale * weight), {"loss": loss.detach()})
+        return lesson.rest, lesson.figures
+
+
+class Learner:
+    def __init__(
+        self,
+        model: MultiTaskModel,
+        methods: Mapping[str, Method | None],
+        config: TrainConfig,
+        runtime: Runtime,
+        distilled: Collection[str] = (),
+    ) -> None:
+        self.model, self.methods, self.config, self.runtime, self.distilled = model, methods, config, runtime, distilled
+        for method in filter(None, methods.values()):
+            model.encoder.check_site(Site(method.max_layer, method.site))
+        model.to(runtime.device).encoder.requires_grad_(not config.update_bert_opt)
+        model.train()
+        if config.activation_checkpointing:
+            model.encoder.checkpoint_activations()
+        if config.compile:
+            torch._functorch.config.donated_buffer = False  # the reuse search goes backward twice over one graph
+            model.encoder.compile_layers()
+        self.optimizer = Optimizer(model, config)
+        if runtime.device.type == "cpu" and runtime.world_size == 1 and not config.update_bert_opt:
+            self.optimizer.keep_gradient(model.encoder.word_embeddings)
+        self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")
+        self.objective: nn.Module = Objective(model, config.adv_stack)
+        if runtime.world_size > 1:
+            # The buffers never change. torch has renamed this option within the versions that we support.
+            known = inspect.signature(DistributedDataParallel).parameters
+            option: dict[str, Any] = {
+                "forward_sync_buffers" if "forward_sync_buffers" in known else "broadcast_buffers": False
+            }
+            self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True, **option)
+
+    def update(
+        self, task: str, records: list[Record], step: int, rate: float, *, probe: bool = False
+    ) -> dict[str, Tensor]:
+        """Train on an update's records, and return this process's part of its figures, still on the device.
+
+        All that is random follows from the seed and `step`, so a resumed run needs no generator state.
+        """
+        config, runtime, head, method = self.config, self.runtime, self.model.heads[task], self.methods[task]
+        rng = np.random.default_rng([config.seed, step, 2**32 - 1])
+        records = head.prepare(records, rng, config.masked_lm_prob)
+        site = Site(int(rng.integers(method.max_layer + 1)), method.site) if method else Site(0)
+        units = head.units(records)
+        scale = self.scaler.scale(torch.ones((), device=runtime.device)) if self.scaler.is_enabled() else 1.0
+        figures: dict[str, Tensor] = {}
+        if not self.model.training:
+            self.model.train()
+        with seeded(int(rng.integers(2**62)) + runtime.rank, runtime.device):
+            for start in range(0, len(records), config.batch_size):
+                own = records[start : start + config.batch_size][runtime.rank :: runtime.world_size]
+                # A process without rows must still join the gradient sync, so it runs a row at weight 0.
+                batch = head.collate(own or records[:1], runtime.device)
+                target = head.target(batch, units, task in self.distilled)
+                weight = head.task.loss_weight * runtime.world_size * bool(own)  # DDP takes the mean over processes
+                last = start + config.batch_size >= len(records)
+                objective = self.objective
+                with (
+                    objective.no_sync()
+                    if isinstance(objective, DistributedDataParallel) and not last
+                    else nullcontext()
+                ):
+                    with runtime.autocast():
+                        rest, found = objective(task, method, batch, target, site, scale, weight, probe)
+                    rest.backward()
+                for name, value in found.items():
+                    figures[name] = figures.get(name, 0) + value * bool(own)
+        self.scaler.unscale_(self.optimizer.inner)
+        norm = self.optimizer.step(rate)
+        self.scaler.update()
+        part = 1 / runtime.world_size
+        return figures | {"grad_norm": norm.nan_to_num(0, 0) * part, "skipped_updates": ~norm.isfinite() * part}

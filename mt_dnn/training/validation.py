@@ -1,0 +1,80 @@
+"""Evaluation during a run: the dev and test splits, their score files, and the number that picks the best model."""
+
+import logging
+from collections.abc import Sequence
+
+from data_utils.files import write_text
+from data_utils.metrics.accumulator import Tally, metric_names
+from data_utils.metrics.answers import StoredAnswers
+from data_utils.metrics.functions import METRICS
+from data_utils.tasks.base import Decoded, Prediction
+from mt_dnn.config import TrainConfig
+from mt_dnn.inference.calibration import calibrate
+from mt_dnn.inference.evaluation import evaluate
+from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.run.state import Evaluation, answers_file
+from mt_dnn.runtime import Runtime
+from mt_dnn.training.data import Split
+
+log = logging.getLogger(__name__)
+
+
+class Examiner:
+    def __init__(self, splits: Sequence[Split], config: TrainConfig, runtime: Runtime) -> None:
+        self.splits, self.config, self.runtime = splits, config, runtime
+        self.tallies: dict[tuple[str, str], Tally] = {}  # the latest, by task and split
+
+    def run(self, model: MultiTaskModel, role: str, epoch: int, step: int, *, mid_epoch: bool) -> list[Evaluation]:
+        """Score the dev or the test splits. A task's first dev split also sets its temperature."""
+        config, runtime = self.config, self.runtime
+        unit, number = ("updates", step) if mid_epoch else ("epoch", epoch)
+        found: list[Evaluation] = []
+        for split in (split for split in self.splits if split.role == role):
+            known = None
+            first = all(split.task != other.task for other in found)
+            if role == "dev" and first and config.calibrate and model.heads[split.task].calibrated:
+                known = calibrate(model, split.task, split.file, runtime)
+            stem = f"{split.task}_{split.name}_scores_{unit}"
+            rows: list[Decoded] = []
+            scores, self.tallies[split.task, split.name] = evaluate(
+                model,
+                split.task,
+                split.name,
+                split.file,
+                runtime,
+                score_file=config.output_dir / f"{stem}_{number}.json" if runtime.is_main else None,
+                known=known,
+                also=rows.append if config.glue_format_on else None,
+            )
+            if rows and runtime.is_main:
+                write_text(config.output_dir / f"{stem}.tsv", _glue_table([row.prediction for row in rows]))
+            for metric, value in scores.metrics.items():
+                if isinstance(value, float):
+                    log.info(
+                        "Task %s -- %s %d -- %s %s: %.3f", split.dataset, unit, number, role.title(), metric, value
+                    )
+            found.append(Evaluation(epoch=epoch, step=step, task=split.task, split=split.name, scores=scores))
+        return found
+
+    def keep_answers(self, evaluations: Sequence[Evaluation]) -> None:
+        """Store the latest answers on these splits, by which a report compares this run with others."""
+        for found in evaluations if self.runtime.is_main else ():
+            if found.scores.metrics:
+                stored = StoredAnswers.of(self.tallies[found.task, found.split].answers())
+                write_text(answers_file(self.config.output_dir, found.task, found.split), stored.model_dump_json())
+
+
+def merit(model: MultiTaskModel, evaluations: Sequence[Evaluation]) -> float | None:
+    """The mean over tasks of the first metric on dev, or None if there is none."""
+    by_task: dict[str, list[float]] = {}
+    for evaluation in evaluations:
+        metric = metric_names(model.heads[evaluation.task].task)[0]
+        if isinstance(value := evaluation.scores.metrics.get(metric), float):
+            by_task.setdefault(evaluation.task, []).append(METRICS[metric].sign * value)
+    return sum(sum(values) / len(values) for values in by_task.values()) / len(by_task) if by_task else None
+
+
+def _glue_table(predictions: list[Prediction]) -> str:
+    if all(row.uid.isdecimal() for row in predictions):
+        predictions = sorted(predictions, key=lambda row: int(row.uid))
+    return "index\tprediction\n" + "".join(f"{row.uid}\t{row.label}\n" for row in predictions)

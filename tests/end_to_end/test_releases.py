@@ -1,0 +1,30 @@
+"""What users stored with each release, and a program written against it, give what they gave then."""
+
+import json
+import runpy
+import shutil
+
+import pytest
+
+from tests.support.helpers import ROOT, read_json
+
+RELEASES = sorted(path.parent for path in (ROOT / "tests/release").glob("*/expected.json"))
+
+
+def leaves(value, place=()):
+    if isinstance(value, dict | list) and value:
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(inner, (*place, key))
+    else:
+        yield place, value
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_releases_files_open_resume_and_predict_the_same(release, tmp_path, monkeypatch):
+    shutil.copytree(release, tmp_path / "copy")
+    monkeypatch.chdir(tmp_path / "copy")
+    found = json.loads(json.dumps(runpy.run_path("program.py")["use"]()))
+    expected = read_json(release / "expected.json")
+    assert expected["trained again"] == [] and len(expected["resumed"]["losses"]) > 6
+    near = {place: pytest.approx(x, rel=1e-3, abs=1e-4) if isinstance(x, float) else x for place, x in leaves(expected)}
+    assert dict(leaves(found)) == near

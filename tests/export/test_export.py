@@ -1,0 +1,216 @@
+"""`mt-dnn export`. Each export is used as its user would use it, and held against `Predictor`."""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from transformers import AutoModel, AutoTokenizer
+
+from mt_dnn import Predictor, TrainConfig, train
+from mt_dnn.export import WRITERS
+from mt_dnn.modeling.metadata import ModelCard
+from tests.support.helpers import ROOT, read_json, write_tasks
+
+TEXTS = ["the old dog blinked", "a man [SEP] studied </s> the new road today", "zzq"]
+PAIRS = [(text, "good cat") for text in TEXTS]
+CANDIDATES = ["good man", "bad old house", "zzq"]
+WORDS = ["zzq", "came", "xy", "monday"]
+MORE_TASKS = """
+pieces: {data_format: Sequence, task_type: SequenceLabeling, labels: [X, O, CLS, B-TIME, I-TIME, SEP],
+         files: {train: times_train.tsv, dev: times_dev.tsv}}
+words: {data_format: MLM, task_type: MaskLM, files: {train: lasts_train.tsv}}
+"""
+
+
+def edit_heads(folder, **changes):
+    card = ModelCard.read(folder)
+    card.tasks = {name: head.model_copy(update=changes) for name, head in card.tasks.items()}
+    card.write(folder)
+
+
+@pytest.fixture(scope="module")
+def trained(tiny, tmp_path_factory):
+    """`trained("bert")` is a model folder with a task of every kind, and a temperature that matters."""
+    made = {}
+
+    def folder(family="bert"):
+        if family not in made:
+            root = tmp_path_factory.mktemp(family)
+            tasks = write_tasks(root, rows=(8, 4, 2))
+            tasks.write_text(tasks.read_text() + MORE_TASKS)
+            settings = {"epochs": 1, "learning_rate": 3e-2, "max_seq_len": 64, "score_test": "never"}
+            start = tiny(family, num_hidden_layers=1) if family == "bert" else tiny(family)
+            config = TrainConfig(
+                task_def=tasks, root_dir=root, init_checkpoint=start, output_dir=root / "run", **settings
+            )
+            made[family] = train(config).best
+            edit_heads(made[family], temperature=0.25)
+        return made[family]
+
+    return folder
+
+
+@pytest.fixture
+def export(run):
+    def command(checkpoint, *flags, out="out", fails=False):
+        outcome = run("export", "--checkpoint", checkpoint, "--output_dir", out, *flags, fails=fails)
+        assert not list(Path().glob(".*partial"))
+        return outcome
+
+    return command
+
+
+@pytest.fixture
+def onnxruntime():
+    pytest.importorskip("onnxscript")
+    return pytest.importorskip("onnxruntime")
+
+
+def stock(kind, folder="out"):
+    model, report = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(folder, output_loading_info=True)
+    assert not any(report.values())
+    return model.requires_grad_(False), AutoTokenizer.from_pretrained(folder)
+
+
+def assert_probabilities(logits, names, expected):
+    found = [dict(zip(names, row, strict=True)) for row in torch.as_tensor(logits).softmax(-1).tolist()]
+    assert found == [pytest.approx(row, abs=1e-5) for row in expected]
+
+
+def probabilities(checkpoint, task, rows):
+    return [row.probabilities for row in Predictor.load(checkpoint).predict(task, rows)]
+
+
+def word_starts(tokens):
+    text = " ".join(WORDS)
+    return [tokens.char_to_token(text.index(word)) for word in WORDS]
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "albert", "deberta-v2"])
+def test_a_classifier_gives_the_calibrated_probabilities(export, trained, family):
+    outcome = export(trained(family), "--task", "agrees")
+    assert outcome.out.startswith("Wrote the task 'agrees' to out.") and not outcome.err
+    model, tokenizer = stock("SequenceClassification")
+    logits = model(**tokenizer(PAIRS, padding=True, return_tensors="pt")).logits
+    assert_probabilities(logits, model.config.id2label.values(), probabilities(trained(family), "agrees", PAIRS))
+    assert tokenizer.model_max_length == 64
+
+
+def test_a_pipeline_gives_the_label_names_and_regression_values(export, trained):
+    for task, key in (("lasts", "label"), ("amount", "score")):
+        export(trained().parent, "--task", task, out=task)
+        found = [row[key] for row in transformers.pipeline("text-classification", task, device="cpu")(TEXTS)]
+        assert found == pytest.approx([row.label for row in Predictor.load(trained()).predict(task, TEXTS)], abs=1e-4)
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "electra"])
+def test_multiple_choice(export, trained, family):
+    export(trained(family), "--task", "choice")
+    model, tokenizer = stock("MultipleChoice")
+    batch = tokenizer([TEXTS[0]] * 3, CANDIDATES, padding=True, return_tensors="pt")
+    logits = model(**{name: value[None] for name, value in batch.items()}).logits
+    assert_probabilities(logits, "012", probabilities(trained(family), "choice", [(TEXTS[0], CANDIDATES)]))
+
+
+@pytest.mark.parametrize(("family", "task"), [("bert", "times"), ("roberta", "pieces"), ("distilbert", "times")])
+def test_token_classification(export, trained, family, task):
+    export(trained(family), "--task", task)
+    model, tokenizer = stock("TokenClassification")
+    assert list(model.config.id2label.values()) == ["O", "B-TIME", "I-TIME"]
+    tokens = tokenizer(" ".join(WORDS), return_tensors="pt")
+    logits = model(**tokens).logits[0, word_starts(tokens)]
+    assert_probabilities(logits, model.config.id2label.values(), probabilities(trained(family), task, [WORDS])[0])
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "modernbert"])
+def test_the_encoder_embeds_alike_and_trains_on(export, trained, train, family):
+    export(trained(family))
+    batch = AutoTokenizer.from_pretrained("out")(TEXTS, padding=True, return_tensors="pt")
+    hidden, mask = AutoModel.from_pretrained("out")(**batch).last_hidden_state.detach(), batch["attention_mask"]
+    means = (hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+    np.testing.assert_allclose(means, Predictor.load(trained(family)).embed(TEXTS), atol=1e-4)
+    train("lasts", "--learning_rate", 0, model="out")
+    np.testing.assert_allclose(means, Predictor.load("run").embed(TEXTS), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("family", "task", "cause"),
+    [
+        ("bert", "order", "reads the marked events"),
+        ("electra", "lasts", "ElectraForSequenceClassification is gelu"),
+        ("distilbert", "choice", "DistilBertForMultipleChoice is relu"),
+        ("modernbert", "times", "ModernBertForTokenClassification has other layers"),
+    ],
+)
+def test_a_head_that_no_stock_class_has_is_refused(export, trained, family, task, cause):
+    message = export(trained(family), "--task", task, fails=True).err
+    assert repr(task) in message and cause in message and "--format onnx" in message
+    assert not Path("out").exists()
+
+
+def test_a_pooler_without_activation_needs_a_family_that_allows_it(export, trained):
+    for family in ("bert", "deberta-v2"):
+        edit_heads(shutil.copytree(trained(family), Path(family)), pooler_activation="none")
+    assert "is tanh, and here it is none" in export("bert", "--task", "lasts", fails=True).err
+    export("deberta-v2", "--task", "lasts")
+
+
+def test_bad_requests(export, trained, monkeypatch):
+    assert "Did you mean 'lasts'?" in export(trained(), "--task", "last", fails=True).err
+    assert "'words' has a MaskLM head" in export(trained(), "--task", "words", fails=True).err
+    assert "no such run or model" in export("nowhere", fails=True).err
+    assert "mt-dnn convert" in export(trained() / "model.safetensors", fails=True).err
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    assert re.search("pip install .*onnxscript", export(trained(), "--format", "onnx", fails=True).err)
+    assert not Path("out").exists()
+    assert "is already there" in export(trained(), out=trained(), fails=True).err
+
+
+@pytest.mark.parametrize("factor", [1.01, float("nan")])
+def test_an_export_with_other_outputs_never_appears(export, trained, monkeypatch, factor):
+    def faulty(part, folder, write=WRITERS["hf"]):
+        loaded = write(part, folder)
+        return lambda inputs: loaded(inputs) * factor
+
+    monkeypatch.setitem(WRITERS, "hf", faulty)
+    assert "nothing was written" in export(trained(), "--task", "lasts", fails=True).err
+    assert not Path("out").exists()
+
+
+def test_an_export_with_other_token_ids_never_appears(export, trained, monkeypatch):
+    load = AutoTokenizer.from_pretrained
+    monkeypatch.setattr(AutoTokenizer, "from_pretrained", lambda folder: load(folder, split_special_tokens=False))
+    assert "gives other ids" in export(trained(), fails=True).err
+    assert not Path("out").exists()
+
+
+def test_onnx_tags_words_on_an_encoder_that_hugging_face_refuses(export, trained, onnxruntime):
+    outcome = export(trained("modernbert"), "--task", "pieces", "--format", "onnx")
+    assert len(outcome.text.splitlines()) == 1
+    tokens = AutoTokenizer.from_pretrained("out")([" ".join(WORDS), TEXTS[1] * 2], padding=True, return_tensors="np")
+    (logits,) = onnxruntime.InferenceSession("out/model.onnx").run(["logits"], dict(tokens))
+    expected = probabilities(trained("modernbert"), "pieces", [WORDS])[0]
+    assert_probabilities(logits[0, word_starts(tokens)], read_json("out/task.json")["labels"], expected)
+    assert str(ROOT).encode() not in Path("out/model.onnx").read_bytes()
+
+
+def test_onnx_of_the_encoder(export, trained, onnxruntime):
+    export(trained(), "--format", "onnx")
+    tokens = AutoTokenizer.from_pretrained("out")(TEXTS[:1], return_tensors="np")
+    (hidden,) = onnxruntime.InferenceSession("out/model.onnx").run(["last_hidden_state"], dict(tokens))
+    np.testing.assert_allclose(hidden.mean(1), Predictor.load(trained()).embed(TEXTS[:1]), atol=1e-4)
+
+
+def test_the_examples_in_the_docs(export, trained, onnxruntime):
+    export(trained(), "--task", "lasts", out="tickets")
+    export(trained(), "--task", "order", "--format", "onnx", out="order")
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(encoding="utf-8"), re.S):
+        exec(example, names)
+    marked = re.sub("# (.*) #", r"<e2>\1</e2>", re.sub("@ (.*) @", r"<e1>\1</e1>", names["text"]))
+    assert_probabilities(names["logits"], names["labels"], probabilities(trained(), "order", [marked]))

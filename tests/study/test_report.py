@@ -1,0 +1,143 @@
+import base64
+import re
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from data_utils.metrics.accumulator import Tally
+from data_utils.task_loading import load_tasks
+from experiments import results_page
+from mt_dnn.study.results import Results, Run
+from tests.support.helpers import ROOT, read_csv, read_json
+
+
+def table_rows(path="report/report.md"):
+    """The rows of a page's tables, by the heading above them and their first cell."""
+    rows, heading = {}, None
+    for line in Path(path).read_text().splitlines():
+        if line.startswith("#"):
+            heading, header = line.lstrip("# "), None
+        elif line.startswith("| "):
+            cells = [cell.strip() for cell in line[1:-1].split("|")]
+            header = header or cells
+            rows.setdefault(heading, {})[cells[0]] = dict(zip(header, cells, strict=True))
+    return rows
+
+
+def save(method, seed, accuracy, rows=1003, hardware=""):
+    """A TimeML run that gets a known share of the rows right."""
+    tally = Tally(load_tasks("timeml")["timeml"], ["ACC"])
+    wrong = set(np.random.default_rng(seed).permutation(rows)[round(accuracy * rows) :].tolist())
+    for n in range(rows):
+        tally.add(int(n % 5 > 1), int(n % 5 > 1) ^ (n in wrong), n // 3)
+    run = Run(run=f"{method}{seed}", recipe="r", trained_on="timeml", encoder="e", method=method, seed=seed, seconds=90)
+    run.hardware = hardware
+    run.add_answers("timeml", "test", tally)
+    Results(Path("swept")).save(run)
+
+
+def test_verdicts_need_both_tests(run):
+    for seed, shift in enumerate((0, 0.01, -0.01)):
+        for method, accuracy in (("good", 0.9), ("none", 0.8), ("twin", 0.8), ("bad", 0.7)):
+            save(method, seed, accuracy + shift)
+    save("lucky", 0, 0.95)
+    run("report", "swept")
+    rows, tested = (table_rows()[f"timeml, test{title}"] for title in (" (1,003 rows)", ", against none"))
+    verdicts = {name: row["Verdict"] for name, row in tested.items() if name != "Method"}
+    assert verdicts == {"good": "better", "twin": "not shown", "bad": "worse", "lucky": "untested"}
+    assert (rows["none"]["ACC"], rows["none"]["Minutes"], rows["lucky"]["ACC"]) == ("79.96 ± 1.00", "1.5", "95.01 †")
+    assert [tested["twin"][key] for key in ("95% interval", "p, rows", "p, seeds")] == ["0.00 to 0.00", "1", "1"]
+    assert tested["good"]["p, rows"] == "0.004"  # the least that 2,000 resamples give, times four tests
+    assert rows["Best constant guess"]["ACC"] == "59.92"
+    assert rows["ML-ALICE, Table 1: ML-ALICE (attention)"]["ACC"] == "83.94"
+    assert rows["PKG-ADV, Table 1: Multi-task ALBERT-xxlarge (Kimura et al., 2022)"]["ACC"] == "81.10"
+
+    shutil.rmtree("swept/details")
+    run("report", "swept/scores.csv", "--reference", "good")
+    rows = table_rows()["timeml, test, against good"]
+    assert (rows["none"]["Lead in ACC"], rows["none"]["p, rows"]) == ("-10.07", "")
+
+
+def test_published_figures_need_the_papers_test_set(run):
+    save("none", 0, 0.8, rows=500)
+    assert "ML-ALICE" not in run("report", "swept").out
+
+
+@pytest.mark.parametrize(("hardware", "plots"), [("a CPU, fp32", 1), ("a CPU, bf16", 0)])
+def test_cost_is_plotted_only_on_like_hardware(run, hardware, plots):
+    save("none", 0, 0.8, hardware="a CPU, fp32")
+    save("alice", 0, 0.9, hardware=hardware)
+    run("report", "swept")
+    assert len(list(Path("report/plots").glob("*against_cost.svg"))) == plots
+
+
+def test_plain_run_folders_need_no_data_or_weights(train, run):
+    for seed in (1, 2):
+        train("order,amount", "--seed", seed, out=f"runs/plain{seed}")
+    for alpha in (1, 2):
+        train("order,amount", "--adv_method", "alice", "--adv_alpha", alpha, out=f"runs/deeper/alice{alpha}")
+    for folder in ["data", *Path("runs").rglob("best"), *Path("runs").rglob("last")]:
+        shutil.rmtree(folder)
+    run("report", "runs")
+    rows = table_rows()["order, test (5 rows)"]
+    assert list(rows) == ["Method", "none", "alice", "alice (adv_alpha=2.0)", "Best constant guess"]
+    scores = [read_json(f"runs/plain{seed}/results.json")["scores"]["order"]["test"]["ACC"] for seed in (1, 2)]
+    assert rows["none"]["ACC"] == f"{np.mean(scores):.2f} ± {np.std(scores, ddof=1):.2f}"
+    assert table_rows()["order, test, against none"]["alice"]["95% interval"]
+
+    page = Path("report/report.html").read_text()
+    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
+    assert len(sources) == len(list(Path("report/plots").iterdir())) == 5
+    drawn = [ElementTree.fromstring(base64.b64decode(x.removeprefix("data:image/svg+xml;base64,"))) for x in sources]
+    assert any({"label distribution", "while", "gold"} <= set(svg.itertext()) for svg in drawn)
+    assert all(Path("report", x).is_file() for x in re.findall(r"\]\((.*)\)", Path("report/report.md").read_text()))
+
+
+def test_names_stay_text(run):
+    Path("scores.csv").write_text("task,encoder,method,seed,split,metric,value\nt,e,<b>$x|y$,1,test,ACC,50\n")
+    run("report", "scores.csv")
+    assert "<b>" not in Path("report/report.html").read_text()
+    assert r"| \<b>$x\|y$ | 50.00 † |" in Path("report/report.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "holds no finished run"),
+        ("task,encoder,method,seed,split,metric,value\nt,e,m,1,test,ACC,high\n", "line 2"),
+    ],
+)
+def test_faulty_sources(run, content, cause):
+    if content:
+        Path("scores.csv").write_text(content)
+    assert cause in run("report", ".", fails=True).err
+
+
+def test_the_results_page_is_that_of_the_committed_scores(tmp_path):
+    results_page.write(["--output_dir", str(tmp_path)])
+    assert (tmp_path / "results.md").read_text() == (ROOT / "docs/results.md").read_text()
+    assert {x.name for x in (tmp_path / "plots").iterdir()} == {x.name for x in (ROOT / "docs/plots").iterdir()}
+
+
+def test_only_the_seed_may_differ_within_a_system(train, run):
+    train("lasts", "--seed", 1, out="runs/a")
+    train("lasts", "--seed", 2, out="runs/b")
+    run("train", "--resume", "--output_dir", "runs/b")
+    with Path("data/lasts_train.tsv").open("a") as file:
+        file.write("new\tyes\tthe dog built\n")
+    train("lasts", "--seed", 3, out="runs/c")
+    Path("runs/other").mkdir()
+    Path("runs/other/results.json").write_text("{}")
+    run("report")
+    rows = table_rows()["lasts, test (5 rows)"]
+    assert [row["Seeds"] for name, row in rows.items() if name.startswith("none (lasts_train.json=")] == ["2", "1"]
+
+
+def test_added_columns_are_kept(tmp_path):
+    (tmp_path / "scores.csv").write_text("task,encoder,method,seed,split,metric,value,why\nt,e,m,1,test,ACC,50,mine\n")
+    with Results(tmp_path).changing():
+        pass
+    assert read_csv(tmp_path / "scores.csv")[0]["why"] == "mine"

@@ -1,0 +1,223 @@
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from experiments.run import RECIPES
+from mt_dnn.study.settings import SweepConfig
+from mt_dnn.study.sweep.recipe import read_plan
+from mt_dnn.study.sweep.workers import slots
+from tests.support.helpers import ROOT, read_csv, read_json, write_bundled_tasks, write_tasks
+
+SCORES = "runs/sweeps/scores.csv"
+
+
+@pytest.fixture
+def recipe(run, apt, tmp_path):
+    write_tasks(tmp_path / "data", rows=(48, 16, 9))
+
+    def write(methods, tasks="[lasts]", more="seeds: [1, 2]"):
+        settings = f"{{init_checkpoint: {apt}, epochs: 2, batch_size: 8, bert_dropout_p: 0, learning_rate: 5e-3}}"
+        text = f"task_def: data/tasks.yml\ntasks: {tasks}\nsettings: {settings}\nmethods: {methods}\n{more}\n"
+        (tmp_path / "grid.yml").write_text(text)
+        return "grid.yml"
+
+    return write
+
+
+def runs(split, **wanted):
+    rows = [row for row in read_csv(SCORES) if row["split"] == split and row["metric"] == "ACC"]
+    return [row for row in rows if wanted.items() <= row.items()]
+
+
+def test_settings_are_picked_on_dev_and_only_picks_see_test(recipe, run, apt):
+    grid = recipe("{none: {learning_rate: [0, 5e-3], epochs: 12}, alice: {adv_method: alice, seeds: [2]}}")
+    listed = run("sweep", grid, "--dry_run").out
+    assert re.search(r"4 run\(s\) are left to train: about 0:00:\d\d on 1 worker", listed), listed
+    assert not Path("runs").exists()
+
+    run("sweep", grid, "--keep_weights")
+    searched = {json.loads(row["settings"])["learning_rate"]: row for row in runs("dev", method="none", seed="1")}
+    assert float(searched[0.005]["value"]) > float(searched[0]["value"])
+    assert (searched[0]["picked"], searched[0.005]["picked"]) == ("False", "True")
+    tested = [(row["method"], row["seed"], json.loads(row["settings"])["learning_rate"]) for row in runs("test")]
+    assert sorted(tested) == [("alice", "2", 0.005), ("none", "1", 0.005), ("none", "2", 0.005)]
+    assert not list(Path("runs/sweeps/grid", searched[0]["run"]).glob("*_test_*"))
+    assert {path.parent.name for path in Path("runs").rglob("best")} == {row["run"] for row in runs("test")}
+    assert not list(Path("runs").rglob("last"))
+
+    flags = ["--epochs", 2, "--batch_size", 8, "--bert_dropout_p", 0, "--learning_rate", 5e-3, "--adv_method", "alice"]
+    run("train", "--task_def", "data/tasks.yml", "--train_datasets", "lasts", "--model", apt, "--seed", 2, *flags)
+    alone = read_json("checkpoint/results.json")["scores"]["lasts"]["test"]
+    swept = {x["metric"]: float(x["value"]) for x in read_csv(SCORES) if (x["method"], x["split"]) == ("alice", "test")}
+    assert swept == pytest.approx(alone, abs=1e-4)
+
+    before = read_csv(SCORES)
+    shutil.rmtree("runs/sweeps/grid")
+    assert "Started" not in run("sweep", grid).out
+    assert read_csv(SCORES) == before
+    assert "0 run(s) are left" in run("sweep", grid, "--dry_run").out
+
+
+def test_a_dry_run_times_each_precision_once(recipe, run, monkeypatch):
+    updates = []
+
+    def update(learner, *_):
+        updates.append(learner.config.precision)
+        return {"grad_norm": 0}
+
+    def clock():
+        return 60 * updates.count("fp32") + 30 * updates.count("bf16")
+
+    monkeypatch.setattr("mt_dnn.study.estimate.Learner.update", update)
+    monkeypatch.setattr("mt_dnn.study.estimate.time", SimpleNamespace(perf_counter=clock))
+    methods = "{full: {precision: fp32}, half: {precision: bf16}, slow: {precision: fp32, learning_rate: 1e-5}}"
+    listed = run("sweep", recipe(methods, more="seeds: [1]"), "--dry_run").out
+    minutes = {name: int(m) + int(s) / 60 for name, m, s in re.findall(r"lasts-(\w+)-\S+ +0:(\d\d):(\d\d)", listed)}
+    assert minutes["full"] == minutes["slow"] == pytest.approx(2 * minutes["half"], rel=0.01)
+    assert updates == ["fp32"] * 4 + ["bf16"] * 4
+
+
+def test_changed_settings_or_data_are_run_anew_and_displace_the_old(recipe, run):
+    grid = recipe("{none: }", more="seeds: [1]")
+    run("sweep", grid)
+    assert not list(Path("runs").rglob("*.safetensors"))
+    run("sweep", grid, "--set", "epochs=1")
+    assert [(json.loads(row["settings"])["epochs"], row["picked"]) for row in runs("test")] == [
+        (2, "False"),
+        (1, "True"),
+    ]
+    assert "Started" not in run("sweep", grid).out
+    assert [row["picked"] for row in runs("test")] == ["True", "False"]
+    with Path("data/lasts_train.tsv").open("a") as file:
+        file.write("new\tyes\tthe dog built\n")
+    assert "Started" in run("sweep", grid).out
+
+
+def test_a_failed_run_does_not_stop_the_others(recipe, run):
+    grid = recipe("{deep: {adv_method: ml_alice, adv_max_layer: 9}, adjusted: {logit_adjustment: 1}}")
+    failure = run("sweep", grid, "--workers", 2, fails=True).err
+    assert "2 run(s) failed" in failure and "the encoder has 3 layer(s)" in failure
+    assert [row["method"] for row in runs("test")] == ["adjusted"] * 2
+    stored = read_json(f"runs/sweeps/grid/{runs('test')[0]['run']}/results.json")
+    assert stored["tasks"]["lasts"]["definition"]["logit_adjustment"] == 1
+
+
+def test_a_stopped_sweep_goes_on_within_its_run(recipe, run):
+    grid = recipe("{none: {epochs: 25}}", more="seeds: [1]")
+    command = [sys.executable, "-m", "experiments.run", grid]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as sweep:
+        while sweep.poll() is None and not list(Path("runs").glob("sweeps/grid/*/last")):
+            time.sleep(0.005)
+        sweep.terminate()
+        assert "goes on from here" in sweep.communicate()[1]
+    assert sweep.returncode == 128 + signal.SIGTERM
+    run("sweep", grid)
+    assert "Resuming after update" in next(Path("runs").rglob("job.log")).read_text()
+    assert len(runs("test")) == 1
+
+
+def test_workers_get_a_gpu_each(monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    assert [slot.gpu for slot in slots(None)] == ["3", "5"]
+    assert [slot.gpu for slot in slots(3)] == ["3", "5", "3"]
+
+
+@pytest.mark.parametrize(
+    ("methods", "more", "flags", "causes"),
+    [
+        (
+            "{a: {epochs: [1, many]}, b: {lr: 1}}",
+            "",
+            [],
+            ["line 4: methods.a.epochs cannot be 'many'", "b.lr is not a"],
+        ),
+        ("{a: {seed: 1}}", "", [], ["is set by the sweep"]),
+        ("{../a: }", "", [], ["becomes a folder's name"]),
+        ("{a: {epochs: []}}", "", [], ["gives 0 combinations"]),
+        ("{a: {logit_adjustment: 1, class_weights: balanced}}", "", [], ["correct the imbalance twice"]),
+        ("{a: }", "seeds: [one]\nsedes: 2", [], ["line 5: seeds.0 cannot be", "line 6: sedes is not a known"]),
+        ("{a: }", "zero_shot: [order]", [], ["no `zero_shot` block"]),
+        ("{a: }", "format_version: 2", [], ["Upgrade"]),
+        ("{a: }", "", ["--methods", "b"], ["which the recipe lacks"]),
+        ("{a: }", "", ["--set", "epochs=0"], ["--set epochs cannot be"]),
+        ("{a: }", "", ["--seeds", "x"], ["--seeds cannot be"]),
+        ("{a: }", "", ["--root_dir", "elsewhere"], ["lasts_train.tsv: no such file", "--tasks"]),
+    ],
+)
+def test_a_faulty_recipe_is_refused_before_any_run(recipe, run, methods, more, flags, causes):
+    message = run("sweep", recipe(methods, more=more), *flags, fails=True).err
+    assert all(cause in message for cause in causes), message
+    assert not Path("runs").exists()
+
+
+def test_the_papers_search_ranges():
+    cells = read_plan(SweepConfig(recipe=str(RECIPES["ml_alice_table1"]), tasks="timeml")).cells
+    sizes = {cell.candidates[0].method: len(cell.candidates) for cell in cells}
+    assert sizes == {"none": 6, "freelb": 6, "smart": 18, "alice": 18, "ml_alice_hidden": 36, "ml_alice": 36}
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_each_recipe_runs_on_a_tiny_model(run, tiny, tmp_path, name):
+    write_bundled_tasks(tmp_path / "data")
+    plan = read_plan(SweepConfig(recipe=str(RECIPES[name])))
+    small = [f"init_checkpoint={tiny()}", "epochs=1", "learning_rate=1e-3", "batch_size=8"]
+    flags = [RECIPES[name], "--seeds", 1, "--set", *small, "adv_alpha=1", "adv_max_layer=1"]
+    cells = [(cell.candidates[0].trained_on, cell.candidates[0].method) for cell in plan.cells]
+    run("sweep", *flags, "--methods", cells[0][1])  # every task with one method, and every method on one task
+    run("sweep", *flags, "--tasks", ",".join([cells[0][0], *plan.zero_shot]))
+    found = {(x["task"], x["trained_on"], x["method"]) for x in read_csv(SCORES)}
+    for tasks, method in cells:
+        if tasks == cells[0][0] or method == cells[0][1]:
+            assert {(task, tasks, method) for task in [*tasks.split("+"), *plan.zero_shot]} <= found
+    assert any(row["split"] == "test" for row in read_csv(SCORES)) == plan.exam.test
+    assert any(":attack" in row["split"] for row in read_csv(SCORES)) == bool(plan.exam.robustness)
+
+
+def test_the_recipe_in_the_docs(run, tmp_path):
+    (tmp_path / "mine.yml").write_text(
+        re.search(r"```yaml\n(.*?)```", (ROOT / "docs/experiments.md").read_text(), re.S)[1]
+    )
+    assert "no estimate of the time without the data" in run("sweep", "mine.yml", "--dry_run").out
+
+
+def test_narrowing_or_a_failure_loses_nothing(recipe, run):
+    asked = "zero_shot: {candidates: {%s: good, %s: bad}}"
+    yml = Path("data/tasks.yml")
+    text = yml.read_text().replace("[yes, no]", f"[yes, no], {asked % ('yes', 'no')}")
+    yml.write_text(text.replace("n_class: 2", f"n_class: 2, {asked % (1, 0)}"))
+    grid = recipe("{none: {warmup: [0, 0.5]}}", "[choice]", "seeds: [1]\nzero_shot: [lasts, agrees]")
+    run("sweep", grid, "--keep_weights")
+    before = read_csv(SCORES)
+    assert "Started" not in run("sweep", grid, "--tasks", "choice,lasts", "--set", "activation_checkpointing=true").out
+    run("sweep", grid, "--set", "warmup=0.1", "adv_method=ml_alice", "adv_max_layer=9", fails=True)
+    assert read_csv(SCORES) == before
+    assert run("sweep", grid, "--seeds", 7).out.count("Started") == 1
+    assert {(row["seed"], row["picked"]) for row in runs("test")} == {("1", "True"), ("7", "True")}
+
+    yml.write_text(yml.read_text().replace("yes: good, no: bad", "yes: bad, no: good"))
+    assert "scoring only" in run("sweep", grid, "--dry_run").out
+    run("sweep", grid, "--tasks", "choice,lasts")
+    old, new = (
+        {x["task"]: float(x["value"]) for x in rows if (x["split"], x["metric"], x["seed"]) == ("test", "ACC", "1")}
+        for rows in (before, read_csv(SCORES))
+    )
+    assert new == pytest.approx(old | {"lasts": 100 - old["lasts"]})
+    assert len(list(Path("runs").rglob("best"))) == 1
+
+
+def test_part_of_a_recipe_holds_the_same_runs():
+    whole, part = (
+        read_plan(SweepConfig(recipe=str(RECIPES["multi_task"]), tasks=x)).cells for x in (None, "timeml,tea")
+    )
+    assert part == [cell for cell in whole if cell.candidates[0].trained_on in ("timeml", "tea")]
