@@ -30,10 +30,10 @@ from mt_dnn.cli.guard import guarded
 from mt_dnn.config import Hardware, TrainConfig
 from mt_dnn.inference.evaluation import raw_outputs
 from mt_dnn.modeling.encoder import load_encoder, wrap
-from mt_dnn.modeling.metadata import HeadCard, ModelCard
+from mt_dnn.modeling.metadata import HeadMetadata, ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime, keep_freed_memory, started
-from mt_dnn.training.step import Learner
+from mt_dnn.training.step import TrainStep
 
 
 @dataclass(frozen=True)
@@ -139,10 +139,10 @@ class Bench:
         self.baseline = Baseline(
             copy.deepcopy(encoder.hf.config), encoder.hf.state_dict(), workload.candidates, runtime
         )
-        card = ModelCard(max_seq_len=512, tasks={self.task: HeadCard(definition=workload.definition)})
-        self.model = MultiTaskModel(encoder, tokenizer, card)
+        metadata = ModelMetadata(max_seq_len=512, tasks={self.task: HeadMetadata(definition=workload.definition)})
+        self.model = MultiTaskModel(encoder, tokenizer, metadata)
         settings = TrainConfig(batch_size=size, compile=config.compile, adv_stack=config.adv_stack)
-        self.learner = Learner(self.model, {self.task: None}, settings, runtime)
+        self.train_step = TrainStep(self.model, {self.task: None}, settings, runtime)
 
     def _rows(self, name: str, turn: int) -> list[Record]:
         return (self.files if name == "prediction" else self.batches)[turn]
@@ -153,8 +153,8 @@ class Bench:
             raw_outputs(self.model, self.task, self._rows(name, turn), self.runtime)
             return
         method = resolve(TrainConfig.model_validate({"adv_method": work.method, "adv_search": work.search}))
-        self.learner.methods = {self.task: method}
-        self.learner.update(self.task, self._rows(name, turn), turn, 1e-5)
+        self.train_step.methods = {self.task: method}
+        self.train_step.update(self.task, self._rows(name, turn), turn, 1e-5)
 
     def _stock(self, name: str, turn: int) -> None:
         if name == "prediction":
@@ -181,7 +181,7 @@ class Bench:
         self._ours("standard", 0)  # the first update makes the optimiser's state
         self._stock("none", 0)
         sides = {
-            "ours": (self.model, self.learner.optimizer.inner),
+            "ours": (self.model, self.train_step.optimizer.inner),
             "stock": (self.baseline.model, self.baseline.optimizer),
         }
         peaks = {}

@@ -37,7 +37,7 @@ def metric_names(task: TaskDef, split: str = "") -> list[str]:
     return list(dict.fromkeys(names))
 
 
-class Tally:
+class Accumulator:
     def __init__(self, task: TaskDef, names: list[str]) -> None:
         self.task, self.names, self.kind = task, names, task_type(task)
         code = "d" if self.kind.continuous else "i"

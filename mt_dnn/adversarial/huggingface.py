@@ -15,7 +15,7 @@ from data_utils.yaml_file import schema_faults
 from mt_dnn.adversarial.methods import idle_settings, resolve
 from mt_dnn.adversarial.passes import Problem
 from mt_dnn.adversarial.teacher import teach
-from mt_dnn.modeling.encoder import Site, Taps
+from mt_dnn.modeling.encoder import Hooks, Site
 from mt_dnn.modeling.targets import Classes, Target, Values
 
 _IGNORED = -100  # Hugging Face's label for a token without one
@@ -45,9 +45,9 @@ class AdversarialTeacher:
             warnings.warn(f"no effect with {given.adv_method}: {', '.join(sorted(idle))}", stacklevel=2)
         self._model: Any = model
         _refuse_unsuitable(model)
-        self._taps = Taps(model.base_model)
+        self._hooks = Hooks(model.base_model)
         if self._method:
-            self._taps.check_site(Site(self._method.max_layer, self._method.site))
+            self._hooks.check_site(Site(self._method.max_layer, self._method.site))
         self._prior = None if label_counts is None else _prior(label_counts)
 
     def backward(self, batch: Mapping[str, Tensor], *, scale: Tensor | float = 1.0) -> Tensor:
@@ -81,13 +81,13 @@ class AdversarialTeacher:
             (loss * scale).backward()
             return loss.detach()
         if self._method.searches:
-            _refuse_reentrant(self._taps.layers[0])
+            _refuse_reentrant(self._hooks.layers[0])
         site = Site(int(torch.randint(self._method.max_layer + 1, (), device="cpu")), self._method.site)
-        padded = self._taps.read(site, logits)
+        padded = self._hooks.read(site, logits)
         real = (torch.ones_like(ids) if mask is None else mask).flatten(0, -2).nonzero(as_tuple=True)
 
         def outputs(state: Tensor) -> Tensor:
-            with self._taps.changed(site, lambda own: own.detach().index_put(real, state.to(own.dtype))):
+            with self._hooks.changed(site, lambda own: own.detach().index_put(real, state.to(own.dtype))):
                 return logits()
 
         lesson = teach(self._method, Problem(padded[real], real[0], len(padded), outputs, target), scale=scale)

@@ -13,7 +13,7 @@ from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
 from mt_dnn.config import checkpoints
 from mt_dnn.console.progress import aligned
-from mt_dnn.modeling.metadata import ModelCard
+from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.study.results import Results
 from mt_dnn.study.settings import ReportConfig, RobustnessConfig, SweepConfig
 from mt_dnn.study.sweep.recipe import read_plan
@@ -59,8 +59,8 @@ def robustness(argv: Sequence[str]) -> None:
     if not config.input.is_file():
         raise InputError(f"--input {config.input} is not a file. Check the path.")
     refuse_overwriting([config.input], [config.score])
-    cards = {path: ModelCard.find(path) for path in checkpoints(config.checkpoint)}
-    names = {path: pick_task(config.task, card.tasks, path) for path, card in cards.items()}
+    cards = {path: ModelMetadata.find(path) for path in checkpoints(config.checkpoint)}
+    names = {path: pick_task(config.task, metadata.tasks, path) for path, metadata in cards.items()}
 
     from mt_dnn.modeling.checkpoint import load_model
     from mt_dnn.runtime import Runtime, keep_freed_memory

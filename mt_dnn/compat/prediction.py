@@ -10,7 +10,7 @@ from mt_dnn.compat.flags import Flags
 from mt_dnn.compat.paths import locate
 from mt_dnn.compat.scratch import scratch_folder
 from mt_dnn.config import PredictConfig, checkpoints
-from mt_dnn.modeling.metadata import ModelCard
+from mt_dnn.modeling.metadata import ModelMetadata
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def with_folders(config: PredictConfig, flags: Flags) -> Iterator[PredictConfig]
                 folder = str(stack.enter_context(scratch_folder(Path(member))))
                 tasks = convert(Path(member), Path(folder), tokenizer, config.task_def)
             if task_id is not None and not folders:
-                names = list(tasks or ModelCard.find(folder).tasks)
+                names = list(tasks or ModelMetadata.find(folder).tasks)
                 task = _numbered(task_id, task, names, member)
             if tasks and (reason := tasks.get(task or "")):
                 raise InputError(located(member, None, f"task {task!r} {reason}"))

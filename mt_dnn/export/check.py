@@ -11,7 +11,7 @@ from data_utils.errors import InputError
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Record
 from mt_dnn.export.part import Loaded, Part
-from mt_dnn.modeling.batching import pack
+from mt_dnn.modeling.batching import unpadded
 
 TOLERANCE = 1e-3  # as a share of the largest output
 LONGEST_CHECKED = 512
@@ -35,7 +35,7 @@ def random_batch(part: Part, lengths: list[int]) -> Record:
 
 
 def padded_inputs(part: Part, record: Record) -> dict[str, Tensor]:
-    tokens, pad = pack([record], _CPU, events=None), part.model.encoder.hf.config.pad_token_id or 0
+    tokens, pad = unpadded([record], _CPU, events=None), part.model.encoder.hf.config.pad_token_id or 0
     inputs = {
         "input_ids": tokens.pad(tokens.token_id).masked_fill(~tokens.mask, pad),
         "attention_mask": tokens.mask.long(),
@@ -48,10 +48,10 @@ def padded_inputs(part: Part, record: Record) -> dict[str, Tensor]:
 def _own_outputs(part: Part, record: Record) -> Tensor:
     """From the code that predicts, which shares no step with the exports' padded passes."""
     if part.task is None:
-        outputs: Tensor = part.model.encoder(pack([record], _CPU, events=None))
+        outputs: Tensor = part.model.encoder(unpadded([record], _CPU, events=None))
         return outputs
     head = part.model.heads[part.task]
-    logits: Tensor = part.model(part.task, head.collate([record], _CPU)) / head.card.temperature
+    logits: Tensor = part.model(part.task, head.collate([record], _CPU)) / head.metadata.temperature
     return logits[:, task_type(head.task).answers] if part.labels else logits
 
 

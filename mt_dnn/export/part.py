@@ -53,7 +53,7 @@ def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
             f"the task {task!r} has a {head.task.task_type} head, which cannot be exported. "
             "Leave out --task to export the encoder."
         )
-    kind, temperature = task_type(head.task), head.card.temperature
+    kind, temperature = task_type(head.task), head.metadata.temperature
     columns = kind.answers or [0]  # without the tags for word pieces, which are never an answer
     output = copy.deepcopy(head.output)
     output.out_features = len(columns)
@@ -61,12 +61,12 @@ def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
         weight.data = weight.data[columns] / temperature
     return Part(
         model,
-        min(model.card.max_seq_len, model.tokenizer.max_length),
+        min(model.metadata.max_seq_len, model.tokenizer.max_length),
         task,
         head.task.task_type,
         kind.answer_names,
         head.task.events,
         None if isinstance(head, TaggingHead) else head.pooler,
-        head.card.pooler_activation,
+        head.metadata.pooler_activation,
         output,
     )

@@ -46,7 +46,7 @@ def calibrate(model: MultiTaskModel, task: str, file: RecordFile, runtime: Runti
         outputs += raw_outputs(model, task, records, runtime)
         labels += [record["label"] for record in records]
     labelled = [n for n, label in enumerate(labels) if label is not None]
-    model.heads[task].card.temperature = fit_temperature(
+    model.heads[task].metadata.temperature = fit_temperature(
         [outputs[n] for n in labelled], [int(labels[n]) for n in labelled]
     )
     return outputs

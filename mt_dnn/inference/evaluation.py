@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from data_utils.errors import InputError
-from data_utils.metrics.accumulator import Scores, Tally, metric_names
+from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.metrics.score_file import ScoreFile
 from data_utils.tasks.base import Decoded, Outputs, Record
 from data_utils.tasks.definition import split_role
@@ -55,7 +55,7 @@ def raw_outputs(
 def _decoded(
     model: MultiTaskModel, task: str, file: RecordFile, runtime: Runtime, known: Iterable[Outputs] | None
 ) -> Iterator[tuple[Record, Decoded]]:
-    temperature, remaining = model.heads[task].card.temperature, iter(known or ())
+    temperature, remaining = model.heads[task].metadata.temperature, iter(known or ())
     for records in chunks(file, ROWS_SORTED_TOGETHER):
         outputs = remaining if known else raw_outputs(model, task, records, runtime)
         for record, own in zip(records, outputs, strict=False):
@@ -72,17 +72,17 @@ def evaluate(
     score_file: Path | None,
     known: Iterable[Outputs] | None = None,
     also: Callable[[Decoded], None] | None = None,
-) -> tuple[Scores, Tally]:
-    tally = Tally(file.task, metric_names(file.task, split))
+) -> tuple[Scores, Accumulator]:
+    accumulator = Accumulator(file.task, metric_names(file.task, split))
     with ExitStack() as stack:
         writer = stack.enter_context(ScoreFile(score_file)) if score_file else None
         for record, row in _decoded(model, task, file, runtime, known):
-            tally.add_decoded(file.kind.gold(record), row, record.get("group"))
+            accumulator.add_decoded(file.kind.gold(record), row, record.get("group"))
             if writer:
                 writer.add(row)
             if also:
                 also(row)
-        scores = tally.scores(trust_labels=split_role(split) != "test")
+        scores = accumulator.scores(trust_labels=split_role(split) != "test")
         if writer:
             writer.finish(scores)
-    return scores, tally
+    return scores, accumulator

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from data_utils.errors import Faults, InputError
-from data_utils.metrics.accumulator import Tally
+from data_utils.metrics.accumulator import Accumulator
 from data_utils.rows.examples import Example
 from data_utils.rows.zero_shot import ZeroShotTask
 from data_utils.tasks import task_type
@@ -18,7 +18,7 @@ from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
 
 
-class Answerer:
+class Pipeline:
     def __init__(
         self,
         models: Sequence[MultiTaskModel],
@@ -45,7 +45,7 @@ class Answerer:
             )
         self.task: TaskDef = zero_shot.target if zero_shot else own
         self.kind = task_type(self.task)
-        limit = min(max_seq_len or first.card.max_seq_len, *(model.tokenizer.max_length for model in models))
+        limit = min(max_seq_len or first.metadata.max_seq_len, *(model.tokenizer.max_length for model in models))
         self.encoder = RowEncoder(
             zero_shot.asked if zero_shot else own, first.tokenizer, limit, with_labels=zero_shot is None
         )
@@ -67,17 +67,17 @@ class Answerer:
     def gold(self, example: Example | None, record: Record) -> Label:
         return example.label if example and self.zero_shot else self.kind.gold(record)
 
-    def tally(self, examples: Iterable[Example], source: Path, metrics: list[str]) -> Tally:
-        faults, tally = Faults(), Tally(self.task, metrics)
+    def accumulate(self, examples: Iterable[Example], source: Path, metrics: list[str]) -> Accumulator:
+        faults, accumulator = Faults(), Accumulator(self.task, metrics)
         for example, record, row in self.answer(self.encode(examples, source, faults)):
-            tally.add_decoded(self.gold(example, record), row, record.get("group"))
+            accumulator.add_decoded(self.gold(example, record), row, record.get("group"))
         faults.check()
-        return tally
+        return accumulator
 
     def _combined(self, members: list[Outputs]) -> Outputs:
         """An ensemble takes the mean of its members' probabilities, or of their values."""
         members = [
-            outputs / model.heads[self.head].card.temperature
+            outputs / model.heads[self.head].metadata.temperature
             for outputs, model in zip(members, self.models, strict=True)
         ]
         if len(members) == 1:

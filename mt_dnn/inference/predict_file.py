@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from data_utils.errors import Faults, InputError
 from data_utils.files import replacing
-from data_utils.metrics.accumulator import Scores, Tally, metric_names
+from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.metrics.score_file import ScoreFile
 from data_utils.rows.examples import Example, ExampleFile
 from data_utils.rows.zero_shot import ZeroShotTask
@@ -19,7 +19,7 @@ from data_utils.tokens.manifest import Manifest, mismatch
 from data_utils.tokens.records import RecordFile, is_preprocessed
 from mt_dnn.config import PredictConfig, checkpoints
 from mt_dnn.console.progress import ProgressBar, remark_on, score_table
-from mt_dnn.inference.pipeline import Answerer
+from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime, started
@@ -33,25 +33,25 @@ def predict_file(config: PredictConfig) -> Scores:
     with started(config) as runtime, ExitStack() as files:
         with runtime.together():
             models = [load_model(path).to(runtime.device) for path in checkpoints(config.checkpoint)]
-            name, answerer, task = _answerer(config, models, runtime)
-            source = _Source(config, name, answerer, task)
+            name, pipeline, task = _pipeline(config, models, runtime)
+            source = _Source(config, name, pipeline, task)
             score_file = files.enter_context(ScoreFile(config.score)) if config.score and runtime.is_main else None
-            writers = _writers(config, source.header, answerer, files) if runtime.is_main else []
-        tally = Tally(task, metric_names(task, config.input.stem))
+            writers = _writers(config, source.header, pipeline, files) if runtime.is_main else []
+        accumulator = Accumulator(task, metric_names(task, config.input.stem))
         with ProgressBar(source.count, "rows") as bar:
             share = runtime.world_size / len(models)
-            for example, record, row in answerer.answer(source.rows(), lambda rows: bar.advance(rows * share)):
-                tally.add_decoded(answerer.gold(example, record), row, record.get("group"))
+            for example, record, row in pipeline.answer(source.rows(), lambda rows: bar.advance(rows * share)):
+                accumulator.add_decoded(pipeline.gold(example, record), row, record.get("group"))
                 for write in writers:
                     write(example.cells if example else [record["uid"]], record, row)
                 if score_file:
                     score_file.add(row)
-        scores = tally.scores(trust_labels=config.with_label)
+        scores = accumulator.scores(trust_labels=config.with_label)
         if score_file:
             score_file.finish(scores)
     if source.cut:
         log.warning(
-            "%s of %s rows were cut to %d tokens.", f"{source.cut:,}", f"{source.count:,}", answerer.encoder.limit
+            "%s of %s rows were cut to %d tokens.", f"{source.cut:,}", f"{source.count:,}", pipeline.encoder.limit
         )
     remark_on(name, scores)
     if scores.metrics:
@@ -61,7 +61,7 @@ def predict_file(config: PredictConfig) -> Scores:
     return scores
 
 
-def _answerer(config: PredictConfig, models: list[MultiTaskModel], runtime: Runtime) -> tuple[str, Answerer, TaskDef]:
+def _pipeline(config: PredictConfig, models: list[MultiTaskModel], runtime: Runtime) -> tuple[str, Pipeline, TaskDef]:
     """The task's name, what answers it, and the definition by which its rows are read and scored."""
     heads, name = models[0].heads, config.task
     choosers = {head: heads[head] for head in heads if heads[head].task.task_type == "Ranking"}
@@ -70,11 +70,11 @@ def _answerer(config: PredictConfig, models: list[MultiTaskModel], runtime: Runt
         name = pick_task(name, heads, config.checkpoint)
         if config.head not in (None, name):
             raise InputError("--head answers another task zero-shot. Name that task with --task.")
-        answerer = Answerer(models, name, runtime, max_seq_len=config.max_seq_len)
-        task = answerer.task
+        pipeline = Pipeline(models, name, runtime, max_seq_len=config.max_seq_len)
+        task = pipeline.task
         if given := load_tasks(config.task_def).get(name) if config.task_def else None:
             task = task.model_copy(update={key: getattr(given, key) for key in given.model_fields_set & _READING_KEYS})
-        return name, answerer, with_metrics(task, config.metric)
+        return name, pipeline, with_metrics(task, config.metric)
     assert name is not None
     known = {head: heads[head].task for head in heads}
     if config.task_def or name in bundled():
@@ -82,24 +82,24 @@ def _answerer(config: PredictConfig, models: list[MultiTaskModel], runtime: Runt
     zero_shot = ZeroShotTask(name, known[pick_task(name, known, "the model, with --task_def,")])
     head = pick_task(config.head, heads if config.head else choosers, config.checkpoint, "--head")
     log.info("Answering %s zero-shot with the head %s.", name, head)
-    answerer = Answerer(models, head, runtime, zero_shot=zero_shot, max_seq_len=config.max_seq_len)
-    return name, answerer, with_metrics(answerer.task, config.metric)
+    pipeline = Pipeline(models, head, runtime, zero_shot=zero_shot, max_seq_len=config.max_seq_len)
+    return name, pipeline, with_metrics(pipeline.task, config.metric)
 
 
 class _Source:
     """The input. It is read through once beforehand, so that a fault in its last row does not cost the whole run."""
 
-    def __init__(self, config: PredictConfig, name: str, answerer: Answerer, task: TaskDef) -> None:
-        self.path, self.answerer, self.faults = config.input, answerer, Faults()
+    def __init__(self, config: PredictConfig, name: str, pipeline: Pipeline, task: TaskDef) -> None:
+        self.path, self.pipeline, self.faults = config.input, pipeline, Faults()
         self.file: RecordFile | ExampleFile
         if is_preprocessed(self.path):
-            if answerer.zero_shot:
+            if pipeline.zero_shot:
                 raise InputError(f"{self.path} holds token ids, but zero-shot needs the text. Pass the TSV as --input.")
             entry = Manifest.read(self.path.parent).tasks.get(name)
             listed = entry and self.path.stem.removeprefix(f"{name}_") in entry.splits
-            if entry and listed and (cause := mismatch(entry, task, answerer.encoder.tokenizer)):
+            if entry and listed and (cause := mismatch(entry, task, pipeline.encoder.tokenizer)):
                 raise InputError(f"{self.path} {cause}. Pass the text file as --input, or run prepro_std.py again.")
-            self.file = RecordFile(self.path, task, answerer.encoder.tokenizer, answerer.encoder.limit)
+            self.file = RecordFile(self.path, task, pipeline.encoder.tokenizer, pipeline.encoder.limit)
             self.header = ["uid"]
             self.count = sum(1 for _ in self.file.scan(need_labels=config.with_label))
         else:
@@ -110,21 +110,21 @@ class _Source:
 
     @property
     def cut(self) -> int:
-        return self.file.cut if isinstance(self.file, RecordFile) else self.answerer.encoder.cut
+        return self.file.cut if isinstance(self.file, RecordFile) else self.pipeline.encoder.cut
 
     def rows(self) -> Iterator[tuple[Example | None, Record]]:
         if isinstance(self.file, RecordFile):
             yield from ((None, record) for record in self.file)
             return
-        yield from (row for row in self.answerer.encode(self.file, self.path, self.faults) if not self.faults.count)
+        yield from (row for row in self.pipeline.encode(self.file, self.path, self.faults) if not self.faults.count)
         self.faults.check()
 
 
 Writer = Callable[[Sequence[object], Record, Decoded], object]
 
 
-def _writers(config: PredictConfig, header: list[str], answerer: Answerer, files: ExitStack) -> list[Writer]:
-    kind, writers = answerer.kind, list[Writer]()
+def _writers(config: PredictConfig, header: list[str], pipeline: Pipeline, files: ExitStack) -> list[Writer]:
+    kind, writers = pipeline.kind, list[Writer]()
     if config.output:
         taken = {fold(name) for name in header}
         added = ["prediction", *kind.probability_columns()]
@@ -135,7 +135,7 @@ def _writers(config: PredictConfig, header: list[str], answerer: Answerer, files
             lambda cells, _, row: put([*cells, row.prediction.label, *kind.probability_cells(row.prediction)])
         )
     if config.soft_labels:
-        if answerer.zero_shot or answerer.task.data_format == "Sequence":
+        if pipeline.zero_shot or pipeline.task.data_format == "Sequence":
             raise InputError("--soft_labels is for a trained classification, regression or ranking task. Leave it out.")
         soft = files.enter_context(files.enter_context(replacing(config.soft_labels)).open("w", encoding="utf-8"))
         writers.append(lambda _, record, row: soft.write(json.dumps(record | {"softlabel": row.scores}) + "\n"))

@@ -17,8 +17,8 @@ from data_utils.tasks.base import Prediction, Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.row_encoder import RowEncoder
 from mt_dnn.config import Device, Hardware, Precision
-from mt_dnn.inference.pipeline import Answerer
-from mt_dnn.modeling.batching import by_length, pack
+from mt_dnn.inference.pipeline import Pipeline
+from mt_dnn.modeling.batching import by_length, unpadded
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
@@ -63,18 +63,18 @@ class Predictor:
         """
         if not isinstance(task, str):
             raise InputError(f"the task's name comes before the rows. Give one of: {', '.join(self.tasks)}.")
-        answerer = Answerer([self._model], pick_task(task, self._model.heads, "the model"), self._runtime)
-        answers = answerer.answer((None, record) for record in _records(rows, "rows", answerer.encoder))
+        pipeline = Pipeline([self._model], pick_task(task, self._model.heads, "the model"), self._runtime)
+        answers = pipeline.answer((None, record) for record in _records(rows, "rows", pipeline.encoder))
         return [row.prediction for _, _, row in answers]
 
     def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """The mean of the encoder's last layer over each text's tokens, as an array of [texts, width]."""
         task, runtime = TaskDef(data_format="PremiseOnly", task_type="Regression"), self._runtime
-        records = _records(texts, "texts", RowEncoder(task, self._model.tokenizer, self._model.card.max_seq_len))
+        records = _records(texts, "texts", RowEncoder(task, self._model.tokenizer, self._model.metadata.max_seq_len))
         vectors = np.zeros((len(records), self._model.encoder.width), np.float32)
         with torch.inference_mode(), runtime.autocast():
             for rows in by_length(records, runtime.tokens_per_batch, runtime.rows_per_batch):
-                tokens = pack([records[n] for n in rows], runtime.device, events=None)
+                tokens = unpadded([records[n] for n in rows], runtime.device, events=None)
                 hidden = tokens.pad(self._model.encoder(tokens).float()) * tokens.mask[..., None]
                 vectors[rows] = (hidden.sum(1) / tokens.mask.sum(1, keepdim=True)).cpu().numpy()
         return vectors

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from data_utils.errors import Faults, InputError, located
-from data_utils.metrics.accumulator import Scores, Tally, metric_names
+from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.prepro import with_inferred_labels
 from data_utils.rows.examples import ExampleFile
 from data_utils.tables import has_header, read_table, text_lines
@@ -44,7 +44,7 @@ def score_labels(name: str, task: TaskDef, gold: Path, predictions: Path) -> Sco
     task = with_inferred_labels(
         name, task, Path(task.files["train"]) if Path(task.files.get("train", "")).is_file() else gold
     )
-    faults, kind, tally = Faults(), task_type(task), Tally(task, metric_names(task, gold.stem))
+    faults, kind, accumulator = Faults(), task_type(task), Accumulator(task, metric_names(task, gold.stem))
     examples = ExampleFile(gold, task, faults, need_labels=True)
     rows = guesses = 0
     for example, predicted in zip_longest(examples, _predicted(predictions, faults)):
@@ -52,11 +52,11 @@ def score_labels(name: str, task: TaskDef, gold: Path, predictions: Path) -> Sco
         if example is not None and predicted is not None:
             try:
                 guess = kind.parse_guess(predicted[1], example.parts.candidate_ids, example.parts.count)
-                tally.add(example.label, guess, example.group)
+                accumulator.add(example.label, guess, example.group)
             except InputError as error:
                 faults.add(predictions, predicted[0], str(error))
     faults.check()
     if rows != guesses:
         cause = f"holds {guesses:,} predictions for the {rows:,} rows of {gold}. Give one for each row, in order."
         raise InputError(located(predictions, None, cause))
-    return tally.scores()
+    return accumulator.scores()

@@ -61,7 +61,7 @@ class Tokens:
         )
 
 
-def pack(records: Sequence[Record], device: torch.device, *, events: int | None) -> Tokens:
+def unpadded(records: Sequence[Record], device: torch.device, *, events: int | None) -> Tokens:
     """The head reads each sequence's first token and its `events`, or with None every token."""
     ids, types = ([ids for record in records for ids in sequences(record, key)] for key in ("token_id", "type_id"))
     lengths = np.array([len(sequence) for sequence in ids])

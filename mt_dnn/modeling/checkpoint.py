@@ -1,4 +1,4 @@
-"""Model folders: weights, encoder configuration, tokenizer and card. Nothing in them is pickled."""
+"""Model folders: weights, encoder configuration, tokenizer and metadata. Nothing in them is pickled."""
 
 import errno
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from torch import Tensor
 from data_utils.errors import InputError, located
 from data_utils.tokens.tokenizer import Tokenizer, model_source
 from mt_dnn.modeling.encoder import build_encoder
-from mt_dnn.modeling.metadata import ModelCard
+from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
 
 WEIGHTS = "model.safetensors"
@@ -36,7 +36,7 @@ def save_model(model: MultiTaskModel, folder: Path) -> None:
     """Write into an empty folder, as `data_utils.files.replacing_folder` gives."""
     (folder / "config.json").write_text(model.encoder.config_json(), encoding="utf-8")
     model.tokenizer.save(folder)
-    model.card.write(folder)
+    model.metadata.write(folder)
     write_tensors(model.state_dict(), folder / WEIGHTS)
 
 
@@ -60,7 +60,7 @@ def set_weights(model: MultiTaskModel, weights: Mapping[str, Tensor], origin: Pa
 def load_model(checkpoint: str | Path, dropout: float | None = None) -> MultiTaskModel:
     """The model in a model folder, or a run folder's best."""
     folder = Path(model_source(str(checkpoint)))
-    card = ModelCard.read(folder)
-    model = MultiTaskModel(build_encoder(folder, dropout), Tokenizer.load(str(folder)), card)
+    metadata = ModelMetadata.read(folder)
+    model = MultiTaskModel(build_encoder(folder, dropout), Tokenizer.load(str(folder)), metadata)
     set_weights(model, read_tensors(folder / WEIGHTS), folder / WEIGHTS)
     return model.eval()

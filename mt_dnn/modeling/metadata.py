@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 FILE = "mt_dnn.json"
 
 
-class HeadCard(BaseModel):
+class HeadMetadata(BaseModel):
     definition: TaskDef
     label_counts: list[int] = []  # in the training data
     temperature: float = Field(default=1.0, gt=0)  # divides the logits in prediction
@@ -25,13 +25,13 @@ class HeadCard(BaseModel):
         return definition.stored()
 
 
-class ModelCard(BaseModel):
+class ModelMetadata(BaseModel):
     format_version: int = FORMAT_VERSION
     max_seq_len: int
-    tasks: dict[str, HeadCard]
+    tasks: dict[str, HeadMetadata]
 
     @classmethod
-    def read(cls, folder: Path) -> "ModelCard":
+    def read(cls, folder: Path) -> "ModelMetadata":
         path = folder / FILE
         if not path.is_file():
             what = f"has no {FILE}, so it is not a trained model" if folder.exists() else "no such run or model"
@@ -39,8 +39,8 @@ class ModelCard(BaseModel):
         return read_versioned(path, cls, FORMAT_VERSION, "Restore the folder from a copy, or train again.")
 
     @classmethod
-    def find(cls, checkpoint: str) -> "ModelCard":
-        """The card of a model folder, or of a run folder's best model."""
+    def find(cls, checkpoint: str) -> "ModelMetadata":
+        """The metadata of a model folder, or of a run folder's best model."""
         return cls.read(Path(model_source(checkpoint)))
 
     def write(self, folder: Path) -> None:

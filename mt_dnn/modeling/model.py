@@ -10,20 +10,20 @@ from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.encoder import Encoder
 from mt_dnn.modeling.heads import HEADS
 from mt_dnn.modeling.heads.base import Batch, Head
-from mt_dnn.modeling.metadata import ModelCard
+from mt_dnn.modeling.metadata import ModelMetadata
 
 
 class MultiTaskModel(nn.Module):
-    def __init__(self, encoder: Encoder, tokenizer: Tokenizer, card: ModelCard) -> None:
+    def __init__(self, encoder: Encoder, tokenizer: Tokenizer, metadata: ModelMetadata) -> None:
         super().__init__()
         if tokenizer.vocab_size > encoder.word_embeddings.num_embeddings:
             raise InputError(
                 f"the tokenizer has {tokenizer.vocab_size:,} tokens and the encoder only "
                 f"{encoder.word_embeddings.num_embeddings:,}. Use the tokenizer that belongs to the model."
             )
-        self.encoder, self.tokenizer, self.card = encoder, tokenizer, card
+        self.encoder, self.tokenizer, self.metadata = encoder, tokenizer, metadata
         self.heads: dict[str, Head] = {}
-        for name, head in card.tasks.items():
+        for name, head in metadata.tasks.items():
             self.heads[name] = HEADS[head.definition.task_type](head, encoder, tokenizer)
             self.add_module(f"head:{name}", self.heads[name])  # the prefix allows a task to be called `train`
 

@@ -9,7 +9,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 
-class Journal:
+class MetricsLog:
     """Each log is written whole at every entry, and cut back to its saved size on resuming."""
 
     def __init__(self, folder: Path, tensorboard_dir: Path, sizes: Mapping[str, int]) -> None:

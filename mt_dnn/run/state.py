@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from data_utils.files import read_versioned
 from data_utils.metrics.accumulator import Scores
-from mt_dnn.modeling.metadata import HeadCard
+from mt_dnn.modeling.metadata import HeadMetadata
 
 FORMAT_VERSION = 1
 PROGRESS = "progress.json"
@@ -56,7 +56,7 @@ class Outcome(BaseModel):
     identity: dict[str, Any]
     hardware: str
     methods: dict[str, str]
-    tasks: dict[str, HeadCard]
+    tasks: dict[str, HeadMetadata]
     evaluations: list[Evaluation]
 
     @classmethod

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from data_utils.errors import InputError, located
 from data_utils.files import check_version, read_versioned, write_text
-from data_utils.metrics.accumulator import Scores, Tally
+from data_utils.metrics.accumulator import Accumulator, Scores
 from data_utils.metrics.answers import StoredAnswers
 from mt_dnn.study.settings import Exam
 
@@ -71,9 +71,9 @@ class Run(BaseModel):
             figures = {"value": f"{scores.metrics[metric]:.8g}", "baseline": f"{baseline:.8g}", "rows": scores.rows}
             self.scores.append(Score.model_validate({"task": task, "split": split, "metric": metric} | figures))
 
-    def add_answers(self, task: str, split: str, tally: Tally) -> None:
-        self.add(task, split, tally.scores())
-        self.details.answers.setdefault(task, {})[split] = StoredAnswers.of(tally.answers())
+    def add_answers(self, task: str, split: str, accumulator: Accumulator) -> None:
+        self.add(task, split, accumulator.scores())
+        self.details.answers.setdefault(task, {})[split] = StoredAnswers.of(accumulator.answers())
 
 
 class Results:

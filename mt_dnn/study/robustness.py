@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from data_utils.errors import Faults, InputError
-from data_utils.metrics.accumulator import Scores, Tally, metric_names
+from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.rows.examples import Example, labelled_examples
 from data_utils.rows.typos import with_typos
 from data_utils.tasks import task_type
@@ -15,7 +15,7 @@ from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.records import is_preprocessed
 from mt_dnn.adversarial.attack import attacked
 from mt_dnn.adversarial.problem import problem_at
-from mt_dnn.inference.pipeline import Answerer
+from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.batching import by_length
 from mt_dnn.modeling.encoder import EMBEDDINGS
 from mt_dnn.modeling.model import MultiTaskModel
@@ -37,20 +37,22 @@ def _sample(examples: list[Example], trials: Trials) -> list[Example]:
     return drawn
 
 
-def _under_attack(answerer: Answerer, examples: list[Example], tally: Tally, size: float, steps: int) -> Tally:
-    model, runtime, kind = answerer.models[0], answerer.runtime, answerer.kind
-    head = model.heads[answerer.head]
-    records = [record for _, record in answerer.encode(examples, "", Faults())]  # the clean trial has checked them
+def _under_attack(
+    pipeline: Pipeline, examples: list[Example], accumulator: Accumulator, size: float, steps: int
+) -> Accumulator:
+    model, runtime, kind = pipeline.models[0], pipeline.runtime, pipeline.kind
+    head = model.heads[pipeline.head]
+    records = [record for _, record in pipeline.encode(examples, "", Faults())]  # the clean trial has checked them
     for rows in by_length(records, runtime.tokens_per_batch // 2, runtime.rows_per_batch):
         batch = head.collate([records[n] for n in rows], runtime.device)
         with runtime.autocast():
             problem = problem_at(
-                EMBEDDINGS, model, answerer.head, batch, head.target(batch, head.units(batch.records), False)
+                EMBEDDINGS, model, pipeline.head, batch, head.target(batch, head.units(batch.records), False)
             )
             outputs = attacked(problem, size, steps, FP16_SCALE if runtime.precision == "fp16" else 1.0)
         for record, own in zip(batch.records, head.by_row(outputs.cpu().numpy(), batch), strict=True):
-            tally.add_decoded(kind.gold(record), kind.decode(record, own), record.get("group"))
-    return tally
+            accumulator.add_decoded(kind.gold(record), kind.decode(record, own), record.get("group"))
+    return accumulator
 
 
 def default_metrics(task: TaskDef) -> list[str]:
@@ -64,25 +66,25 @@ def try_model(
     """Each condition with its scores. The rows and typos are the same for every model."""
     if is_preprocessed(path):
         raise InputError(f"{path} holds token ids, but typos need the text. Pass the TSV or table as --input.")
-    answerer = Answerer([model.eval().requires_grad_(False)], name, runtime)
-    task, examples = answerer.task, _sample(labelled_examples(path, answerer.task), trials)
-    yield "clean", answerer.tally(examples, path, list(metrics)).scores()
+    pipeline = Pipeline([model.eval().requires_grad_(False)], name, runtime)
+    task, examples = pipeline.task, _sample(labelled_examples(path, pipeline.task), trials)
+    yield "clean", pipeline.accumulate(examples, path, list(metrics)).scores()
     for size in trials.sizes:
         yield (
             f"attack {size:g}",
-            _under_attack(answerer, examples, Tally(task, [*metrics]), size, trials.steps).scores(),
+            _under_attack(pipeline, examples, Accumulator(task, [*metrics]), size, trials.steps).scores(),
         )
     for share in trials.typos:
         mistyped = [with_typos(example, share, trials.seed) for example in examples]
-        yield f"typos {share:g}", answerer.tally(mistyped, path, list(metrics)).scores()
+        yield f"typos {share:g}", pipeline.accumulate(mistyped, path, list(metrics)).scores()
 
 
 def try_contrast_sets(
     model: MultiTaskModel, name: str, folder: Path, metrics: Sequence[str], runtime: Runtime
 ) -> Iterator[tuple[str, Scores]]:
-    answerer = Answerer([model], name, runtime)
+    pipeline = Pipeline([model], name, runtime)
     for split in CONTRAST_SPLITS:
         if (path := folder / f"{name}_{split}.tsv").is_file():
-            whole_groups = [x for x in metric_names(answerer.task, split) if x in ("GroupEM", "Consistency")]
+            whole_groups = [x for x in metric_names(pipeline.task, split) if x in ("GroupEM", "Consistency")]
             names = list(dict.fromkeys([*metrics, *whole_groups]))
-            yield split, answerer.tally(labelled_examples(path, answerer.task), path, names).scores()
+            yield split, pipeline.accumulate(labelled_examples(path, pipeline.task), path, names).scores()

@@ -38,8 +38,8 @@ def read_run(folder: Path) -> Run:
     config = saved_config(folder)
     details = Details(methods=outcome.methods, losses=_losses(folder / "metrics.jsonl"))
     settings = learning_settings(config) | outcome.identity
-    for name, card in outcome.tasks.items():
-        details.label_counts[name] = dict(zip(card.definition.label_names, card.label_counts, strict=False))
+    for name, metadata in outcome.tasks.items():
+        details.label_counts[name] = dict(zip(metadata.definition.label_names, metadata.label_counts, strict=False))
     run = Run(
         run=str(folder),
         trained_on="+".join(outcome.tasks),

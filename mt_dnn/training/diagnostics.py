@@ -1,4 +1,4 @@
-"""The figures of a run's updates: gathered, written to the journal, and checked for trouble."""
+"""The figures of a run's updates: gathered, written to the metrics log, and checked for trouble."""
 
 import logging
 import math
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from data_utils.errors import InputError
 from mt_dnn.adversarial.methods import Method
-from mt_dnn.run.metrics_log import Journal
+from mt_dnn.run.metrics_log import MetricsLog
 from mt_dnn.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -20,11 +20,11 @@ _COUNTS = ("dead_gradients", "skipped_updates")  # summed over the updates; the 
 _LEAST_RISE, _LEAST_DIVERGENCE = 1e-3, 1e-7
 
 
-class Monitor:
+class Diagnostics:
     """Gathers the updates' figures on the device, and fetches them only when they are logged."""
 
-    def __init__(self, journal: Journal | None, methods: Mapping[str, Method | None], runtime: Runtime) -> None:
-        self.journal, self.methods, self.runtime = journal, methods, runtime
+    def __init__(self, metrics_log: MetricsLog | None, methods: Mapping[str, Method | None], runtime: Runtime) -> None:
+        self.metrics_log, self.methods, self.runtime = metrics_log, methods, runtime
         self._window: dict[tuple[str, str], list[Tensor]] = defaultdict(list)
         self._epoch: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         self._warned: set[str] = set()
@@ -59,11 +59,11 @@ class Monitor:
             self._losses[task] = figures["loss"]
             for name, value in figures.items():
                 self._epoch[task][name].append(value)
-            if self.journal:
+            if self.metrics_log:
                 figures = figures | {"learning_rate": rate}
                 place = {"step": step, "epoch": epoch, "task": task, "seconds": round(seconds, 3)}
-                self.journal.entry(place | figures | {x: round(figures[x]) for x in _COUNTS if x in figures})
-                self.journal.scalars(step, task, figures)
+                self.metrics_log.entry(place | figures | {x: round(figures[x]) for x in _COUNTS if x in figures})
+                self.metrics_log.scalars(step, task, figures)
 
     def end_epoch(self) -> None:
         """Say what the perturbations did, and warn if that was nothing."""

@@ -11,11 +11,11 @@ from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import model_source
 from mt_dnn.adversarial.methods import Method, described, idle_settings, resolve
 from mt_dnn.config import TrainConfig
-from mt_dnn.modeling import metadata as model_card
+from mt_dnn.modeling import metadata
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.modeling.encoder import load_encoder
 from mt_dnn.modeling.heads import HEADS
-from mt_dnn.modeling.metadata import HeadCard, ModelCard
+from mt_dnn.modeling.metadata import HeadMetadata, ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.training.data import TrainData
 
@@ -87,16 +87,16 @@ def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
 def new_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
     """The model at the start of a run. From a trained model, it takes the heads whose names and labels match."""
     cards = {
-        name: HeadCard(
+        name: HeadMetadata(
             definition=task if task.dropout_p is not None else task.model_copy(update={"dropout_p": config.dropout_p}),
             label_counts=data.train[name].label_counts,
         )
         for name, task in data.tasks.items()
     }
     source, named = model_source(data.source), config.init_checkpoint or data.source
-    trained = load_model(source, config.bert_dropout_p) if (Path(source) / model_card.FILE).is_file() else None
+    trained = load_model(source, config.bert_dropout_p) if (Path(source) / metadata.FILE).is_file() else None
     encoder = trained.encoder if trained else load_encoder(source, config.bert_dropout_p)
-    model = MultiTaskModel(encoder, data.tokenizer, ModelCard(max_seq_len=data.max_seq_len, tasks=cards))
+    model = MultiTaskModel(encoder, data.tokenizer, ModelMetadata(max_seq_len=data.max_seq_len, tasks=cards))
     for name, head in model.heads.items():
         if trained is None:
             head.start_from(source)
@@ -106,6 +106,6 @@ def new_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
             log.warning("%s: a new head, as the one in %s has other labels, events or task type.", name, named)
         else:
             head.load_state_dict(old.state_dict())
-            head.card.pooler_activation = old.card.pooler_activation
+            head.metadata.pooler_activation = old.metadata.pooler_activation
             log.info("%s: continuing with the head in %s.", name, named)
     return model

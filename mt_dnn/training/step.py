@@ -50,7 +50,7 @@ class Objective(nn.Module):
         return lesson.rest, lesson.figures
 
 
-class Learner:
+class TrainStep:
     def __init__(
         self,
         model: MultiTaskModel,

@@ -15,16 +15,16 @@ from mt_dnn.console.progress import ProgressBar, remark_on, score_table
 from mt_dnn.console.signals import Stopped, stop_requests
 from mt_dnn.modeling.checkpoint import load_model, read_tensors, save_model, write_tensors
 from mt_dnn.run.folder import RunFolder, refuse_changes
-from mt_dnn.run.metrics_log import Journal
+from mt_dnn.run.metrics_log import MetricsLog
 from mt_dnn.run.state import PROGRESS, RESULTS, Evaluation, Outcome, Progress
 from mt_dnn.runtime import Runtime, seeded, started
 from mt_dnn.training.data import TrainData, chosen_tasks, load_data
-from mt_dnn.training.diagnostics import Monitor
+from mt_dnn.training.diagnostics import Diagnostics
 from mt_dnn.training.optim import learning_rate
 from mt_dnn.training.sampler import Sampler
 from mt_dnn.training.setup import distilled_tasks, new_model, task_methods, warn_of_idle_flags
-from mt_dnn.training.step import Learner
-from mt_dnn.training.validation import Examiner, merit
+from mt_dnn.training.step import TrainStep
+from mt_dnn.training.validation import Validator, merit
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class Trainer:
         self.config, self.data, self.folder, self.runtime = config, data, folder, runtime
         self.sampler = Sampler({name: rows.lengths for name, rows in data.train.items()}, config)
         self.total = config.epochs * len(self.sampler)
-        self.examiner = Examiner(data.held_out, config, runtime)
+        self.validator = Validator(data.held_out, config, runtime)
         methods = task_methods(data.tasks, config)
         warn_of_idle_flags(data, methods, config)
         named = config.init_checkpoint or data.source
@@ -81,17 +81,17 @@ class Trainer:
                 refuse_changes(saved.identity, self.progress.identity, folder.path)
                 self.progress = saved
             self.model = load_model(point) if point else new_model(data, config)
-        self.learner = Learner(self.model, methods, config, runtime, distilled_tasks(data, config))
+        self.train_step = TrainStep(self.model, methods, config, runtime, distilled_tasks(data, config))
         if point:
-            self.learner.optimizer.load(read_tensors(point / OPTIMIZER))
+            self.train_step.optimizer.load(read_tensors(point / OPTIMIZER))
         if self.progress.scaler:
-            self.learner.scaler.load_state_dict(self.progress.scaler)
-        self.journal = None
+            self.train_step.scaler.load_state_dict(self.progress.scaler)
+        self.metrics_log = None
         with runtime.together():
             if runtime.is_main:
                 folder.begin()
-                self.journal = Journal(folder.path, config.tensorboard_logdir, self.progress.log_sizes)
-        self.monitor = Monitor(self.journal, methods, runtime)
+                self.metrics_log = MetricsLog(folder.path, config.tensorboard_logdir, self.progress.log_sizes)
+        self.diagnostics = Diagnostics(self.metrics_log, methods, runtime)
         self._clock = time.perf_counter()
 
     def fit(self) -> None:
@@ -106,7 +106,7 @@ class Trainer:
         with stop_requests() as signals, ProgressBar(self.total, "updates", progress.step) as bar:
             while progress.epoch < config.epochs and not self._out_of_patience():
                 self._train_epoch(bar, signals)
-                self.monitor.end_epoch()
+                self.diagnostics.end_epoch()
                 self._evaluate(mid_epoch=False)
                 progress.epoch += 1
                 self._save_last()
@@ -122,12 +122,14 @@ class Trainer:
             if step < progress.step:
                 continue
             records, rate = self.data.train[task].take(rows), learning_rate(config, step, self.total)
-            self.monitor.add(task, self.learner.update(task, records, step, rate, probe=seen[task] % PROBE_EVERY == 1))
+            self.diagnostics.add(
+                task, self.train_step.update(task, records, step, rate, probe=seen[task] % PROBE_EVERY == 1)
+            )
             progress.step = done = step + 1
             saving = config.save_per_updates and done % config.save_per_updates == 0
             if done % config.log_per_updates == 0 or done == end or saving:
                 self._log()
-            bar.show(done, f"epoch {progress.epoch}; {self.monitor.summary}".strip("; "), now=done == end)
+            bar.show(done, f"epoch {progress.epoch}; {self.diagnostics.summary}".strip("; "), now=done == end)
             if saving and config.save_per_updates_on:
                 self._evaluate(mid_epoch=True)
             if saving and done < end:
@@ -135,34 +137,34 @@ class Trainer:
             self._stop_if_asked(signals, saved=False)
 
     def _log(self) -> None:
-        progress, figures = self.progress, self.monitor.fetch()
+        progress, figures = self.progress, self.diagnostics.fetch()
         progress.seconds += time.perf_counter() - self._clock
         rate = learning_rate(self.config, progress.step - 1, self.total)
-        self.monitor.write(figures, progress.step, progress.epoch, progress.seconds, rate)
+        self.diagnostics.write(figures, progress.step, progress.epoch, progress.seconds, rate)
         self._clock = time.perf_counter()
 
     def _evaluate(self, *, mid_epoch: bool) -> None:
         """Score dev, and keep the model if it is the best so far. Without a dev score, the latest is the best."""
         progress = self.progress
-        found = self._examine("dev", progress.epoch, progress.step, mid_epoch)
+        found = self._validate("dev", progress.epoch, progress.step, mid_epoch)
         score = merit(self.model, found)
         if self.config.score_test == "each":
-            found += self._examine("test", progress.epoch, progress.step, mid_epoch)
+            found += self._validate("test", progress.epoch, progress.step, mid_epoch)
         if score is None or progress.best_score is None or score > progress.best_score:
             progress.best_score, progress.best_epoch, progress.best_step = score, progress.epoch, progress.step
             with self.runtime.together():
                 if self.runtime.is_main:
                     with replacing_folder(self.folder.best) as scratch:
                         save_model(self.model, scratch)
-                self.examiner.keep_answers(found)
+                self.validator.keep_answers(found)
         self._clock = time.perf_counter()
 
-    def _examine(self, role: str, epoch: int, step: int, mid_epoch: bool) -> list[Evaluation]:
-        found = self.examiner.run(self.model, role, epoch, step, mid_epoch=mid_epoch)
+    def _validate(self, role: str, epoch: int, step: int, mid_epoch: bool) -> list[Evaluation]:
+        found = self.validator.run(self.model, role, epoch, step, mid_epoch=mid_epoch)
         self.progress.evaluations += found
-        if self.journal:
+        if self.metrics_log:
             for evaluation in found:
-                self.journal.scalars(step, f"{evaluation.task}/{evaluation.split}", evaluation.scores.metrics)
+                self.metrics_log.scalars(step, f"{evaluation.task}/{evaluation.split}", evaluation.scores.metrics)
         return found
 
     def _out_of_patience(self) -> bool:
@@ -174,11 +176,14 @@ class Trainer:
 
     def _save_last(self) -> None:
         with self.runtime.together():
-            if self.journal:
-                self.progress.log_sizes, self.progress.scaler = self.journal.sizes(), self.learner.scaler.state_dict()
+            if self.metrics_log:
+                self.progress.log_sizes, self.progress.scaler = (
+                    self.metrics_log.sizes(),
+                    self.train_step.scaler.state_dict(),
+                )
                 with replacing_folder(self.folder.last) as scratch:
                     save_model(self.model, scratch)
-                    write_tensors(self.learner.optimizer.state(), scratch / OPTIMIZER)
+                    write_tensors(self.train_step.optimizer.state(), scratch / OPTIMIZER)
                     (scratch / PROGRESS).write_text(self.progress.model_dump_json(), encoding="utf-8")
         self._clock = time.perf_counter()
 
@@ -199,7 +204,7 @@ class Trainer:
             if progress.best_step != progress.step:
                 self.model = load_model(self.folder.best).to(self.runtime.device)
             mid_epoch = progress.best_step % len(self.sampler) > 0
-            self.examiner.keep_answers(self._examine("test", progress.best_epoch, progress.best_step, mid_epoch))
+            self.validator.keep_answers(self._validate("test", progress.best_epoch, progress.best_step, mid_epoch))
         best = {(x.task, x.split): x.scores for x in progress.evaluations if x.step == progress.best_step}
         by_task: dict[str, dict[str, dict[str, float | str]]] = {name: {} for name in self.data.tasks}
         for (task, split), scores in best.items():
@@ -209,8 +214,8 @@ class Trainer:
             outcome = Outcome(
                 scores=by_task,
                 hardware=self.runtime.describe(),
-                methods={name: described(method) for name, method in self.learner.methods.items()},
-                tasks=self.model.card.tasks,
+                methods={name: described(method) for name, method in self.train_step.methods.items()},
+                tasks=self.model.metadata.tasks,
                 **progress.model_dump(include=set(Outcome.model_fields)),
             )
             write_text(self.folder.path / RESULTS, outcome.model_dump_json(indent=1) + "\n")

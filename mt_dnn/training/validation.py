@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from data_utils.files import write_text
-from data_utils.metrics.accumulator import Tally, metric_names
+from data_utils.metrics.accumulator import Accumulator, metric_names
 from data_utils.metrics.answers import StoredAnswers
 from data_utils.metrics.functions import METRICS
 from data_utils.tasks.base import Decoded, Prediction
@@ -19,10 +19,10 @@ from mt_dnn.training.data import Split
 log = logging.getLogger(__name__)
 
 
-class Examiner:
+class Validator:
     def __init__(self, splits: Sequence[Split], config: TrainConfig, runtime: Runtime) -> None:
         self.splits, self.config, self.runtime = splits, config, runtime
-        self.tallies: dict[tuple[str, str], Tally] = {}  # the latest, by task and split
+        self.accumulators: dict[tuple[str, str], Accumulator] = {}  # the latest, by task and split
 
     def run(self, model: MultiTaskModel, role: str, epoch: int, step: int, *, mid_epoch: bool) -> list[Evaluation]:
         """Score the dev or the test splits. A task's first dev split also sets its temperature."""
@@ -36,7 +36,7 @@ class Examiner:
                 known = calibrate(model, split.task, split.file, runtime)
             stem = f"{split.task}_{split.name}_scores_{unit}"
             rows: list[Decoded] = []
-            scores, self.tallies[split.task, split.name] = evaluate(
+            scores, self.accumulators[split.task, split.name] = evaluate(
                 model,
                 split.task,
                 split.name,
@@ -60,7 +60,7 @@ class Examiner:
         """Store the latest answers on these splits, by which a report compares this run with others."""
         for found in evaluations if self.runtime.is_main else ():
             if found.scores.metrics:
-                stored = StoredAnswers.of(self.tallies[found.task, found.split].answers())
+                stored = StoredAnswers.of(self.accumulators[found.task, found.split].answers())
                 write_text(answers_file(self.config.output_dir, found.task, found.split), stored.model_dump_json())
 
 

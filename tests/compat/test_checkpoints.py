@@ -12,7 +12,7 @@ import yaml
 from transformers import AutoModel
 
 from mt_dnn import Predictor
-from mt_dnn.training.step import Learner
+from mt_dnn.training.step import TrainStep
 from tests.support.helpers import read_json, read_lines, weights, write_tasks
 
 TaskType = enum.IntEnum("TaskType", "Classification Regression Ranking Span SeqenceLabeling")
@@ -249,7 +249,7 @@ def test_a_run_from_a_config_file_names_the_pt_and_resumes_without_it(run, tiny,
     saved = yaml.safe_load((tmp_path / "whole/config.yml").read_text())
     assert (saved["init_checkpoint"], saved["learning_rate"]) == (str(tmp_path / "model_0.pt"), 1e-5)
 
-    update = Learner.update
+    update = TrainStep.update
 
     def interrupted(self, task, records, step, *args, **options):
         if step == 5:
@@ -257,7 +257,7 @@ def test_a_run_from_a_config_file_names_the_pt_and_resumes_without_it(run, tiny,
         return update(self, task, records, step, *args, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Learner, "update", interrupted)
+        patch.setattr(TrainStep, "update", interrupted)
         run("train", "--config", "c.yml", "--output_dir", "parts", fails=True)
     (tmp_path / "model_0.pt").unlink()
     assert "Resuming after update 4" in run("train", "--resume", "--output_dir", "parts").out

@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModel
 
 from data_utils.errors import InputError
-from data_utils.metrics.accumulator import Tally
+from data_utils.metrics.accumulator import Accumulator
 from data_utils.task_loading import load_tasks
 from data_utils.tasks import task_type
 from data_utils.tokens.tokenizer import Tokenizer
@@ -84,15 +84,15 @@ def test_our_json_lines_equal_upstreams(run, samples, tmp_path, model):
 def test_our_metrics_on_the_stored_predictions_equal_the_stored_values(samples, folder, dataset):
     task = load_tasks(definitions(samples))[dataset.split("_")[0]]
     stored = read_json(samples / folder / f"{dataset}_dev_scores_epoch_0.json")
-    kind, tally = task_type(task), Tally(task, list(stored["metrics"]))
+    kind, accumulator = task_type(task), Accumulator(task, list(stored["metrics"]))
     for n, record in enumerate(read_lines(samples / f"canonical/{BERT}/{dataset}_dev.json")):
         guess = stored["scores" if dataset == "similar" else "predictions"][n]
         if dataset == "timex":
             guess = [guess[start] for start in kind.word_starts(record)]
         elif dataset == "ending":
             guess = stored["predictions"][2 * n : 2 * n + 2].index(1)
-        tally.add(kind.gold(record), guess, None, stored["scores"][2 * n + 1] if dataset == "duration" else None)
-    assert tally.scores().metrics == pytest.approx(stored["metrics"], abs=1e-9)
+        accumulator.add(kind.gold(record), guess, None, stored["scores"][2 * n + 1] if dataset == "duration" else None)
+    assert accumulator.scores().metrics == pytest.approx(stored["metrics"], abs=1e-9)
 
 
 def test_the_command_of_upstreams_readme_runs(run, samples, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from data_utils.metrics import entities
-from data_utils.metrics.accumulator import Tally
+from data_utils.metrics.accumulator import Accumulator
 from data_utils.tasks.definition import TaskDef
 from tests.support.helpers import read_json, write_rows
 
@@ -120,9 +120,9 @@ def test_the_published_mctaco_predictions(run, shared, tmp_path):
 def test_f1_scores_equal_scikit_learns(seed):
     task = TaskDef(data_format="PremiseOnly", task_type="Classification", n_class=6, no_relation="2")
     gold, guess = np.random.default_rng(seed).integers(5, size=(2, 1 + 3 * seed))
-    tally = Tally(task, ["F1", "F1MAC", "F1MIC", "F1REL"])
+    accumulator = Accumulator(task, ["F1", "F1MAC", "F1MIC", "F1REL"])
     for row in zip(gold, guess, strict=True):
-        tally.add(*row, None)
+        accumulator.add(*row, None)
     ways = [("micro", [1]), ("macro", None), ("micro", None), ("micro", [0, 1, 3, 4, 5])]
     expected = [100 * f1_score(gold, guess, average=way, labels=labels, zero_division=0) for way, labels in ways]
-    assert list(tally.scores().metrics.values()) == pytest.approx(expected)
+    assert list(accumulator.scores().metrics.values()) == pytest.approx(expected)

@@ -13,7 +13,7 @@ import transformers
 import mt_dnn
 from data_utils.settings import MethodName
 from mt_dnn import AdversarialTeacher, InputError, Predictor, TrainConfig, train
-from tests.support.helpers import ROOT, STOCK, WALKED, python, tiny_config, write_tasks
+from tests.support.helpers import BERT_SHAPED, ROOT, STOCK, python, tiny_config, write_tasks
 
 MORE_TASKS = """
 asked: {data_format: PremiseAndMultiHypothesis, task_type: Ranking, files: {train: asked.csv, dev: asked.csv},
@@ -260,7 +260,7 @@ def test_without_a_perturbation_each_method_is_the_stock_loss(problem, method):
 @pytest.mark.parametrize(
     ("family", "method", "layer", "site"),
     [("bert", method, 1, "attention") for method in get_args(MethodName)[1:]]
-    + [(family, "alice", 3, "attention") for family in WALKED]
+    + [(family, "alice", 3, "attention") for family in BERT_SHAPED]
     + [(family, "alice", layer, "hidden") for family in ["roberta", *STOCK[1:]] for layer in (1, 3)],
 )
 def test_gradient_checkpointing_changes_nothing(family, method, layer, site, highest_layer):
@@ -275,7 +275,7 @@ def test_gradient_checkpointing_changes_nothing(family, method, layer, site, hig
     assert not any(module._forward_pre_hooks for module in model.modules())
 
 
-@pytest.mark.parametrize("family", WALKED + STOCK)
+@pytest.mark.parametrize("family", BERT_SHAPED + STOCK)
 def test_the_perturbation_raises_the_loss_on_every_family(family):
     model, batch = stock_problem("two classes", family)
     teacher = AdversarialTeacher(model, "ml_alice", adv_site="hidden", adv_alpha=0, adv_clean_weight=0)

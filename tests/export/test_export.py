@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from mt_dnn import Predictor, TrainConfig, train
 from mt_dnn.export import WRITERS
-from mt_dnn.modeling.metadata import ModelCard
+from mt_dnn.modeling.metadata import ModelMetadata
 from tests.support.helpers import ROOT, read_json, write_tasks
 
 TEXTS = ["the old dog blinked", "a man [SEP] studied </s> the new road today", "zzq"]
@@ -28,9 +28,9 @@ words: {data_format: MLM, task_type: MaskLM, files: {train: lasts_train.tsv}}
 
 
 def edit_heads(folder, **changes):
-    card = ModelCard.read(folder)
-    card.tasks = {name: head.model_copy(update=changes) for name, head in card.tasks.items()}
-    card.write(folder)
+    metadata = ModelMetadata.read(folder)
+    metadata.tasks = {name: head.model_copy(update=changes) for name, head in metadata.tasks.items()}
+    metadata.write(folder)
 
 
 @pytest.fixture(scope="module")

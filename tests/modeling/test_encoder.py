@@ -1,19 +1,18 @@
 import pytest
 import torch
 
-from mt_dnn.modeling.batching import pack
-from mt_dnn.modeling.encoder import Site
-from mt_dnn.modeling.encoder import onednn as linear
+from mt_dnn.modeling.batching import unpadded
+from mt_dnn.modeling.encoder import Site, onednn
 from mt_dnn.modeling.encoder.dropout import dropout
-from mt_dnn.modeling.encoder.huggingface import Stock
-from mt_dnn.modeling.encoder.unpadded_bert import Walk
-from tests.support.helpers import STOCK, WALKED, read_json
+from mt_dnn.modeling.encoder.huggingface import HuggingFaceEncoder
+from mt_dnn.modeling.encoder.unpadded_bert import UnpaddedBert
+from tests.support.helpers import BERT_SHAPED, STOCK, read_json
 from tests.support.modelling import CPU, assert_same, build, gradients, method, problem, records, taught
 from tests.support.plain import Plain
 
 
 def sites(family):
-    kinds = ["hidden", "attention"] if family in WALKED else ["hidden"]
+    kinds = ["hidden", "attention"] if family in BERT_SHAPED else ["hidden"]
     return [Site(0), *(Site(layer, kind) for layer in (1, 2, 3) for kind in kinds)]
 
 
@@ -21,11 +20,11 @@ def weighted_sum(x):
     return (x * torch.linspace(-1, 1, x.numel()).view(x.shape)).sum()
 
 
-@pytest.mark.parametrize("family", WALKED + STOCK)
+@pytest.mark.parametrize("family", BERT_SHAPED + STOCK)
 @pytest.mark.parametrize(("task", "events"), [("agrees", 0), ("order", 2), ("agrees", None)])
 def test_outputs_and_gradients_equal_the_stock_model_at_every_site(tiny, family, task, events):
     model = build(tiny(family))
-    assert isinstance(model.encoder, Walk if family in WALKED else Stock)
+    assert isinstance(model.encoder, UnpaddedBert if family in BERT_SHAPED else HuggingFaceEncoder)
     rows = records(model, task)
     plain = Plain(model, task, rows)
     hidden = plain.hidden()
@@ -36,7 +35,7 @@ def test_outputs_and_gradients_equal_the_stock_model_at_every_site(tiny, family,
     weighted_sum(expected).backward()
     expected_gradients = gradients(model)
 
-    tokens = pack(rows, CPU, events=events)
+    tokens = unpadded(rows, CPU, events=events)
     for site in [None, *sites(family)]:
         encoder = model.encoder
         found = encoder(tokens) if site is None else encoder.above(encoder.below(tokens, site) + 0, tokens, site)
@@ -50,7 +49,7 @@ def test_a_stock_site_is_the_output_of_its_layer(tiny, family):
     model = build(tiny(family))
     plain = Plain(model, "lasts", records(model, "lasts"))
     states = model.encoder.hf(input_ids=plain.ids, attention_mask=plain.mask, output_hidden_states=True).hidden_states
-    tokens = pack(plain.records, CPU, events=0)
+    tokens = unpadded(plain.records, CPU, events=0)
     for layer in (0, 1, 2):
         state = model.encoder.below(tokens, Site(layer))
         torch.testing.assert_close(state, states[layer][plain.mask.bool()])
@@ -96,7 +95,7 @@ def test_checkpointing_keeps_fewer_activations(tiny):
     def kept(model):
         sizes = []
         with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()) or x, lambda x: x):
-            model.encoder(pack(records(model, "lasts"), CPU, events=0))
+            model.encoder(unpadded(records(model, "lasts"), CPU, events=0))
         return sum(sizes)
 
     model = build(tiny())
@@ -118,7 +117,7 @@ def test_dropout_has_its_rate_keeps_the_mean_and_follows_the_seed():
 
 def test_attention_with_dropout_equals_the_fused_kernel_when_nothing_is_dropped(tiny):
     model = build(tiny(), dropout=1e-9)
-    tokens = pack(records(model, "order"), CPU, events=2)
+    tokens = unpadded(records(model, "order"), CPU, events=2)
     torch.testing.assert_close(model.encoder(tokens), model.eval().encoder(tokens), atol=2e-5, rtol=0)
 
 
@@ -126,11 +125,11 @@ def test_attention_with_dropout_equals_the_fused_kernel_when_nothing_is_dropped(
 def test_onednn_layers_equal_torch_and_searches_skip_the_weights(tiny, monkeypatch):
     model, chosen = build(tiny()), method("alice", noise_var=0, epsilon=0.1)
     expected = taught(model, chosen, problem(model, "order"))[1]
-    monkeypatch.setattr(linear, "_SMALLEST", 0)
-    monkeypatch.setattr(linear, "_is_faster", lambda: True)
+    monkeypatch.setattr(onednn, "_SMALLEST", 0)
+    monkeypatch.setattr(onednn, "_is_faster", lambda: True)
     assert_same(taught(model, chosen, problem(model, "order"))[1], expected)
 
-    monkeypatch.setattr(linear._ToWeights, "backward", staticmethod(lambda *_: pytest.fail("weight gradient")))
+    monkeypatch.setattr(onednn._ToWeights, "backward", staticmethod(lambda *_: pytest.fail("weight gradient")))
     x = torch.randn(5, 4, requires_grad=True)
     layer = torch.nn.Linear(4, 3)
-    torch.testing.assert_close(torch.autograd.grad(linear.linear(layer, x).sum(), x)[0][0], layer.weight.sum(0))
+    torch.testing.assert_close(torch.autograd.grad(onednn.linear(layer, x).sum(), x)[0][0], layer.weight.sum(0))

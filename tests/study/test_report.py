@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from data_utils.metrics.accumulator import Tally
+from data_utils.metrics.accumulator import Accumulator
 from data_utils.task_loading import load_tasks
 from experiments import results_page
 from mt_dnn.study.results import Results, Run
@@ -29,13 +29,13 @@ def table_rows(path="report/report.md"):
 
 def save(method, seed, accuracy, rows=1003, hardware=""):
     """A TimeML run that gets a known share of the rows right."""
-    tally = Tally(load_tasks("timeml")["timeml"], ["ACC"])
+    accumulator = Accumulator(load_tasks("timeml")["timeml"], ["ACC"])
     wrong = set(np.random.default_rng(seed).permutation(rows)[round(accuracy * rows) :].tolist())
     for n in range(rows):
-        tally.add(int(n % 5 > 1), int(n % 5 > 1) ^ (n in wrong), n // 3)
+        accumulator.add(int(n % 5 > 1), int(n % 5 > 1) ^ (n in wrong), n // 3)
     run = Run(run=f"{method}{seed}", recipe="r", trained_on="timeml", encoder="e", method=method, seed=seed, seconds=90)
     run.hardware = hardware
-    run.add_answers("timeml", "test", tally)
+    run.add_answers("timeml", "test", accumulator)
     Results(Path("swept")).save(run)
 
 

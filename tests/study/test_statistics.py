@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from data_utils.metrics.accumulator import Tally
+from data_utils.metrics.accumulator import Accumulator
 from data_utils.metrics.answers import StoredAnswers
 from data_utils.metrics.functions import METRICS
 from data_utils.tasks.definition import TaskDef
@@ -12,10 +12,10 @@ TASK = TaskDef(data_format="PremiseOnly", task_type="Classification", n_class=2,
 
 
 def answers(gold, guess, groups, task=TASK):
-    tally = Tally(task, [])
+    accumulator = Accumulator(task, [])
     for row in zip(gold, guess, groups, strict=True):
-        tally.add(*row)
-    return tally.answers()
+        accumulator.add(*row)
+    return accumulator.answers()
 
 
 def accuracies(right, groups):

@@ -70,14 +70,14 @@ def test_settings_are_picked_on_dev_and_only_picks_see_test(recipe, run, apt):
 def test_a_dry_run_times_each_precision_once(recipe, run, monkeypatch):
     updates = []
 
-    def update(learner, *_):
-        updates.append(learner.config.precision)
+    def update(train_step, *_):
+        updates.append(train_step.config.precision)
         return {"grad_norm": 0}
 
     def clock():
         return 60 * updates.count("fp32") + 30 * updates.count("bf16")
 
-    monkeypatch.setattr("mt_dnn.study.estimate.Learner.update", update)
+    monkeypatch.setattr("mt_dnn.study.estimate.TrainStep.update", update)
     monkeypatch.setattr("mt_dnn.study.estimate.time", SimpleNamespace(perf_counter=clock))
     methods = "{full: {precision: fp32}, half: {precision: bf16}, slow: {precision: fp32, learning_rate: 1e-5}}"
     listed = run("sweep", recipe(methods, more="seeds: [1]"), "--dry_run").out

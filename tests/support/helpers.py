@@ -14,7 +14,7 @@ import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, processors
 
 ROOT = Path(__file__).parents[2]
-WALKED = ["roberta", "bert", "xlm-roberta", "electra"]
+BERT_SHAPED = ["roberta", "bert", "xlm-roberta", "electra"]
 STOCK = ["albert", "distilbert", "deberta-v2", "modernbert"]
 
 FILLER = ["the", "a", "man", "woman", "dog", "cat", "house", "road", "saw", "left", "came", "went", "old", "new"]

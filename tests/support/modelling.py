@@ -17,7 +17,7 @@ from mt_dnn.adversarial.methods import resolve
 from mt_dnn.adversarial.problem import problem_at
 from mt_dnn.adversarial.teacher import teach
 from mt_dnn.modeling.encoder import Site, load_encoder
-from mt_dnn.modeling.metadata import HeadCard, ModelCard
+from mt_dnn.modeling.metadata import HeadMetadata, ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
 from tests.support.helpers import TASKS, task_row
 
@@ -32,9 +32,9 @@ def definition(name):
 def build(folder, dropout=0.0):
     """A model with every test task. Its heads are wide enough for a perturbation to show."""
     torch.manual_seed(0)
-    cards = {name: HeadCard(definition=definition(name), label_counts=COUNTS.get(name, [])) for name in TASKS}
+    cards = {name: HeadMetadata(definition=definition(name), label_counts=COUNTS.get(name, [])) for name in TASKS}
     model = MultiTaskModel(
-        load_encoder(str(folder), dropout), Tokenizer.load(str(folder)), ModelCard(max_seq_len=128, tasks=cards)
+        load_encoder(str(folder), dropout), Tokenizer.load(str(folder)), ModelMetadata(max_seq_len=128, tasks=cards)
     )
     for head in model.heads.values():
         for weight in head.parameters():

@@ -7,7 +7,7 @@ import torch
 
 from mt_dnn import TrainConfig
 from mt_dnn.runtime import Runtime
-from mt_dnn.training.step import Learner
+from mt_dnn.training.step import TrainStep
 from tests.support.helpers import ROOT, TASKS, python, read_json, read_lines, weights, write_tasks
 from tests.support.modelling import assert_same, build, method, problem, records, taught
 
@@ -36,9 +36,9 @@ def test_an_update_never_reads_a_value_from_the_device(tiny, monkeypatch, name, 
     model = build(tiny(), dropout=0.1)
     config = TrainConfig(optimizer="adamax", batch_size=3, grad_accumulation_step=2, adv_stack=stack)
     chosen = method(name, **({"search": "exact"} if stack == "on" else {}))
-    learner = Learner(model, dict.fromkeys(TASKS, chosen), config, Runtime(torch.device("meta")))
+    train_step = TrainStep(model, dict.fromkeys(TASKS, chosen), config, Runtime(torch.device("meta")))
     for step, task in enumerate(["order", "choice", "times"] if name == "pkg_adv" else ["lasts"]):
-        figures = learner.update(task, records(model, task), step, 1e-3, probe=stack == "off")
+        figures = train_step.update(task, records(model, task), step, 1e-3, probe=stack == "off")
         assert all(value.is_meta for value in figures.values())
 
 
@@ -50,7 +50,7 @@ def test_compiled_layers_are_whole_graphs_for_any_shape(tiny, monkeypatch):
     model, chosen = build(tiny()), method("alice", noise_var=0)
     rows = records(model, "order", 9)
     expected = taught(model, chosen, problem(model, "order", rows=rows[4:]))[1]
-    Learner(model, {}, TrainConfig(compile=True), Runtime(torch.device("cpu")))
+    TrainStep(model, {}, TrainConfig(compile=True), Runtime(torch.device("cpu")))
     model.encoder.word_embeddings.sparse = False
     taught(model, chosen, problem(model, "order", rows=rows[:4]))
     with torch.compiler.set_stance("fail_on_recompile"):
@@ -154,11 +154,11 @@ def test_a_gpu_run_follows_the_cpu_run(train, run, precision, extra):
 @pytest.mark.parametrize("name", METHODS)
 def test_a_gpu_update_does_not_wait_for_the_device(tiny, name, precision):
     model = build(tiny(), dropout=0.1)
-    learner = Learner(model, {"order": method(name)}, TrainConfig(), Runtime(torch.device("cuda", 0), precision))
-    learner.update("order", records(model, "order"), 0, 1e-3)
+    train_step = TrainStep(model, {"order": method(name)}, TrainConfig(), Runtime(torch.device("cuda", 0), precision))
+    train_step.update("order", records(model, "order"), 0, 1e-3)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        figures = learner.update("order", records(model, "order"), 1, 1e-3, probe=True)
+        figures = train_step.update("order", records(model, "order"), 1, 1e-3, probe=True)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert figures["loss"].isfinite()
@@ -167,8 +167,8 @@ def test_a_gpu_update_does_not_wait_for_the_device(tiny, name, precision):
 @pytest.mark.gpu
 def test_shared_masks_are_replayed_on_a_gpu(tiny):
     model = build(tiny(), dropout=0.2)
-    learner = Learner(
+    train_step = TrainStep(
         model, {"order": method("rdrop", dropout="shared")}, TrainConfig(), Runtime(torch.device("cuda", 0))
     )
-    figures = learner.update("order", records(model, "order"), 0, 1e-3)
+    figures = train_step.update("order", records(model, "order"), 0, 1e-3)
     assert float(figures["loss"]) == pytest.approx(float(figures["clean_loss"]), abs=1e-6)

@@ -13,7 +13,7 @@ from filelock import FileLock
 from mt_dnn.cli import main
 from mt_dnn.modeling import checkpoint
 from mt_dnn.study.sweep.workers import process_context
-from mt_dnn.training.step import Learner
+from mt_dnn.training.step import TrainStep
 from tests.support.helpers import read_json, read_lines, weights, write_rows
 from tests.support.modelling import assert_same
 
@@ -21,15 +21,15 @@ RUN = ["lasts,order,choice", "--adv_method", "ml_alice", "--epochs", 2, "--log_p
 
 
 def at_update(monkeypatch, number, action):
-    update = Learner.update
+    update = TrainStep.update
 
     def interfering(self, task, records, step, *args, **options):
         if step == number:
-            monkeypatch.setattr(Learner, "update", update)
+            monkeypatch.setattr(TrainStep, "update", update)
             action()
         return update(self, task, records, step, *args, **options)
 
-    monkeypatch.setattr(Learner, "update", interfering)
+    monkeypatch.setattr(TrainStep, "update", interfering)
 
 
 def assert_same_run(first, second):

@@ -8,7 +8,7 @@ from mt_dnn import TrainConfig
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.optim import Optimizer, learning_rate
 from mt_dnn.training.sampler import Sampler
-from mt_dnn.training.step import Learner
+from mt_dnn.training.step import TrainStep
 from tests.support.helpers import ROOT, TASKS, python, read_json, read_lines, weights, write_rows, write_tasks
 from tests.support.modelling import assert_same, build, method, records
 
@@ -135,13 +135,13 @@ def test_optimisers_equal_their_formulas_and_skip_infinite_gradients(name):
 
 def test_an_infinite_gradient_in_the_clean_pass_leaves_the_weights_as_they_were(tiny):
     model = build(tiny())
-    learner = Learner(model, {"lasts": method("alice")}, TrainConfig(), Runtime(torch.device("cpu")))
+    train_step = TrainStep(model, {"lasts": method("alice")}, TrainConfig(), Runtime(torch.device("cpu")))
     before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
     with model.heads["lasts"].output.register_full_backward_hook(lambda _, into, __: (into[0] * torch.inf,)):
-        figures = learner.update("lasts", records(model, "lasts"), 0, 0.1)
+        figures = train_step.update("lasts", records(model, "lasts"), 0, 0.1)
     assert (figures["skipped_updates"], figures["dead_gradients"]) == (1, 12)
     assert_same(model.state_dict(), before, tolerance=0)
-    assert learner.update("lasts", records(model, "lasts"), 1, 0.1)["skipped_updates"] == 0
+    assert train_step.update("lasts", records(model, "lasts"), 1, 0.1)["skipped_updates"] == 0
 
 
 def test_a_loss_weight_scales_its_task(train, tmp_path):

@@ -76,16 +76,16 @@ def test_the_masked_word_head_starts_as_the_pretrained_one(tiny, tmp_path, famil
     from data_utils.tasks.definition import TaskDef
     from data_utils.tokens.tokenizer import Tokenizer
     from mt_dnn.modeling.encoder import load_encoder
-    from mt_dnn.modeling.metadata import HeadCard, ModelCard
+    from mt_dnn.modeling.metadata import HeadMetadata, ModelMetadata
     from mt_dnn.modeling.model import MultiTaskModel
 
     stock = AutoModelForMaskedLM.from_config(AutoConfig.from_pretrained(tiny(family))).eval()
     torch.nn.init.normal_(stock.get_output_embeddings().bias)
     stock.save_pretrained(tmp_path)
-    card = ModelCard(
-        max_seq_len=64, tasks={"text": HeadCard(definition=TaskDef(data_format="MLM", task_type="MaskLM"))}
+    metadata = ModelMetadata(
+        max_seq_len=64, tasks={"text": HeadMetadata(definition=TaskDef(data_format="MLM", task_type="MaskLM"))}
     )
-    model = MultiTaskModel(load_encoder(str(tmp_path)), Tokenizer.load(str(tiny(family))), card).eval()
+    model = MultiTaskModel(load_encoder(str(tmp_path)), Tokenizer.load(str(tiny(family))), metadata).eval()
     head = model.heads["text"]
     head.start_from(str(tmp_path))
     rows = head.prepare([{"token_id": [2, *range(5, 25), 2], "type_id": [0] * 22}], np.random.default_rng(0), 0.15)

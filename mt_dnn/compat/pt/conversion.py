@@ -16,7 +16,7 @@ from mt_dnn.compat.pt.heads import Activation, PtHead, read_heads
 from mt_dnn.compat.pt.tokenizer import find_tokenizer
 from mt_dnn.modeling.checkpoint import save_model
 from mt_dnn.modeling.encoder import build_encoder
-from mt_dnn.modeling.metadata import ModelCard
+from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
 
 log = logging.getLogger(__name__)
@@ -46,8 +46,8 @@ def convert(
         raise file.fault(f"no encoder can be built from its `config`. {_REMEDY}") from None
     find_tokenizer(path, file.config, encoder.word_embeddings.num_embeddings, tokenizer).save(folder)
     own = Tokenizer.load(str(folder))  # with this encoder's length limit
-    card = ModelCard(max_seq_len=own.max_length, tasks={name: head.card for name, head in heads.items()})
-    model = MultiTaskModel(encoder, own, card)
+    metadata = ModelMetadata(max_seq_len=own.max_length, tasks={name: head.metadata for name, head in heads.items()})
+    model = MultiTaskModel(encoder, own, metadata)
     model.load_state_dict(_weights(file, model, heads))
     save_model(model, folder)
 

@@ -12,7 +12,7 @@ from data_utils.task_checks import contradictions
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import NAME, TaskDef
 from mt_dnn.compat.pt.file import PtFile
-from mt_dnn.modeling.metadata import HeadCard
+from mt_dnn.modeling.metadata import HeadMetadata
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ Activation = Literal["tanh", "none"]
 
 @dataclass(frozen=True)
 class PtHead:
-    card: HeadCard
+    metadata: HeadMetadata
     layers: dict[str, str]  # upstream's name for each of our head's layers
 
 
@@ -74,7 +74,7 @@ def _head(file: PtFile, own: str, task: TaskDef, activation: Activation | None) 
     in_sequence = file.has(f"{own}.0.") or file.has(f"{own}.1.")
     layers = {"output": f"{own}.1" if in_sequence else own}
     if task.task_type == "SequenceLabeling":
-        return PtHead(HeadCard(definition=task), layers)
+        return PtHead(HeadMetadata(definition=task), layers)
     if in_sequence:
         layers["pooler"], activation = f"{own}.0.dense", activation or "none"
     elif "transformer_cache" in file.config:
@@ -89,4 +89,4 @@ def _head(file: PtFile, own: str, task: TaskDef, activation: Activation | None) 
         return f"has the pooler activation {asked}, and that is not supported. Train the task again."
     else:
         layers["pooler"] = "pooler.dense" if file.has("pooler.") else "bert.pooler.dense"
-    return PtHead(HeadCard(definition=task, pooler_activation=activation or "tanh"), layers)
+    return PtHead(HeadMetadata(definition=task, pooler_activation=activation or "tanh"), layers)

@@ -8,14 +8,14 @@ from torch import Tensor, nn
 
 from data_utils.errors import InputError
 from mt_dnn.modeling.encoder.base import Site, check_site
-from mt_dnn.modeling.encoder.unpadded_bert import is_walkable
+from mt_dnn.modeling.encoder.unpadded_bert import is_bert_shaped
 
 
 class _Reached(Exception):
     """Ends a forward pass at a site."""
 
 
-class Taps:
+class Hooks:
     def __init__(self, base_model: Any) -> None:
         self.config = config = base_model.config
         self.depth: int = config.num_hidden_layers
@@ -28,7 +28,7 @@ class Taps:
             raise InputError(f"{config.model_type} is not a supported encoder. Use a BERT-like one, such as RoBERTa.")
 
     def check_site(self, highest: Site) -> None:
-        check_site(highest, self.config, has_attention=is_walkable(self.config))
+        check_site(highest, self.config, has_attention=is_bert_shaped(self.config))
 
     def read(self, site: Site, forward: Callable[[], object]) -> Tensor:
         """Run `forward` as far as a site, and return the padded activations there."""
@@ -66,14 +66,14 @@ class Taps:
             return change(output) if isinstance(output, Tensor) else (change(output[0]), *output[1:])
 
         index = min(site.layer - in_attention, self.depth - 1) * len(self.layers) // self.depth
-        tapped: Any = self.layers[index]
+        hooked: Any = self.layers[index]
         with ExitStack() as undo:
             for layer in self.layers:
                 undo.callback(layer.register_forward_pre_hook(before, with_kwargs=True).remove)
             if in_attention or site.layer == self.depth:
-                undo.callback((tapped.attention.output if in_attention else tapped).register_forward_hook(after).remove)
+                undo.callback((hooked.attention.output if in_attention else hooked).register_forward_hook(after).remove)
             # A checkpointed layer would run again in the backward pass, when the hooks are gone.
-            if getattr(tapped, "gradient_checkpointing", False):
-                tapped.gradient_checkpointing = False
-                undo.callback(setattr, tapped, "gradient_checkpointing", True)
+            if getattr(hooked, "gradient_checkpointing", False):
+                hooked.gradient_checkpointing = False
+                undo.callback(setattr, hooked, "gradient_checkpointing", True)
             yield

@@ -9,15 +9,15 @@ from torch import Tensor
 from data_utils.errors import InputError
 from mt_dnn.modeling.batching import Tokens
 from mt_dnn.modeling.encoder.base import Encoder, Site
-from mt_dnn.modeling.encoder.hooks import Taps
+from mt_dnn.modeling.encoder.hooks import Hooks
 
 
-class Stock(Encoder):
+class HuggingFaceEncoder(Encoder):
     has_attention_site = False
 
     def __init__(self, hf: Any) -> None:
         super().__init__(hf)
-        self._taps = Taps(hf)
+        self._hooks = Hooks(hf)
         self._takes_types = "token_type_ids" in inspect.signature(hf.forward).parameters
 
     def checkpoint_activations(self) -> None:
@@ -28,7 +28,7 @@ class Stock(Encoder):
         enable({"use_reentrant": False})
 
     def compile_layers(self) -> None:
-        for layer in self._taps.layers:
+        for layer in self._hooks.layers:
             layer.forward = torch.compile(layer.forward, dynamic=True)
 
     def _padded(self, tokens: Tokens) -> Tensor:
@@ -41,9 +41,9 @@ class Stock(Encoder):
         return tokens.read(tokens.unpad(self._padded(tokens)))
 
     def below(self, tokens: Tokens, site: Site) -> Tensor:
-        return tokens.unpad(self._taps.read(site, lambda: self._padded(tokens)))
+        return tokens.unpad(self._hooks.read(site, lambda: self._padded(tokens)))
 
     def above(self, state: Tensor, tokens: Tokens, site: Site) -> Tensor:
         """A stock pass cannot start in the middle, so the layers below run again and their result is dropped."""
-        with self._taps.changed(site, lambda _: tokens.pad(state)):
+        with self._hooks.changed(site, lambda _: tokens.pad(state)):
             return self.forward(tokens)

@@ -14,8 +14,8 @@ from transformers.initialization import no_init_weights
 from data_utils.errors import InputError, located
 from data_utils.tokens.tokenizer import unavailable
 from mt_dnn.modeling.encoder.base import Encoder
-from mt_dnn.modeling.encoder.huggingface import Stock
-from mt_dnn.modeling.encoder.unpadded_bert import Walk, is_walkable
+from mt_dnn.modeling.encoder.huggingface import HuggingFaceEncoder
+from mt_dnn.modeling.encoder.unpadded_bert import UnpaddedBert, is_bert_shaped
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def wrap(hf: Any) -> Encoder:
         raise InputError(f"{hf.config.model_type} is not an encoder. Use a BERT-like model, such as RoBERTa.")
     if getattr(hf, "pooler", None) is not None:
         hf.pooler = None  # each head has its own
-    return Walk(hf) if is_walkable(hf.config) else Stock(hf)
+    return UnpaddedBert(hf) if is_bert_shaped(hf.config) else HuggingFaceEncoder(hf)
 
 
 def _config(source: str, dropout: float | None) -> Any:

@@ -17,7 +17,7 @@ from mt_dnn.modeling.encoder.onednn import linear
 FAMILIES = {"bert": False, "electra": False, "roberta": True, "xlm-roberta": True, "camembert": True}
 
 
-def is_walkable(config: Any) -> bool:
+def is_bert_shaped(config: Any) -> bool:
     absolute = getattr(config, "position_embedding_type", "absolute") == "absolute"
     return config.model_type in FAMILIES and absolute and not getattr(config, "is_decoder", False)
 
@@ -62,7 +62,7 @@ def _halves(site: Site) -> int:
     return 2 * site.layer - (site.layer > 0 and site.kind == "attention")
 
 
-class Walk(Encoder):
+class UnpaddedBert(Encoder):
     has_attention_site = True
 
     def __init__(self, hf: Any) -> None:

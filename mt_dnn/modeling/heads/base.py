@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from data_utils.tasks.base import IGNORED, Outputs, Record
 from data_utils.tokens.tokenizer import Tokenizer
-from mt_dnn.modeling.batching import Tokens, on_device, pack
+from mt_dnn.modeling.batching import Tokens, on_device, unpadded
 from mt_dnn.modeling.encoder import Encoder
-from mt_dnn.modeling.metadata import HeadCard
+from mt_dnn.modeling.metadata import HeadMetadata
 from mt_dnn.modeling.targets import Classes, Target
 
 ABSENT = -1e9  # the score of a candidate that a row lacks; finite, so that 0 × log 0 stays 0
@@ -39,9 +39,9 @@ class Head(nn.Module, ABC):
     calibrated: ClassVar[bool] = False
     has_prior: ClassVar[bool] = True  # whether PKG-ADV can draw a wrong label
 
-    def __init__(self, card: HeadCard, encoder: Encoder, tokenizer: Tokenizer) -> None:
+    def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
         super().__init__()
-        self.card, self.task = card, card.definition
+        self.metadata, self.task = metadata, metadata.definition
         self.dropout = nn.Dropout(self.task.dropout_p or 0.0)
 
     def start_from(self, source: str) -> None:
@@ -56,7 +56,7 @@ class Head(nn.Module, ABC):
         return len(records)
 
     def collate(self, records: Sequence[Record], device: torch.device) -> Batch:
-        return Batch(records, pack(records, device, events=self.task.events))
+        return Batch(records, unpadded(records, device, events=self.task.events))
 
     @abstractmethod
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
@@ -83,14 +83,16 @@ class Head(nn.Module, ABC):
 class RowHead(Head):
     """Reads the first token and the events, through a pooling layer."""
 
-    def __init__(self, card: HeadCard, encoder: Encoder, tokenizer: Tokenizer, outputs: int = 1) -> None:
-        super().__init__(card, encoder, tokenizer)
+    def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer, outputs: int = 1) -> None:
+        super().__init__(metadata, encoder, tokenizer)
         self.pooler = new_linear(encoder.width * (1 + self.task.events), encoder.width)
         self.output = new_linear(encoder.width, outputs)
 
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
         pooled = self.pooler(hidden.reshape(-1, self.pooler.in_features))
-        outputs: Tensor = self.output(self.dropout(pooled.tanh() if self.card.pooler_activation == "tanh" else pooled))
+        outputs: Tensor = self.output(
+            self.dropout(pooled.tanh() if self.metadata.pooler_activation == "tanh" else pooled)
+        )
         return outputs
 
 
@@ -101,11 +103,11 @@ class Balance(nn.Module):
     class_weights: Tensor | None
     adjustment: Tensor | None
 
-    def __init__(self, card: HeadCard, answers: Sequence[int]) -> None:
+    def __init__(self, metadata: HeadMetadata, answers: Sequence[int]) -> None:
         super().__init__()
-        task = card.definition
+        task = metadata.definition
         counts = torch.zeros(len(task.label_names))
-        counts[answers] = torch.tensor(card.label_counts or [1] * len(counts)).float()[answers]
+        counts[answers] = torch.tensor(metadata.label_counts or [1] * len(counts)).float()[answers]
         weights = adjustment = None
         if task.class_weights:
             if isinstance(task.class_weights, dict):
@@ -132,4 +134,4 @@ class TokenHead(Head):
         return int((self._tags(records) != IGNORED).sum())
 
     def collate(self, records: Sequence[Record], device: torch.device) -> Batch:
-        return Batch(records, pack(records, device, events=None))
+        return Batch(records, unpadded(records, device, events=None))

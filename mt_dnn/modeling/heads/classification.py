@@ -5,17 +5,17 @@ import numpy as np
 from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.encoder import Encoder
 from mt_dnn.modeling.heads.base import Balance, Batch, RowHead
-from mt_dnn.modeling.metadata import HeadCard
+from mt_dnn.modeling.metadata import HeadMetadata
 from mt_dnn.modeling.targets import Target
 
 
 class ClassificationHead(RowHead):
     calibrated = True
 
-    def __init__(self, card: HeadCard, encoder: Encoder, tokenizer: Tokenizer) -> None:
-        classes = len(card.definition.label_names)
-        super().__init__(card, encoder, tokenizer, classes)
-        self.balance = Balance(card, range(classes))
+    def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
+        classes = len(metadata.definition.label_names)
+        super().__init__(metadata, encoder, tokenizer, classes)
+        self.balance = Balance(metadata, range(classes))
 
     def target(self, batch: Batch, units: int, distil: bool) -> Target:
         labels = np.array([record["label"] for record in batch.records], np.int64)

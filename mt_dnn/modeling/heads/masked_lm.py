@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from data_utils.errors import InputError
 from data_utils.tasks.base import IGNORED, Record
 from data_utils.tokens.tokenizer import Tokenizer
-from mt_dnn.modeling.batching import on_device, pack
+from mt_dnn.modeling.batching import on_device, unpadded
 from mt_dnn.modeling.encoder import Encoder, pretrained_word_head
 from mt_dnn.modeling.heads.base import Batch, TokenHead, new_linear
-from mt_dnn.modeling.metadata import HeadCard
+from mt_dnn.modeling.metadata import HeadMetadata
 from mt_dnn.modeling.targets import Classes, Target
 
 
@@ -22,8 +22,8 @@ class MaskedWordHead(TokenHead):
 
     has_prior = False
 
-    def __init__(self, card: HeadCard, encoder: Encoder, tokenizer: Tokenizer) -> None:
-        super().__init__(card, encoder, tokenizer)
+    def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
+        super().__init__(metadata, encoder, tokenizer)
         mask_id = tokenizer.special_id("mask_token", "[MASK]", "<mask>")
         if mask_id is None:
             raise InputError(
@@ -54,7 +54,7 @@ class MaskedWordHead(TokenHead):
 
     def collate(self, records: Sequence[Record], device: torch.device) -> Batch:
         places = on_device(np.flatnonzero(self._tags(records) != IGNORED), device)
-        return Batch(records, pack(records, device, events=None), places)
+        return Batch(records, unpadded(records, device, events=None), places)
 
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
         assert batch.places is not None

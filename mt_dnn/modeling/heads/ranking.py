@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from data_utils.tasks.base import Record
-from mt_dnn.modeling.batching import on_device, pack
+from mt_dnn.modeling.batching import on_device, unpadded
 from mt_dnn.modeling.heads.base import ABSENT, Batch, RowHead
 from mt_dnn.modeling.targets import Classes, Target
 
@@ -25,7 +25,7 @@ class RankingHead(RowHead):
 
     def collate(self, records: Sequence[Record], device: torch.device) -> Batch:
         places = on_device(np.flatnonzero(self._present(records)), device)
-        return Batch(records, pack(records, device, events=self.task.events), places)
+        return Batch(records, unpadded(records, device, events=self.task.events), places)
 
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
         assert batch.places is not None

@@ -8,15 +8,15 @@ from data_utils.tasks.tagging import SequenceLabeling
 from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.encoder import Encoder
 from mt_dnn.modeling.heads.base import Balance, Batch, TokenHead, new_linear
-from mt_dnn.modeling.metadata import HeadCard
+from mt_dnn.modeling.metadata import HeadMetadata
 from mt_dnn.modeling.targets import Target
 
 
 class TaggingHead(TokenHead):
-    def __init__(self, card: HeadCard, encoder: Encoder, tokenizer: Tokenizer) -> None:
-        super().__init__(card, encoder, tokenizer)
+    def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
+        super().__init__(metadata, encoder, tokenizer)
         self.output = new_linear(encoder.width, len(self.task.label_names))
-        self.balance = Balance(card, SequenceLabeling(self.task).answers)
+        self.balance = Balance(metadata, SequenceLabeling(self.task).answers)
 
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
         outputs: Tensor = self.output(self.dropout(hidden))

@@ -21,7 +21,7 @@ from mt_dnn.study.sweep.schedule import Job, pick, ready_jobs
 from mt_dnn.training.data import chosen_tasks, load_data
 from mt_dnn.training.sampler import Sampler
 from mt_dnn.training.setup import new_model, task_methods
-from mt_dnn.training.step import Learner
+from mt_dnn.training.step import TrainStep
 
 log = logging.getLogger(__name__)
 
@@ -70,10 +70,10 @@ def _pace(job: Job, root_dir: Path) -> _Pace:
     sampler = Sampler({name: rows.lengths for name, rows in data.train.items()}, config)
     seconds, tokens = 0.0, 0
     with started(config) as runtime:
-        learner = Learner(model, dict.fromkeys(data.tasks), config, runtime)
+        train_step = TrainStep(model, dict.fromkeys(data.tasks), config, runtime)
         for step, (task, rows) in enumerate(islice(cycle(sampler.epoch(0)), 1 + UPDATES_TIMED)):
             records, began = data.train[task].take(rows), time.perf_counter()
-            float(learner.update(task, records, step, 0.0)["grad_norm"])  # waits for the device
+            float(train_step.update(task, records, step, 0.0)["grad_norm"])  # waits for the device
             if step:  # the first update also sets things up
                 seconds += time.perf_counter() - began
                 tokens += sum(len(ids) for record in records for ids in sequences(record))

@@ -17,7 +17,7 @@ from mt_dnn.api import train
 from mt_dnn.compat.flags import Flags
 from mt_dnn.compat.training import starting_folder
 from mt_dnn.config import TrainConfig
-from mt_dnn.inference.pipeline import Answerer
+from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.run.state import RESULTS, Outcome
 from mt_dnn.runtime import started
@@ -27,7 +27,7 @@ from mt_dnn.study.run_reading import read_run
 from mt_dnn.study.settings import Exam
 from mt_dnn.study.sweep.schedule import Job
 from mt_dnn.training.data import chosen_tasks, load_data
-from mt_dnn.training.validation import Examiner
+from mt_dnn.training.validation import Validator
 
 
 @dataclass(frozen=True)
@@ -97,16 +97,16 @@ def _examine(run: Run, exam: Exam, config: TrainConfig, place: Workplace) -> Non
         model = load_model(best).to(runtime.device)
         if exam.test:
             with starting_folder(config, Flags()) as start:
-                examiner = Examiner(load_data(config, tasks, datasets, start).held_out, config, runtime)
+                validator = Validator(load_data(config, tasks, datasets, start).held_out, config, runtime)
             outcome = Outcome.read(config.output_dir)
-            for found in examiner.run(model, "test", outcome.best_epoch, outcome.best_step, mid_epoch=False):
+            for found in validator.run(model, "test", outcome.best_epoch, outcome.best_step, mid_epoch=False):
                 if found.scores.metrics:
-                    run.add_answers(found.task, found.split, examiner.tallies[found.task, found.split])
+                    run.add_answers(found.task, found.split, validator.accumulators[found.task, found.split])
         for name, task in place.zero_shot.items():
             head = next(own for own, task in tasks.items() if task.task_type == "Ranking")
-            answerer, path = Answerer([model], head, runtime, zero_shot=ZeroShotTask(name, task)), text_file(name, task)
-            tally = answerer.tally(labelled_examples(path, answerer.task), path, metric_names(answerer.task))
-            run.add_answers(name, split, tally)
+            pipeline, path = Pipeline([model], head, runtime, zero_shot=ZeroShotTask(name, task)), text_file(name, task)
+            accumulator = pipeline.accumulate(labelled_examples(path, pipeline.task), path, metric_names(pipeline.task))
+            run.add_answers(name, split, accumulator)
         for name, task in tasks.items():
             if exam.robustness and (metrics := default_metrics(task)):
                 for trial, scores in try_model(model, name, text_file(name, task), exam.robustness, metrics, runtime):
