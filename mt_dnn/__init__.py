@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 __all__ = ["AdversarialTeacher", "InputError", "Prediction", "Predictor", "TrainConfig", "TrainResult", "train"]
 
 _HOMES = {
-    "AdversarialTeacher": "mt_dnn.adversarial.own_loop",
+    "AdversarialTeacher": "mt_dnn.adversarial.huggingface",
     "InputError": "data_utils.errors",
-    "Prediction": "data_utils.task_types",
-    "Predictor": "mt_dnn.predictor",
+    "Prediction": "data_utils.tasks.base",
+    "Predictor": "mt_dnn.inference.predictor",
     "TrainConfig": "mt_dnn.config",
-    "TrainResult": "mt_dnn.trainer",
+    "TrainResult": "mt_dnn.training.trainer",
     "train": "mt_dnn.api",
 }
 

@@ -271,7 +271,7 @@ def test_the_example_in_your_own_data_runs(run, tiny, tmp_path):
 
 
 def test_progress_follows_the_batches(run, trained, monkeypatch):
-    monkeypatch.setattr("mt_dnn.display.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("mt_dnn.console.progress.SECONDS_BETWEEN_LINES", 0)
     flags = ["--task", "lasts", "--input", trained / "data/lasts_dev.tsv", "--batch_size_eval", 10]
     assert re.findall(r"(\d+)/32 rows", run("predict", "--checkpoint", trained / "run", *flags).err) == [
         "10",

@@ -77,8 +77,8 @@ def test_a_dry_run_times_each_precision_once(recipe, run, monkeypatch):
     def clock():
         return 60 * updates.count("fp32") + 30 * updates.count("bf16")
 
-    monkeypatch.setattr("mt_dnn.study.estimate.TrainStep.update", update)
-    monkeypatch.setattr("mt_dnn.study.estimate.time", SimpleNamespace(perf_counter=clock))
+    monkeypatch.setattr("mt_dnn.study.sweep.estimate.TrainStep.update", update)
+    monkeypatch.setattr("mt_dnn.study.sweep.estimate.time", SimpleNamespace(perf_counter=clock))
     methods = "{full: {precision: fp32}, half: {precision: bf16}, slow: {precision: fp32, learning_rate: 1e-5}}"
     listed = run("sweep", recipe(methods, more="seeds: [1]"), "--dry_run").out
     minutes = {name: int(m) + int(s) / 60 for name, m, s in re.findall(r"lasts-(\w+)-\S+ +0:(\d\d):(\d\d)", listed)}
