@@ -3,6 +3,7 @@
 from typing import Any
 
 from data_utils.metrics.functions import METRICS
+from data_utils.tasks import TASK_TYPES
 from data_utils.yaml_file import KeyPath
 
 _SPELLINGS = {"Seqence": "Sequence", "SeqenceLabeling": "SequenceLabeling"}
@@ -12,13 +13,6 @@ _LACKING_TYPES = {
 }
 _LACKING_FORMATS = {"MRC", "CLUE_CLASSIFICATION", "CLUE_SPAN", "CLUE_SEQ", "CLUE_GEN", "ClozeChoice"}
 _WITHOUT_EFFECT = ("actf", "encoder_type")
-_LOSSES = {
-    "Classification": "CeCriterion",
-    "Regression": "MseCriterion",
-    "Ranking": "RankCeCriterion",
-    "SequenceLabeling": "SeqCeCriterion",
-    "MaskLM": "MlmCriterion",
-}
 _ADV_LOSSES = {
     "KlCriterion": "kl",
     "NsKlCriterion": "kl",
@@ -62,9 +56,9 @@ def modernised(given: dict[str, Any]) -> tuple[dict[str, Any], list[tuple[KeyPat
     if isinstance(metrics := settings.get("metric_meta"), str | list):
         settings["metric_meta"] = metric_spellings(metrics)
 
-    own_loss = _LOSSES.get(str(settings.get("task_type")))
-    loss = settings.pop("loss", own_loss)
-    if own_loss and loss != own_loss:
+    kind = TASK_TYPES.get(str(settings.get("task_type")))
+    own_loss = kind and kind.upstream_loss
+    if str(settings.get("loss")).endswith("Criterion") and (loss := settings.pop("loss")) != own_loss and own_loss:
         faults.append((("loss",), f"cannot be {loss!r} for {settings['task_type']}. Use {own_loss}, or remove it."))
     if own_loss == settings.get("adv_loss") == "MseCriterion":  # regression always uses squared error
         del settings["adv_loss"]

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -17,8 +18,9 @@ from data_utils.task_checks import contradictions
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.definition import TaskDef, split_role
 from data_utils.tokens import manifest
+from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.manifest import Manifest, SplitEntry, TaskEntry, shaping
-from data_utils.tokens.report import SplitStats, report
+from data_utils.tokens.report import Sharing, SplitStats, report
 from data_utils.tokens.row_encoder import RowEncoder
 from data_utils.tokens.tokenizer import Tokenizer, data_folder
 
@@ -46,11 +48,12 @@ def sources(name: str, task: TaskDef, root_dir: Path, faults: Faults) -> dict[st
     return dict(sorted(found.items(), key=lambda item: ("train", "dev", "test").index(split_role(item[0]))))
 
 
-def with_inferred_labels(name: str, task: TaskDef, path: Path) -> TaskDef:
-    """The task with its labels, read from a labelled file if the definition has none."""
+def with_inferred_labels(name: str, task: TaskDef, path: Path, *more: Path) -> TaskDef:
+    """The task with its labels, read from labelled files if the definition has none."""
     if task.labels or not TASK_TYPES[task.task_type].named_labels:
         return task
-    labels = infer_labels(ExampleFile(path, task, Faults(), need_labels=True).label_spellings(), task.n_class)
+    spellings = (ExampleFile(x, task, Faults(), need_labels=True).label_spellings() for x in (path, *more))
+    labels = infer_labels(sum(spellings, Counter[str]()), task.n_class)
     if not labels:  # reading the examples will say what is wrong with the file
         return task
     if len(labels) == 1 or len(labels) > max(MOST_INFERRED_LABELS, task.n_class or 0):
@@ -145,7 +148,8 @@ class _Job:
         return self.folder / f"{self.name}_{split}.json"
 
     def write(self, outputs: ExitStack, faults: Faults) -> dict[str, SplitStats]:
-        self.task = with_inferred_labels(self.name, self.task, next(iter(self.files.values())))
+        training = [path for split, path in self.files.items() if split_role(split) == "train"]
+        self.task = with_inferred_labels(self.name, self.task, *training or list(self.files.values())[:1])
         splits: dict[str, SplitStats] = {}
         for split, path in self.files.items():
             try:
@@ -164,12 +168,17 @@ class _Job:
                 self.notes.append(f"There is no dev file, so {len(lines):,} training rows are held out as dev ({how}).")
             yield from lines
 
+    def _new_stats(self, split: str) -> SplitStats:
+        task = self.task
+        could_share = split == "train" and task.can_share_context and not task.shared_context
+        return SplitStats(task_type(task), Sharing(task, Contexts(task, self.tokenizer)) if could_share else None)
+
     def _write_file(self, split: str, path: Path, outputs: ExitStack, faults: Faults) -> dict[str, SplitStats]:
         examples = ExampleFile(path, self.task, faults, need_labels=split_role(split) != "test")
         encoder = RowEncoder(self.task, self.tokenizer, self.limit)
         dev_lines = self._dev_lines(split, path)
         next_dev = next(dev_lines, None)
-        stats = {target: SplitStats(task_type(self.task)) for target in [split, *(["dev"] if next_dev else [])]}
+        stats = {target: self._new_stats(target) for target in [split, *(["dev"] if next_dev else [])]}
         self.scratch |= {target: outputs.enter_context(replacing(self._target(target))) for target in stats}
         with ExitStack() as files:
             out = {x: files.enter_context(self.scratch[x].open("w", encoding="utf-8", newline="\n")) for x in stats}

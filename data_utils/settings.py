@@ -4,9 +4,6 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-MethodName = Literal["none", "alice", "ml_alice", "pkg_adv", "smart", "freelb", "fast_alice", "rdrop", "random"]
-DivergenceName = Literal["js", "kl", "sym_kl", "hellinger"]
-
 
 class Settings(BaseModel):
     """The base of every schema: immutable, strict about names, and documented by its docstrings."""
@@ -15,20 +12,22 @@ class Settings(BaseModel):
 
 
 class AdversarialSettings(Settings):
-    adv_method: MethodName | None = None
+    """The names in them are checked by `mt_dnn.adversarial.methods`, and only when they are trained with."""
+
+    adv_method: str | None = None
     """The adversarial method. Unset, training is standard."""
     adv_alpha: float = Field(default=1.0, ge=0)
     """Weight of the consistency term."""
     adv_clean_weight: float = Field(default=1.0, ge=0)
     """Weight of the loss on the unperturbed input. 0 gives the papers' Equation 1."""
-    adv_divergence: DivergenceName | None = None
+    adv_divergence: str | None = None
     """Divergence of the consistency term. Unset: sym_kl for smart, otherwise js. Regression uses squared error."""
     adv_two_sided: bool = False
     """Let the consistency term move the clean output too. This holds two passes in memory."""
-    adv_rule: Literal["relative", "paper", "authors", "mtdnn"] = "relative"
+    adv_rule: str = "relative"
     """How a gradient becomes a perturbation."""
     adv_epsilon: float | None = Field(default=None, ge=0)
-    """Bound of the perturbation. Unset under the relative rule: 0.02, in units of the activations' RMS."""
+    """Bound of the perturbation. Unset under relative and steepest: 0.02, in units of the activations' RMS."""
     adv_step_size: float | None = Field(default=None, ge=0)
     """Size of one search step, in the units of adv_epsilon. Unset: the rule's own."""
     adv_noise_var: float | None = Field(default=None, ge=0)
@@ -39,7 +38,7 @@ class AdversarialSettings(Settings):
     """Search steps. Unset: 3 for freelb, otherwise 1."""
     adv_search: Literal["reuse", "exact"] | None = None
     """reuse takes the directions from the clean pass; exact searches as the papers list it. Unset: reuse at one
-    step under the relative rule, otherwise exact."""
+    step under the relative and steepest rules, otherwise exact."""
     adv_dropout: Literal["fresh", "shared"] | None = None
     """Whether the passes over a batch draw their own dropout masks. Unset: shared for freelb and fast_alice,
     otherwise fresh."""

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from data_utils import compat
 from data_utils.errors import one_of
-from data_utils.metrics.functions import METRICS
+from data_utils.metrics.functions import METRICS, metrics_of
 from data_utils.rows.zero_shot import template_faults
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import NAME, TaskDef
@@ -32,6 +32,8 @@ def checked_task(name: str, given: dict[str, Any], file: YamlFile) -> tuple[Task
             log.warning(
                 "%s, line %s: %s.%s is not a known key and has no effect.", file.path, file.line(name, key), name, key
             )
+    if (kind := settings.get("task_type")) is not None and str(kind) not in TASK_TYPES:
+        return None, [*found, (("task_type",), f"cannot be {kind!r:.80}. {one_of(str(kind), TASK_TYPES)}")]
     try:
         task = TaskDef.model_validate(settings)
     except ValidationError as error:
@@ -51,8 +53,9 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         yield (key,), f"does not apply to {task.task_type}. Remove it."
     yield from kind.label_faults(task)
     for metric in task.metric_meta or []:
-        if metric not in kind.metrics:
-            yield ("metric_meta",), f"has {metric!r}, not a metric of {task.task_type}. {one_of(metric, kind.metrics)}"
+        if metric not in (known := metrics_of(task.task_type)):
+            hint = "" if metric in METRICS else " If a plug-in defines it, pass --plugin FILE."
+            yield ("metric_meta",), f"has {metric!r}, not a metric of {task.task_type}. {one_of(metric, known)}{hint}"
         elif lacking := METRICS[metric].lacks(task):
             yield ("metric_meta",), f"has {metric}, which {lacking}"
     for key in ("split_names", "optional_splits", "files"):
@@ -68,6 +71,8 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         most = {"PremiseAndOneHypothesis": 1, "PremiseAndMultiHypothesis": len(task.columns.hypothesis)}
         if len(task.columns.hypothesis) > most.get(task.data_format, 0):
             yield ("columns", "hypothesis"), f"names more columns than {task.data_format} reads. Change data_format."
+    if task.shared_context and not task.can_share_context:
+        yield ("shared_context",), "needs text pairs, multiple choice or `events`. Remove it."
     if task.class_weights and task.logit_adjustment:
         yield ("logit_adjustment",), "and class_weights would correct the imbalance twice. Keep one of them."
     yield from ((("zero_shot",), message) for message in template_faults(task))

@@ -1,7 +1,7 @@
 """Finding and reading task definition files."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from data_utils import compat
@@ -12,6 +12,8 @@ from data_utils.yaml_file import YamlFile, read_yaml
 
 log = logging.getLogger(__name__)
 
+Check = Callable[[TaskDef], Iterable[tuple[str, str]]]  # gives each faulty key, with what is wrong
+
 
 def bundled() -> dict[str, Path]:
     return {path.stem: path for path in sorted((Path(__file__).resolve().parent.parent / "task_defs").glob("*.yml"))}
@@ -21,10 +23,11 @@ def comma_list(text: str | None) -> list[str]:
     return [part.strip() for part in (text or "").split(",") if part.strip()]
 
 
-def load_tasks(spec: str, wanted: Collection[str] = ()) -> dict[str, TaskDef]:
+def load_tasks(spec: str, wanted: Collection[str] = (), more: Check | None = None) -> dict[str, TaskDef]:
     """Read a comma list of paths and bundled names.
 
-    A task of a kind that we lack is skipped with a warning, and is an error if `wanted` names it.
+    A task of a kind that we lack is skipped with a warning, and is an error if `wanted` names it. `more` checks
+    what only training needs, on the wanted tasks or else on all.
     """
     faults = Faults()
     tasks: dict[str, TaskDef] = {}
@@ -38,6 +41,8 @@ def load_tasks(spec: str, wanted: Collection[str] = ()) -> dict[str, TaskDef]:
             if name in tasks:
                 faults.add(path, file.line(name), f"task {name!r} is defined twice. Rename one of them.")
             tasks[name] = task
+            for key, message in more(task) if more and (not wanted or _is_named(name, wanted)) else ():
+                faults.add(path, file.line(name, key), f"{name}.{key} {message}")
     faults.check()
     if not tasks:
         raise InputError(f"--task_def {spec!r} defines no task that can be used. See docs/task-definitions.md.")
@@ -66,6 +71,17 @@ def with_metrics(task: TaskDef, names: str | None) -> TaskDef:
     return task
 
 
+def with_shared_contexts(tasks: Mapping[str, TaskDef]) -> dict[str, TaskDef]:
+    """The tasks under the flag --shared_context."""
+    if others := [name for name, task in tasks.items() if not task.can_share_context]:
+        log.warning("--shared_context has no effect on %s: it needs pairs, candidates or events.", ", ".join(others))
+    return {name: x if name in others else x.model_copy(update={"shared_context": True}) for name, x in tasks.items()}
+
+
+def _is_named(task: str, datasets: Collection[str]) -> bool:
+    return any(dataset == task or dataset.startswith(f"{task}_") for dataset in datasets)
+
+
 def _tasks_in(file: YamlFile, wanted: Collection[str], faults: Faults) -> Iterator[tuple[str, TaskDef]]:
     version = file.data.pop("format_version", str(FORMAT_VERSION))
     if version != str(FORMAT_VERSION):
@@ -78,7 +94,7 @@ def _tasks_in(file: YamlFile, wanted: Collection[str], faults: Faults) -> Iterat
             faults.add(file.path, file.line(name), cause)
             continue
         if lacking := compat.unsupported(given):
-            if any(dataset == name or dataset.startswith(f"{name}_") for dataset in wanted):
+            if _is_named(name, wanted):
                 faults.add(file.path, file.line(name), f"task {name!r} {lacking}")
             else:
                 log.warning("%s: skipping task %r, which %s", file.path, name, lacking)

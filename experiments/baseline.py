@@ -11,8 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification
 
-from data_utils.tasks.base import Record
-from data_utils.tokens.records import sequences
+from data_utils.tasks.base import Record, sequences
 from mt_dnn.runtime import Runtime
 
 EPSILON, NOISE = 0.02, 0.002

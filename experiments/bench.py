@@ -17,8 +17,7 @@ from transformers import RobertaConfig, RobertaModel
 from data_utils.errors import InputError, one_of
 from data_utils.files import write_text
 from data_utils.task_loading import comma_list
-from data_utils.tasks.base import Record
-from data_utils.tokens.records import sequences
+from data_utils.tasks.base import Record, sequences
 from data_utils.tokens.row_encoder import chunks
 from data_utils.tokens.tokenizer import DEFAULT_MODEL, Tokenizer
 from experiments.baseline import Baseline
@@ -27,7 +26,8 @@ from experiments.workloads import WORKLOADS, Workload, empty_tokenizer
 from mt_dnn.adversarial.methods import resolve
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
-from mt_dnn.config import Hardware, TrainConfig
+from mt_dnn.config import TrainConfig
+from mt_dnn.hardware import Hardware
 from mt_dnn.inference.evaluation import raw_outputs
 from mt_dnn.modeling.encoder import load_encoder, wrap
 from mt_dnn.modeling.metadata import HeadMetadata, ModelMetadata

@@ -18,7 +18,7 @@ from mt_dnn.adversarial.problem import problem_at
 from mt_dnn.adversarial.teacher import teach
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
-from mt_dnn.config import Hardware
+from mt_dnn.hardware import Hardware
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.modeling.encoder import EMBEDDINGS
 from mt_dnn.runtime import Runtime, seeded

@@ -15,9 +15,22 @@ if TYPE_CHECKING:
     from mt_dnn.api import train
     from mt_dnn.config import TrainConfig
     from mt_dnn.inference.predictor import Predictor
+    from mt_dnn.plugins import register_divergence, register_loss, register_metric, register_rule
     from mt_dnn.training.trainer import TrainResult
 
-__all__ = ["AdversarialTeacher", "InputError", "Prediction", "Predictor", "TrainConfig", "TrainResult", "train"]
+__all__ = [
+    "AdversarialTeacher",
+    "InputError",
+    "Prediction",
+    "Predictor",
+    "TrainConfig",
+    "TrainResult",
+    "register_divergence",
+    "register_loss",
+    "register_metric",
+    "register_rule",
+    "train",
+]
 
 _HOMES = {
     "AdversarialTeacher": "mt_dnn.adversarial.huggingface",
@@ -26,6 +39,7 @@ _HOMES = {
     "Predictor": "mt_dnn.inference.predictor",
     "TrainConfig": "mt_dnn.config",
     "TrainResult": "mt_dnn.training.trainer",
+    **dict.fromkeys(("register_divergence", "register_loss", "register_metric", "register_rule"), "mt_dnn.plugins"),
     "train": "mt_dnn.api",
 }
 

@@ -3,14 +3,16 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from data_utils.settings import AdversarialSettings, Settings
 from data_utils.task_loading import comma_list
 from data_utils.tokens.tokenizer import DEFAULT_MODEL
+from mt_dnn.adversarial.methods import name_fault
+from mt_dnn.hardware import Hardware
 
-Device = Literal["auto", "cpu", "cuda"]
-Precision = Literal["auto", "fp32", "bf16", "fp16"]
+USUAL_AVERAGE = 0.995  # for --weight_average without a value
+ONLY_READ = "only read"  # a context for validation
 
 
 def checkpoints(named: str) -> list[str]:
@@ -29,19 +31,8 @@ class PreproConfig(Settings):
     """The encoder whose tokenizer is used: a hub name or a folder."""
     max_seq_len: int = Field(default=512, ge=4)
     """Longer rows have their context cut. The encoder's own limit also applies."""
-
-
-class Hardware(Settings):
-    device: Device = "auto"
-    """auto uses CUDA when it is present."""
-    precision: Precision = "auto"
-    """auto is fp32 on a CPU, and on a GPU bf16 where it has that, otherwise fp16."""
-    fp16: bool = False
-    """Short for --precision fp16."""
-    batch_size_eval: int | None = Field(default=None, ge=1)
-    """The most rows in an evaluation batch. Unset, only the token budget limits it."""
-    tokens_per_batch_eval: int | None = Field(default=None, ge=1)
-    """The token budget of an evaluation batch, padding included. Unset: 2,048 on a CPU, 32,768 on a GPU."""
+    shared_context: bool = False
+    """For training with --shared_context. It changes only the rows of tasks with events."""
 
 
 class _Run(Settings):
@@ -73,12 +64,18 @@ class _Run(Settings):
     """Batches in an update."""
     max_seq_len: int = Field(default=512, ge=4)
     """Longer rows have their context cut."""
+    shared_context: bool = False
+    """Read each context once for all its rows, in every task with text pairs, candidates or events."""
     seed: int = Field(default=2018, ge=0, lt=2**63)
     """Decides the heads' first weights, the order of the rows, dropout and noise."""
     optimizer: Literal["adam", "adamw", "adamax", "sgd"] = "adam"
     """adam and adamw both mean Adam with decoupled weight decay."""
     learning_rate: float = Field(default=1e-5, ge=0)
     """The peak learning rate."""
+    layer_decay: float = Field(default=1.0, gt=0, le=1)
+    """The heads learn at the full rate, and each layer below them at this share of the rate above it."""
+    weight_average: float = Field(default=0.0, ge=0, lt=1)
+    """Above 0, score and keep a moving average of the weights, with this decay for each update. Alone: 0.995."""
     weight_decay: float = Field(default=0.01, ge=0)
     """Biases and LayerNorm weights do not decay."""
     adam_eps: float = Field(default=1e-8, gt=0)
@@ -113,6 +110,10 @@ class _Run(Settings):
     bin_size: int = Field(default=64, ge=1)
     """With --bin_on, the width of a length bin in tokens."""
 
+    folds: int | None = Field(default=None, ge=2, le=100)
+    """Cross-validate on this many folds of train and dev, by group. Add --refit to get a model too."""
+    refit: bool = False
+    """Train on train and dev together for all the epochs, and keep the last model."""
     patience: int | None = Field(default=None, ge=1)
     """Stop after this many epochs without a better dev score."""
     score_test: Literal["best", "each", "never"] = "best"
@@ -137,13 +138,27 @@ class _Run(Settings):
     activation_checkpointing: bool = False
     """Recompute activations in the backward pass, to save memory."""
     adv_stack: Literal["auto", "on", "off"] = "auto"
-    """Run the two perturbed passes as one batch. auto does so on a GPU, for small batches."""
+    """Run the two perturbed passes as one batch. auto does so for small batches, on a GPU or in packs."""
     adv_train: bool = False
     """Train adversarially. Without --adv_method, this means smart."""
 
 
 class TrainConfig(Hardware, AdversarialSettings, _Run):
-    """Train one encoder on one or more tasks."""
+    """Train one encoder on one or more tasks.
+
+    Example:
+        >>> from mt_dnn import TrainConfig
+        >>> TrainConfig(task_def="demo", adv_method="ml_alice", epochs=2).learning_rate
+        1e-05
+    """
+
+    @field_validator("adv_method", "adv_rule", "adv_divergence")
+    @classmethod
+    def _known_name(cls, name: str | None, info: ValidationInfo) -> str | None:
+        """The record of a run can be read without the plug-ins that it trained with."""
+        if info.context != ONLY_READ and (fault := name_fault(str(info.field_name), name)):
+            raise ValueError(fault)
+        return name
 
     @field_validator("task_def", "init_checkpoint", mode="before")
     @classmethod

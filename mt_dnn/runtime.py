@@ -1,6 +1,7 @@
 """The hardware that a command runs on: its device, its precision and its fellow processes."""
 
 import ctypes
+import logging
 import os
 import platform
 from collections.abc import Iterator, Mapping
@@ -11,13 +12,16 @@ from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from data_utils.errors import InputError
-from mt_dnn.config import Hardware
+from mt_dnn.hardware import Hardware
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_HALVES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def cpu_name() -> str:
@@ -37,18 +41,24 @@ class Runtime:
 
     @classmethod
     def alone(cls, hardware: Hardware) -> "Runtime":
-        if hardware.device == "cuda" and not torch.cuda.is_available():
+        if hardware.device in ("cuda", "mps") and not getattr(torch, hardware.device).is_available():
             raise InputError(
-                "--device cuda was asked for, but torch sees no GPU. Use --device cpu, or check the driver."
+                f"--device {hardware.device} was asked for, but torch sees no such GPU. "
+                "Use --device cpu, or check the driver."
             )
         if hardware.fp16 and hardware.precision not in ("auto", "fp16"):
             raise InputError(f"--fp16 contradicts --precision {hardware.precision}. Pass one of them.")
         precision = "fp16" if hardware.fp16 else hardware.precision
-        if hardware.device == "cpu" or not torch.cuda.is_available():
+        if hardware.device == "mps":
+            log.warning("--device mps is untried. Compare a short run's losses with those of --device cpu.")
+            device, best, budget = torch.device("mps"), "fp32", 8192
+        elif hardware.device == "cpu" or not torch.cuda.is_available():
             device, best, budget = torch.device("cpu"), "fp32", 2048
         else:
             device, budget = torch.device("cuda", torch.cuda.current_device()), 32768
             best = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+        if precision == "tf32" and device.type != "cuda":
+            raise InputError("--precision tf32 needs an NVIDIA GPU. Use fp32.")
         return cls(
             device,
             best if precision == "auto" else precision,
@@ -63,14 +73,32 @@ class Runtime:
     def describe(self) -> str:
         if self.device.type == "cuda":
             name = torch.cuda.get_device_name(self.device)
+        elif self.device.type == "mps":
+            name = "Apple GPU"
         else:
             name = f"{cpu_name() or 'CPU'}, {torch.get_num_threads()} thread(s)"
         return f"{self.world_size} × " * (self.world_size > 1) + f"{name}, {self.precision}"
 
     def autocast(self) -> AbstractContextManager[object]:
-        if self.precision == "fp32":
-            return nullcontext()
-        return torch.autocast(self.device.type, _DTYPES[self.precision])
+        """For forward passes only."""
+        return torch.autocast(self.device.type, _HALVES[self.precision]) if self.precision in _HALVES else nullcontext()
+
+    @contextmanager
+    def kernels(self) -> Iterator[None]:
+        """Choose a GPU's kernels for a block of passes, forward and backward, and leave the program's choice as it was.
+
+        cuDNN's attention plans anew for each shape, and can give NaN under a mask (pytorch#196678).
+        """
+        if self.device.type != "cuda":
+            yield
+            return
+        before = torch.get_float32_matmul_precision()
+        torch.set_float32_matmul_precision("high" if self.precision == "tf32" else "highest")
+        try:
+            with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+                yield
+        finally:
+            torch.set_float32_matmul_precision(before)
 
     def gather(self, value: T) -> list[T]:
         """Every process's `value`, by rank."""
@@ -108,11 +136,11 @@ def keep_freed_memory() -> None:
 def started(hardware: Hardware) -> Iterator[Runtime]:
     """The runtime of this process, joined with the others if torchrun started it."""
     world_size = int(os.environ.get("WORLD_SIZE", "1"))
+    if world_size > 1 and hardware.device == "mps":
+        raise InputError("--device mps runs in one process. Start the command without torchrun.")
     if world_size > 1 and hardware.device != "cpu" and torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
     runtime = Runtime.alone(hardware)
-    if runtime.device.type == "cuda":
-        torch.set_float32_matmul_precision("high")  # TF32
     if world_size == 1:
         yield runtime
         return
@@ -130,12 +158,20 @@ def started(hardware: Hardware) -> Iterator[Runtime]:
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Draw random numbers from `seed` in a block, and leave the generators as they were."""
-    on_gpu = device.type == "cuda"
-    with torch.random.fork_rng([device] if on_gpu else []):
+    on_gpu = device.type in ("cuda", "mps")
+    with torch.random.fork_rng([device] if on_gpu else [], device_type=device.type if on_gpu else "cuda"):
         torch.default_generator.manual_seed(seed)
-        if on_gpu:
+        if device.type == "cuda":
             torch.cuda.default_generators[device.index].manual_seed(seed)
+        elif device.type == "mps":
+            torch.mps.manual_seed(seed)
         yield
+
+
+def without_autocast(device: torch.device) -> AbstractContextManager[object]:
+    """For heads, and for backward passes, which take each operation's precision from its forward pass."""
+    available = torch.amp.is_autocast_available(device.type)
+    return torch.autocast(device.type, enabled=False) if available else nullcontext()
 
 
 def new_seed() -> int:

@@ -24,6 +24,7 @@ class Scores:
     baselines: dict[str, tuple[float, str]] = field(default_factory=dict)  # the best constant's score and name
     only_guess: str | None = None  # set if every row got the same class
     note: str | None = None
+    errors: dict[str, float] = field(default_factory=dict)  # the standard errors of means over folds
 
 
 def metric_names(task: TaskDef, split: str = "") -> list[str]:

@@ -1,5 +1,6 @@
 """A split's gold and predicted values: what the metrics read, and what a run keeps for later comparisons."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, field_serializer
 
+from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
 
 FORMAT_VERSION = 1
@@ -69,7 +71,7 @@ class Answers:
     def pairs_with(self, other: "Answers") -> bool:
         """Whether both answer the same rows. In ranking, gold follows the guess where several candidates are right."""
         same_rows = np.array_equal(self.groups, other.groups) and np.array_equal(self.row_ends, other.row_ends)
-        return same_rows and (self.task.task_type == "Ranking" or np.array_equal(self.gold, other.gold))
+        return same_rows and (TASK_TYPES[self.task.task_type].has_candidates or np.array_equal(self.gold, other.gold))
 
 
 class StoredAnswers(BaseModel):
@@ -99,6 +101,22 @@ class StoredAnswers(BaseModel):
             positive=None if answers.positive is None else answers.positive.tolist(),
             group_sizes=group_sizes,
             row_sizes=row_sizes,
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["StoredAnswers"]) -> "StoredAnswers":
+        """The answers of several folds, end to end."""
+        each = [part.loaded() for part in parts]
+        offsets = np.cumsum([0, *(len(x.group_sizes) for x in each)])
+        return cls.of(
+            Answers(
+                each[0].task,
+                np.concatenate([x.gold for x in each]),
+                np.concatenate([x.guess for x in each]),
+                None if each[0].positive is None else np.concatenate([x.positive for x in parts if x.positive]),
+                np.concatenate([x.groups + offset for x, offset in zip(each, offsets, strict=False)]),
+                np.cumsum(np.concatenate([np.diff(x.row_ends, prepend=0) for x in each])),
+            )
         )
 
     def loaded(self) -> Answers:

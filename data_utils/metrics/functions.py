@@ -9,6 +9,8 @@ import numpy as np
 
 from data_utils.metrics import entities
 from data_utils.metrics.answers import Answers, Array
+from data_utils.registry import Registry
+from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
 
 
@@ -87,6 +89,7 @@ class Metric:
     compute: Callable[[Answers], float | str | None]  # None where a split does not define it
     needs: tuple[str, ...] = ()
     sign: int = 1  # -1 where lower is better, 0 for text
+    task_types: tuple[str, ...] = ()  # of a registered metric; each task type lists the built-in ones
 
     def lacks(self, task: TaskDef) -> str | None:
         if "two classes" in self.needs and len(task.label_names) > 2:
@@ -98,24 +101,31 @@ class Metric:
         return None
 
 
-METRICS = {
-    "ACC": Metric(_accuracy),
-    "F1": Metric(lambda a: _f1(a, [1]), ("two classes",)),
-    "F1MAC": Metric(_macro_f1),
-    "F1MIC": Metric(_accuracy),
-    "F1REL": Metric(_relation_f1, ("no_relation",)),
-    "ACCREL": Metric(_relation_accuracy, ("no_relation",)),
-    "GroupEM": Metric(_whole_groups, ("groups",)),
-    "GroupF1": Metric(_group_f1, ("groups", "two classes")),
-    "Consistency": Metric(_whole_groups, ("groups",)),
-    "MCC": Metric(lambda a: 100 * float(_sklearn("matthews_corrcoef", a.gold, a.guess))),
-    "AUC": Metric(_auc, ("two classes",)),
-    "Pearson": Metric(lambda a: _correlation("pearsonr", a)),
-    "Spearman": Metric(lambda a: _correlation("spearmanr", a)),
-    "MSE": Metric(lambda a: float(((a.gold - a.guess) ** 2).mean()), sign=-1),
-    "EntityF1": Metric(lambda a: 100 * entities.f1(a.tag_rows())),
-    "SeqEvalList": Metric(lambda a: 100 * float(np.mean([entities.f1([row], empty=1) for row in a.tag_rows()]))),
-    "SeqEval": Metric(lambda a: entities.report(a.tag_rows()), sign=0),
-    "Report": Metric(_report, sign=0),
-    "CMAT": Metric(lambda a: str(_sklearn("confusion_matrix", a.gold, a.guess)), sign=0),
-}
+METRICS = Registry(
+    "metric",
+    {
+        "ACC": Metric(_accuracy),
+        "F1": Metric(lambda a: _f1(a, [1]), ("two classes",)),
+        "F1MAC": Metric(_macro_f1),
+        "F1MIC": Metric(_accuracy),
+        "F1REL": Metric(_relation_f1, ("no_relation",)),
+        "ACCREL": Metric(_relation_accuracy, ("no_relation",)),
+        "GroupEM": Metric(_whole_groups, ("groups",)),
+        "GroupF1": Metric(_group_f1, ("groups", "two classes")),
+        "Consistency": Metric(_whole_groups, ("groups",)),
+        "MCC": Metric(lambda a: 100 * float(_sklearn("matthews_corrcoef", a.gold, a.guess))),
+        "AUC": Metric(_auc, ("two classes",)),
+        "Pearson": Metric(lambda a: _correlation("pearsonr", a)),
+        "Spearman": Metric(lambda a: _correlation("spearmanr", a)),
+        "MSE": Metric(lambda a: float(((a.gold - a.guess) ** 2).mean()), sign=-1),
+        "EntityF1": Metric(lambda a: 100 * entities.f1(a.tag_rows())),
+        "SeqEvalList": Metric(lambda a: 100 * float(np.mean([entities.f1([row], empty=1) for row in a.tag_rows()]))),
+        "SeqEval": Metric(lambda a: entities.report(a.tag_rows()), sign=0),
+        "Report": Metric(_report, sign=0),
+        "CMAT": Metric(lambda a: str(_sklearn("confusion_matrix", a.gold, a.guess)), sign=0),
+    },
+)
+
+
+def metrics_of(task_type: str) -> list[str]:
+    return [*TASK_TYPES[task_type].metrics, *(name for name, x in METRICS.items() if task_type in x.task_types)]

@@ -1,7 +1,8 @@
-"""Holding out a dev split from a training file."""
+"""Holding out rows of a training file: a dev split, or each of several folds."""
 
+import heapq
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,3 +32,20 @@ def held_out(examples: Iterable[Example], share: float) -> NDArray[np.int64]:
         nearest = int(np.abs(reached - share * reached[-1]).argmin()) + 1
         chosen[units[: min(nearest, len(units) - 1)]] = True
     return np.asarray(lines)[chosen[unit_of_row]]
+
+
+def folds_of(keys: Sequence[int], strata: Sequence[int], count: int) -> NDArray[np.int64]:
+    """Each row's fold. Rows with one key stay together, and each stratum is shared out as evenly as that allows.
+
+    The keys are hashes of the content, so the folds depend neither on the order of the rows nor on a seed.
+    """
+    _, first, unit_of_row, sizes = np.unique(
+        np.asarray(keys), return_index=True, return_inverse=True, return_counts=True
+    )
+    unit_strata, folds = np.asarray(strata)[first], np.zeros(len(sizes), np.int64)
+    filled = [(0, fold) for fold in range(count)]
+    for unit in np.lexsort((-sizes, unit_strata)):
+        rows, fold = filled[0]
+        folds[unit] = fold
+        heapq.heapreplace(filled, (rows + int(sizes[unit]), fold))
+    return folds[unit_of_row]

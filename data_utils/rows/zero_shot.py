@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from data_utils.errors import InputError
 from data_utils.rows.examples import Example
+from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
 from data_utils.tasks.marks import declared, unmark
 
@@ -21,18 +22,17 @@ def template_faults(task: TaskDef) -> Iterator[str]:
     block = task.zero_shot
     if block is None:
         return
-    if task.task_type not in ("Classification", "Ranking"):
-        yield "needs a Classification or Ranking task. Remove it."
-    elif task.task_type == "Ranking" and block.candidates:
-        yield "has candidates, but a Ranking task brings its own. Remove them."
-    elif task.task_type == "Classification":
-        labels = task.label_names or list(block.candidates or [])
-        if len(labels) < 2 or sorted(block.candidates or []) != sorted(labels):
-            yield f"needs `candidates`, with a text for each label{': ' if labels else ''}{', '.join(labels)}."
+    if fault := TASK_TYPES[task.task_type].zero_shot_fault(task, block):
+        yield fault
     for template in (block.context, block.question, *(block.candidates or {}).values()):
         for field in _FIELD.findall(template):
             if field not in _fields(task):
                 yield f"uses {{{field}}}, which this task's rows lack. Use: {', '.join(_fields(task))}."
+
+
+def can_be_asked(task: TaskDef) -> bool:
+    """Whether a head that was trained on this task can answer others zero-shot."""
+    return TASK_TYPES[task.task_type].has_candidates and not task.events
 
 
 class ZeroShotTask:

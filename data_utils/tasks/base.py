@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from data_utils.errors import InputError, one_of
 from data_utils.tables import fold
 from data_utils.tasks.cell_parsing import Decimals
-from data_utils.tasks.definition import TaskDef
+from data_utils.tasks.definition import TaskDef, ZeroShot
 from data_utils.yaml_file import KeyPath
 
 Record = dict[str, Any]  # one line of a preprocessed file
@@ -49,6 +49,12 @@ class Decoded:
     scores: list[float]
 
 
+def sequences(record: Record, key: str = "token_id") -> list[list[int]]:
+    """A record's sequences: one, or one for each candidate."""
+    values: list[Any] = record[key]
+    return values if isinstance(values[0], list) else [values]
+
+
 def softmax(logits: Outputs) -> Outputs:
     powers = np.exp(logits.astype(np.float64) - logits.max(-1, keepdims=True))
     shares: Outputs = powers / powers.sum(-1, keepdims=True)
@@ -72,6 +78,9 @@ class TaskType(ABC):
     named_labels: ClassVar[bool] = False  # whether the labels can be read from the training file
     needs_label: ClassVar[bool] = True
     continuous: ClassVar[bool] = False
+    has_candidates: ClassVar[bool] = False  # each row brings its own answers to choose from
+    per_token: ClassVar[bool] = False  # the head answers for each token, and not for the row
+    upstream_loss: ClassVar[str]  # what MT-DNN's task files call its loss
 
     def __init__(self, task: TaskDef) -> None:
         self.task = task
@@ -84,6 +93,10 @@ class TaskType(ABC):
     def label_faults(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         if task.n_class not in (None, 1):
             yield ("n_class",), f"must be 1 for {task.task_type}. Correct it or remove it."
+
+    @classmethod
+    def zero_shot_fault(cls, task: TaskDef, block: ZeroShot) -> str | None:
+        return "needs a Classification or Ranking task. Remove it."
 
     @property
     def answer_names(self) -> list[str]:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from data_utils.errors import one_of
 from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, TaskType, rounded, softmax
-from data_utils.tasks.definition import TaskDef
+from data_utils.tasks.definition import TaskDef, ZeroShot
 from data_utils.yaml_file import KeyPath
 
 
@@ -17,6 +17,7 @@ class Classification(TaskType):
     )
     refused_keys: ClassVar[frozenset[str]] = frozenset()
     named_labels = True
+    upstream_loss = "CeCriterion"
 
     @classmethod
     def label_faults(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
@@ -32,6 +33,15 @@ class Classification(TaskType):
             for name in used:
                 if task.labels and name not in names:
                     yield (key,), f"names {name!r}, which is not a label. {one_of(name, names)}"
+
+    @classmethod
+    def zero_shot_fault(cls, task: TaskDef, block: ZeroShot) -> str | None:
+        if cls.per_token:
+            return super().zero_shot_fault(task, block)
+        labels = task.label_names or list(block.candidates or [])
+        if len(labels) < 2 or sorted(block.candidates or []) != sorted(labels):
+            return f"needs `candidates`, with a text for each label{': ' if labels else ''}{', '.join(labels)}."
+        return None
 
     def probability_columns(self) -> list[str]:
         return [f"probability_{name}" for name in self.names]

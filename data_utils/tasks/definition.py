@@ -5,14 +5,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from data_utils.settings import AdversarialSettings, DivergenceName, Settings
+from data_utils.settings import AdversarialSettings, Settings
 
 FORMAT_VERSION = 1
 NAME = re.compile(r"[^\W_][\w-]{0,99}")  # tasks and splits become file names
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 DataFormat = Literal["PremiseOnly", "PremiseAndOneHypothesis", "PremiseAndMultiHypothesis", "Sequence", "MLM"]
-TaskTypeName = Literal["Classification", "Regression", "Ranking", "SequenceLabeling", "MaskLM"]
 
 
 class Columns(Settings):
@@ -39,7 +38,7 @@ class TaskDef(AdversarialSettings):
     """One task. `docs/task-definitions.md` explains each key."""
 
     data_format: DataFormat
-    task_type: TaskTypeName
+    task_type: str
     n_class: int | None = Field(default=None, ge=1, le=1_000_000)
     labels: list[str] | None = None
     metric_meta: Names | None = Field(default=None, min_length=1)
@@ -54,15 +53,17 @@ class TaskDef(AdversarialSettings):
     question: bool = False
     group_by: Literal["premise", "uid_prefix"] | None = None
     truncate: Literal["premise", "longest"] = "premise"
+    shared_context: bool = False
 
     dropout_p: float | None = Field(default=None, ge=0, lt=1)
+    loss: str | None = None  # a registered one, in place of the task type's
     loss_weight: float = Field(default=1.0, ge=0)
     class_weights: Literal["balanced"] | dict[str, Annotated[float, Field(ge=0)]] | None = None
     logit_adjustment: float = Field(default=0.0, ge=0)
     kd_loss: Literal["kl", "mse"] = "kl"
     enable_adv: bool = True
     enable_san: bool = False  # as upstream, it only counts with --answer_opt 1
-    adv_loss: DivergenceName | None = None
+    adv_loss: str | None = None
     zero_shot: ZeroShot | None = None
 
     @property
@@ -78,9 +79,24 @@ class TaskDef(AdversarialSettings):
     def has_groups(self) -> bool:
         return bool(self.group_by or (self.columns and self.columns.group))
 
+    @property
+    def has_hypothesis(self) -> bool:
+        return "Hypothesis" in self.data_format
+
+    @property
+    def can_share_context(self) -> bool:
+        """Whether a row is a context and something that is asked about it."""
+        return self.has_hypothesis or self.events > 0
+
+    @property
+    def events_key(self) -> str:
+        """Where a record has its events. With a shared context, its text has no signs around them."""
+        return "markers" if self.shared_context else "events"
+
     def has_head_of(self, other: "TaskDef") -> bool:
         """Whether a head that was trained for one of the two means the same for the other."""
-        return (self.task_type, self.label_names, self.events) == (other.task_type, other.label_names, other.events)
+        own, others = ((x.task_type, x.label_names, x.events, x.shared_context) for x in (self, other))
+        return own == others and not (self.shared_context and self.has_hypothesis != other.has_hypothesis)
 
     def with_labels(self, labels: list[str] | None) -> Self:
         return self.model_copy(update={"labels": labels}) if labels else self

@@ -14,6 +14,8 @@ class MaskLM(TaskType):
     metrics = ()
     refused_keys = TaskType.refused_keys | {"labels", "events", "question", "zero_shot"}
     needs_label = False
+    per_token = True
+    upstream_loss = "MlmCriterion"
 
     @classmethod
     def label_faults(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:

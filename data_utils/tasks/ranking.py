@@ -4,11 +4,18 @@ from collections.abc import Sequence
 
 from data_utils.errors import InputError
 from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, TaskType, is_number, softmax
+from data_utils.tasks.definition import TaskDef, ZeroShot
 
 
 class Ranking(TaskType):
     formats = ("PremiseAndMultiHypothesis",)
     metrics = ("ACC", "Consistency")
+    has_candidates = True
+    upstream_loss = "RankCeCriterion"
+
+    @classmethod
+    def zero_shot_fault(cls, task: TaskDef, block: ZeroShot) -> str | None:
+        return "has candidates, but a Ranking task brings its own. Remove them." if block.candidates else None
 
     def parse(self, text: str, parts: int) -> Label:
         cells = [cell.strip() for cell in text.split(",")]

@@ -15,6 +15,8 @@ class SequenceLabeling(Classification):
     formats = ("Sequence",)
     metrics = ("EntityF1", "ACC", "F1MAC", "Report", "CMAT", "SeqEval", "SeqEvalList")
     refused_keys = frozenset({"events", "question", "no_relation", "truncate"})
+    per_token = True
+    upstream_loss = "SeqCeCriterion"
 
     probability_columns = TaskType.probability_columns
     probability_cells = TaskType.probability_cells

@@ -50,7 +50,8 @@ class Manifest(BaseModel):
 
 def shaping(task: TaskDef) -> dict[str, JsonValue]:
     """The keys of a definition that decide what its JSON lines hold."""
-    return task.model_dump(mode="json", include=_SHAPING_KEYS | {"labels", "n_class"}, exclude_defaults=True)
+    keys = _SHAPING_KEYS | {"labels", "n_class"} | ({"shared_context"} if task.events else set())
+    return task.model_dump(mode="json", include=keys, exclude_defaults=True)
 
 
 def mismatch(entry: TaskEntry, task: TaskDef, tokenizer: Tokenizer) -> str | None:

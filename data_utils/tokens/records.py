@@ -1,32 +1,22 @@
-"""Reading preprocessed JSON lines: streamed, or by row number without holding the rows."""
+"""Reading preprocessed JSON lines, each row checked."""
 
 import hashlib
 import json
-import math
 import weakref
-from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from data_utils.errors import Faults, InputError, located
 from data_utils.tables import text_lines
 from data_utils.tasks import task_type
-from data_utils.tasks.base import Record
+from data_utils.tasks.base import Record, sequences
 from data_utils.tasks.definition import TaskDef
+from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.tokenizer import Tokenizer
 from data_utils.tokens.truncation import longest_first
 
 MAX_LINE_BYTES = 16_000_000
 _REMEDY = "Run prepro_std.py again, with this task definition and model."
-
-
-def sequences(record: Record, key: str = "token_id") -> list[list[int]]:
-    """A record's sequences: one, or one for each candidate."""
-    values: list[Any] = record[key]
-    return values if isinstance(values[0], list) else [values]
 
 
 def is_preprocessed(path: Path) -> bool:
@@ -42,7 +32,8 @@ class RecordFile:
         self.path, self.task, self.tokenizer = path, task, tokenizer
         self.kind = task_type(task)
         self.limit = min(max_seq_len, tokenizer.max_length)
-        self.cut = 0
+        self.contexts = Contexts(task, tokenizer)
+        self.rows = self.cut = 0  # known once it has been read through
         self._file = path.open("rb")  # the content stays the same if prepro_std.py replaces the file meanwhile
         weakref.finalize(self, self._file.close)
 
@@ -51,7 +42,7 @@ class RecordFile:
 
     def scan(self, *, need_labels: bool) -> Iterator[tuple[int, Record]]:
         """Each record with its offset in the file. Faults are raised together at the end."""
-        faults, offset, self.cut, empty = Faults(), 0, 0, True
+        faults, offset, self.rows, self.cut = Faults(), 0, 0, 0
         self._file.seek(0)
         for number, line in enumerate(iter(lambda: self._file.readline(MAX_LINE_BYTES), b""), 1):
             start, offset = offset, offset + len(line)
@@ -66,11 +57,11 @@ class RecordFile:
             except InputError as error:
                 faults.add(self.path, number, f"{error}. {_REMEDY}")
                 continue
-            empty = False
+            self.rows += 1
             if not faults.count:
                 yield start, record
         faults.check()
-        if empty:
+        if not self.rows:
             raise InputError(located(self.path, None, f"there are no rows in it. {_REMEDY}"))
 
     def checksum(self) -> str:
@@ -107,8 +98,13 @@ class RecordFile:
                 return "token_id and type_id are not lists of ids of one length"
             if min(ids) < 0 or max(ids) >= self.tokenizer.vocab_size or ids[: len(opening)] != opening:
                 return "the token ids come from another tokenizer than the model's"
+            if self.task.shared_context and self.task.has_hypothesis and self.contexts.length(ids) == len(ids):
+                return "the row has no separator between its premise and its hypothesis"
         if self.task.events:
-            marked = sequences(record, "events") if record.get("events") else [[]] * len(rows)
+            key = self.task.events_key
+            if key not in record and ("events" in record or "markers" in record):
+                return f"the row was preprocessed {'without' if self.task.shared_context else 'with'} `shared_context`"
+            marked = sequences(record, key) if record.get(key) else [[]] * len(rows)
             for ids, events in zip(rows, marked, strict=True):
                 if len(events) != self.task.events or not all(at in range(len(ids)) for at in events):
                     return f"the row does not give the positions of {self.task.events} event(s)"
@@ -121,7 +117,7 @@ class RecordFile:
                 f"the row is over {self.limit} tokens long, so prepro_std.py needs --max_seq_len {self.limit}"
             )
         self.cut += 1
-        paired = "Hypothesis" in self.task.data_format
+        paired = self.task.has_hypothesis
         template = self.tokenizer.templates[1 + paired]
         room = self.limit - template.size
         rows = [ids[len(template.gaps[0]) : len(ids) - len(template.gaps[-1])] for ids in sequences(record)]
@@ -138,37 +134,3 @@ class RecordFile:
         multiple = isinstance(record["token_id"][0], list)
         for n, key in enumerate(("token_id", "type_id")):
             record[key] = [row[n] for row in filled] if multiple else filled[0][n]
-
-
-class TrainingRows:
-    """Random access to a training file. Memory holds a row's offset and length, not the row."""
-
-    def __init__(self, file: RecordFile) -> None:
-        self.file = file
-        offsets, lengths = array("q"), array("i")
-        counts = [0] * len(file.kind.names)
-        self.soft_labels = 0
-        for offset, record in file.scan(need_labels=True):
-            offsets.append(offset)
-            lengths.append(max(map(len, sequences(record))))
-            for class_id in file.kind.classes(file.kind.gold(record)):
-                counts[class_id] += 1
-            self.soft_labels += _has_soft_label(record, len(counts))
-        self.offsets, self.lengths = np.asarray(offsets), np.asarray(lengths)
-        self.label_counts, self.cut = counts, file.cut
-
-    def __len__(self) -> int:
-        return len(self.offsets)
-
-    def take(self, rows: Iterable[int]) -> list[Record]:
-        return [self.file.at(self.offsets[row]) for row in rows]
-
-
-def _has_soft_label(record: Record, classes: int) -> bool:
-    soft = record.get("softlabel")
-    width = len(record["ruid"]) if "ruid" in record else max(classes, 1)
-    return (
-        isinstance(soft, list)
-        and len(soft) == width
-        and all(isinstance(x, int | float) and math.isfinite(x) for x in soft)
-    )

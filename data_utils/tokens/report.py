@@ -6,18 +6,39 @@ from itertools import combinations
 
 import numpy as np
 
-from data_utils.rows.examples import Example
-from data_utils.tasks.base import Record, TaskType
-from data_utils.tasks.definition import split_role
-from data_utils.tokens.records import sequences
+from data_utils.rows.examples import Example, text_hash
+from data_utils.tasks.base import Record, TaskType, sequences
+from data_utils.tasks.definition import TaskDef, split_role
+from data_utils.tasks.marks import declared, unmark
+from data_utils.tokens.contexts import Contexts
 
 LABELS_SHOWN = 12
 IMBALANCE = 5  # the ratio of the largest class to the smallest from which the report suggests a remedy
 
 
+class Sharing:
+    """How many of a split's tokens are left if each context is read once."""
+
+    def __init__(self, task: TaskDef, contexts: Contexts) -> None:
+        self._task, self._contexts, self._marks = task, contexts, declared(task.events, question=False)
+        self._keys, self._lengths = array("Q"), array("i")
+        self.tokens = self._own = 0
+
+    def add(self, example: Example, record: Record, *, cut: bool) -> None:
+        context, signs = self._contexts.of(record), 2 * self._task.events
+        text = unmark(example.parts.premise, self._marks, signs=False).text  # the ids hold this row's signs
+        self._keys.append(text_hash(str(context) if cut else text))
+        self._lengths.append(len(context) - signs)
+        self.tokens += sum(map(len, sequences(record)))
+        self._own += self._contexts.own_tokens(record)
+
+    def shared_tokens(self) -> int:
+        return self._own + int(np.asarray(self._lengths)[np.unique(self._keys, return_index=True)[1]].sum())
+
+
 class SplitStats:
-    def __init__(self, kind: TaskType) -> None:
-        self.kind = kind
+    def __init__(self, kind: TaskType, sharing: Sharing | None) -> None:
+        self.kind, self.sharing = kind, sharing
         self.keys = array("Q")
         self.lengths: Counter[int] = Counter()
         self.counts: Counter[int] = Counter()
@@ -27,6 +48,8 @@ class SplitStats:
         self.keys.append(example.text_key())
         self.lengths[max(map(len, sequences(record)))] += 1
         self.cut += cut
+        if self.sharing:
+            self.sharing.add(example, record, cut=cut)
         if example.label is None:
             self.unlabelled += self.kind.needs_label
         else:
@@ -60,13 +83,23 @@ def report(name: str, splits: dict[str, SplitStats]) -> tuple[str, list[str]]:
     text = "\n".join([f"{name}", *(f"  {split}: {stats.describe()}" for split, stats in splits.items())])
     warnings = []
     for (first, a), (second, b) in combinations(splits.items(), 2):
-        if split_role(first) != "test" and (shared := int(np.isin(b.keys, a.keys).sum())):
+        if (
+            split_role(first) != "test"
+            and split_role(second) != "train"
+            and (shared := int(np.isin(b.keys, a.keys).sum()))
+        ):
             warnings.append(f"{name}: {shared:,} rows of {second} also occur in {first}, which flatters its scores.")
-    if train := splits.get("train"):
+    if trained := [stats for split, stats in splits.items() if split_role(split) == "train"]:
+        train, counts = trained[0], sum((stats.counts for stats in trained), Counter[int]())
         task = train.kind.task
-        if absent := [train.kind.names[n] for n in train.kind.answers if not train.counts[n]]:
+        if absent := [train.kind.names[n] for n in train.kind.answers if not counts[n]]:
             warnings.append(f"{name}: no training row has the label {', '.join(absent[:LABELS_SHOWN])}.")
-        seen = sorted(train.counts.values())
+        seen = sorted(counts.values())
         if seen and seen[-1] >= IMBALANCE * seen[0] and not (task.class_weights or task.logit_adjustment):
             text += "\n  The classes are imbalanced: `class_weights: balanced` in the task favours the rare ones."
+        if train.sharing and 2 * (left := train.sharing.shared_tokens()) < (tokens := train.sharing.tokens):
+            text += (
+                f"\n  Rows repeat their contexts: `shared_context: true` in the task would save about "
+                f"{tokens - left:,} of the {tokens:,} training tokens ({1 - left / tokens:.0%})."
+            )
     return text, warnings

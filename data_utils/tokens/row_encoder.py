@@ -79,14 +79,17 @@ class RowEncoder:
         backend = self.tokenizer.backend
         if not self.marks:
             return [_Text(x.ids, {}, []) for x in backend.encode_batch_fast(texts, add_special_tokens=False)]
-        marked = [unmark(text, self.marks, signs=True) for text in texts]
+        signs = not self.task.shared_context
+        marked, margin = [unmark(text, self.marks, signs=signs) for text in texts], 2 * signs  # a sign and a space
         out = []
         for text, tokens in zip(
             marked, backend.encode_batch([x.text for x in marked], add_special_tokens=False), strict=True
         ):
             offsets = tokens.offsets
             spans = {name: _tokens_in(offsets, *span) for name, span in text.spans.items()}
-            guarded = [_tokens_in(offsets, a - 2, b + 2) for name, (a, b) in text.spans.items() if name in EVENT_SIGNS]
+            guarded = [
+                _tokens_in(offsets, a - margin, b + margin) for x, (a, b) in text.spans.items() if x in EVENT_SIGNS
+            ]
             out.append(_Text(tokens.ids, spans, guarded))
         return out
 
@@ -123,10 +126,10 @@ class RowEncoder:
                 "olabel": label,
                 "attention_mask": [[1] * len(x) for x in ids],
             }
-            return record | {"events": events} if self.task.events else record
+            return record | {self.task.events_key: events} if self.task.events else record
         record = {"uid": parts.uid, "label": label, "token_id": ids[0], "type_id": types[0]}
         record["attention_mask"] = [1] * len(ids[0])
-        return record | {"events": events[0]} if self.task.events else record
+        return record | {self.task.events_key: events[0]} if self.task.events else record
 
     def _shortened(self, text: _Text, room: int) -> _Text:
         if len(text.ids) <= room:

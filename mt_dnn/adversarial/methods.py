@@ -1,10 +1,14 @@
 """The methods, as presets over a few independent choices."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from data_utils.errors import InputError
+from data_utils.errors import InputError, one_of
+from data_utils.registry import Registry
 from data_utils.settings import AdversarialSettings
+from mt_dnn.adversarial.divergences import DIVERGENCES
+from mt_dnn.adversarial.rules import RULES, Sizes
 
 
 @dataclass(frozen=True)
@@ -55,44 +59,51 @@ PRESETS = {
         Method("smart", None, "climb", divergence="sym_kl"),
         Method("freelb", "climb", None, free=True, steps=3, shared_dropout=True),
         Method("fast_alice", "climb", "same", shared_dropout=True),
+        Method("pgd", "climb", None),
         Method("rdrop", None, "zero"),
         Method("random", None, "random"),
     )
 }
 
 
-class _Sizes(NamedTuple):
-    epsilon: float
-    step_size: float
-    noise: float
-
-
-_LITERAL_RULES = {
-    "paper": _Sizes(1e-5, 1e-3, 1e-5),
-    "authors": _Sizes(1e-3, 1e-3, 1e-5),
-    "mtdnn": _Sizes(1e-6, 1e-5, 1e-5),
+NAMES: dict[str, Collection[str]] = {
+    "adv_method": ("none", *PRESETS),
+    "adv_rule": RULES,
+    "adv_divergence": DIVERGENCES,
+    "adv_loss": DIVERGENCES,
 }
 RELATIVE_EPSILON = 0.02
 
 
-def _sizes(settings: AdversarialSettings, steps: int) -> _Sizes:
+def _sizes(settings: AdversarialSettings, steps: int) -> Sizes:
     epsilon = RELATIVE_EPSILON if settings.adv_epsilon is None else settings.adv_epsilon
     # Much smaller start noise is lost to rounding in bf16, and the search for δ₂ then starts from nothing.
-    defaults = _LITERAL_RULES.get(settings.adv_rule, _Sizes(epsilon, epsilon * min(1, 2 / steps), epsilon / 10))
+    defaults = RULES[settings.adv_rule].sizes or Sizes(epsilon, epsilon * min(1, 2 / steps), epsilon / 10)
     given = (settings.adv_epsilon, settings.adv_step_size, settings.adv_noise_var)
-    return _Sizes(*(default if value is None else value for value, default in zip(given, defaults, strict=True)))
+    return Sizes(*(default if value is None else value for value, default in zip(given, defaults, strict=True)))
+
+
+def name_fault(setting: str, name: str | None) -> str | None:
+    """What is wrong with the name that a setting has, if anything."""
+    known = NAMES[setting]
+    if name is None or name in known:
+        return None
+    return known.unknown(name) if isinstance(known, Registry) else f"cannot be {name!r:.80}. {one_of(name, known)}"
 
 
 def resolve(settings: AdversarialSettings) -> Method | None:
     """The method that the settings ask for, with every open choice filled in. None is standard training."""
-    if settings.adv_method in (None, "none"):
+    for setting in ("adv_method", "adv_rule", "adv_divergence"):
+        if fault := name_fault(setting, getattr(settings, setting)):
+            raise InputError(f"{setting} {fault}")
+    if settings.adv_method is None or settings.adv_method == "none":
         return None
     preset = PRESETS[settings.adv_method]
     steps = (settings.adv_k or preset.steps) if preset.searches else 1
     can_reuse = preset.searches and not preset.free
     if settings.adv_search == "reuse" and steps > 1 and can_reuse:
         raise InputError(f"adv_search reuse takes one step, but adv_k is {steps}. Use adv_search exact, or adv_k 1.")
-    by_default = steps == 1 and (settings.adv_rule == "relative" or preset.consistency == "same")
+    by_default = steps == 1 and (not RULES[settings.adv_rule].sizes or preset.consistency == "same")
     epsilon, step_size, noise = _sizes(settings, steps)
     return replace(
         preset,
@@ -101,7 +112,7 @@ def resolve(settings: AdversarialSettings) -> Method | None:
         divergence=settings.adv_divergence or preset.divergence,
         alpha=settings.adv_alpha,
         clean_weight=settings.adv_clean_weight,
-        two_sided=settings.adv_two_sided,
+        two_sided=settings.adv_two_sided and preset.consistency is not None,
         steps=steps,
         reuse=can_reuse and (by_default if settings.adv_search is None else settings.adv_search == "reuse"),
         shared_dropout=preset.shared_dropout if settings.adv_dropout is None else settings.adv_dropout == "shared",
@@ -120,12 +131,12 @@ def idle_settings(settings: AdversarialSettings, method: Method | None) -> set[s
     if method is None:
         return changed
     idle = set() if method.max_layer else {"adv_site"}
+    if not method.consistency:
+        idle |= {"adv_alpha", "adv_divergence", "adv_two_sided"}
     if method.free:
-        idle |= {"adv_alpha", "adv_clean_weight", "adv_divergence", "adv_two_sided", "adv_search"}
+        idle |= {"adv_clean_weight", "adv_search"}
     if not method.searches:
         idle |= {"adv_k", "adv_search"}
     if method.consistency == "zero":
         idle |= {"adv_rule", "adv_epsilon", "adv_step_size", "adv_noise_var", "adv_p_norm"}
-    if method.rule == "authors":
-        idle.add("adv_epsilon")
-    return changed & idle
+    return changed & {*idle, *RULES[method.rule].unused}

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from mt_dnn.modeling.targets import Target
-from mt_dnn.runtime import new_seed, seeded
+from mt_dnn.runtime import new_seed, seeded, without_autocast
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,14 @@ class Passes:
 
     def gradient(self, objective: Tensor, of: Tensor, *, keep_graph: bool = False) -> Tensor:
         """A search gradient. It leaves no trace in the parameters' gradients."""
-        (gradient,) = torch.autograd.grad(objective * self._scale, of, retain_graph=keep_graph)
+        with without_autocast(of.device):
+            (gradient,) = torch.autograd.grad(objective * self._scale, of, retain_graph=keep_graph)
         return gradient / self._scale
 
     def train(self, term: Tensor) -> None:
         self.total = self.total + term.detach()
-        (term * (self._scale * self._weight)).backward()
+        with without_autocast(term.device):
+            (term * (self._scale * self._weight)).backward()
 
     def unscaled(self, gradient: Tensor | None, factor: float) -> Tensor:
         """The gradient of a loss, given that which `train` left for `factor` times the loss."""

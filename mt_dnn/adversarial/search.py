@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from mt_dnn.adversarial import rules
-from mt_dnn.adversarial.divergences import divergence
+from mt_dnn.adversarial.divergences import DIVERGENCES, divergence
 from mt_dnn.adversarial.methods import Method
 from mt_dnn.adversarial.passes import Passes
 from mt_dnn.modeling.targets import Classes
@@ -17,6 +17,7 @@ Objective = Callable[[Tensor], Tensor]  # of a pass's outputs; a search climbs i
 class Search:
     def __init__(self, method: Method, passes: Passes) -> None:
         self.method, self.passes, self.problem = method, passes, passes.problem
+        self.rule = rules.RULES[method.rule]
         self.state = passes.detached.detach()
         squares = self.state.square().mean(-1)
         by_sequence = self.problem.per_sequence(squares) / self.problem.per_sequence(torch.ones_like(squares))
@@ -25,7 +26,7 @@ class Search:
         self.dead = self.state.new_zeros(())  # sequences whose search gradient was zero or not finite
 
     def start(self) -> Tensor:
-        return rules.start(self.method, self.state, self.rms)
+        return rules.start(self.method, torch.randn_like(self.state), self.rms)
 
     def step(self, delta: Tensor, gradient: Tensor) -> Tensor:
         largest = gradient.abs().amax(-1)
@@ -35,9 +36,9 @@ class Search:
             + ((self.problem.per_sequence(largest) == 0) | (self.problem.per_sequence((~usable).float()) > 0)).sum()
         )
         gradient = torch.where(usable[:, None], gradient, 0)
-        if self.method.rule == "mtdnn":  # upstream searches on a sum over the batch, and the papers on a mean
+        if self.rule.summed:
             gradient = gradient * self.problem.target.units
-        return rules.STEPS[self.method.rule](self.method, delta.detach(), gradient, self.rms)
+        return self.rule.step(self.method, delta.detach(), gradient, self.rms)
 
     def exact(self, objective: Objective) -> Tensor:
         delta = self.start()
@@ -54,8 +55,8 @@ class Search:
         return target.loss
 
     def consistency_objective(self, clean: Tensor) -> Objective:
-        name = "stable_kl" if self.method.rule == "mtdnn" else self.method.divergence
-        return lambda outputs: divergence(name, outputs, clean.detach(), self.problem.target)
+        function = self.rule.climbs or DIVERGENCES[self.method.divergence]
+        return lambda outputs: divergence(function, outputs, clean.detach(), self.problem.target)
 
     def unsearched(self) -> Tensor:
         """The controls' δ₂."""
@@ -80,7 +81,7 @@ class Reuse:
         self._signs: Tensor | float = 1.0
         if isinstance(target, Classes):
             predicted = clean.detach().argmax(-1)
-            if clean.shape[-1] == 2 and target.per_sequence and target.soft_labels is None:
+            if clean.shape[-1] == 2 and target.per_sequence and target.soft_labels is None and not target.own_loss:
                 signs = torch.where(predicted == target.labels, 1.0, -1.0)
                 self._signs = signs.index_select(0, search.problem.sequence)[:, None]
             else:

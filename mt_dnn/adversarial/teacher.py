@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from mt_dnn.adversarial.divergences import divergence
+from mt_dnn.adversarial.divergences import DIVERGENCES, divergence, jensen_shannon
 from mt_dnn.adversarial.methods import Method
 from mt_dnn.adversarial.passes import Passes, Problem
 from mt_dnn.adversarial.search import Reuse, Search
@@ -65,7 +65,7 @@ class _Teacher:
         if method.consistency == "climb":
             second = reuse.second(gradient) if reuse else search.exact(search.consistency_objective(clean))
         else:
-            second = first if method.consistency == "same" and first is not None else search.unsearched()
+            second = first if method.consistency in ("same", None) and first is not None else search.unsearched()
         last = self._perturbed_terms(first, second, clean)
         return last if trains_now else last + method.clean_weight * clean_loss
 
@@ -73,13 +73,14 @@ class _Teacher:
         passes, stacked = self.passes, self.passes.problem.stacked
 
         def consistency(outputs: Tensor) -> Tensor:
-            return self.method.alpha * divergence(self.method.divergence, outputs, clean, self.target)
+            return self.method.alpha * divergence(DIVERGENCES[self.method.divergence], outputs, clean, self.target)
 
         if first is None:
             return consistency(self._perturbed(passes.attached, second))
         if first is second:
             outputs = self._perturbed(passes.attached, first)
-            return self.target.loss(outputs) + consistency(outputs)
+            loss = self.target.loss(outputs)
+            return loss + consistency(outputs) if self.method.consistency else loss
         if stacked and not (self.probe or self.method.shared_dropout):
             outputs, others = stacked(torch.cat([passes.attached + first, passes.attached + second]))
             return self.target.loss(outputs) + consistency(others)
@@ -109,7 +110,7 @@ class _Teacher:
         self.figures |= {
             "delta_size": (delta / search.rms).square().mean().sqrt() * target.shares.sum(),
             "loss_rise": target.loss(perturbed) - target.loss(plain),
-            "divergence": divergence("js", perturbed, plain, target),
+            "divergence": divergence(jensen_shannon, perturbed, plain, target),
         }
         if target.categorical:
             self.figures["flip_rate"] = target.total((perturbed.argmax(-1) != plain.argmax(-1)).float())

@@ -11,21 +11,37 @@ from pydantic import ValidationError
 from data_utils.errors import Faults
 from data_utils.settings import Settings
 from data_utils.yaml_file import YamlFile, schema_faults
+from mt_dnn.adversarial.methods import NAMES
+from mt_dnn.config import USUAL_AVERAGE
+from mt_dnn.plugins import load_plugin
 from mt_dnn.run.folder import read_settings
 
 S = TypeVar("S", bound=Settings)
 
 _ALIASES = {"init_checkpoint": ["--model"]}
+_ALONE = {"weight_average": USUAL_AVERAGE}  # what a flag means without a value
 
 
-def value_of(flag: str, argv: Sequence[str]) -> str | None:
-    """The last value given for a flag, ahead of parsing."""
-    found = None
+def _flag(word: str) -> str:
+    return word[2:].replace("-", "_") if word.startswith("--") else ""
+
+
+def values_of(flag: str, argv: Sequence[str]) -> list[str]:
+    """The values given for a flag, ahead of parsing."""
+    found: list[str] = []
     for n, word in enumerate(argv):
         name, equals, value = word.partition("=")
-        if name.startswith("--") and name[2:].replace("-", "_") == flag:
-            found = value if equals else next(iter(argv[n + 1 : n + 2]), None)
+        if _flag(name) == flag:
+            found += [value] if equals else argv[n + 1 : n + 2]
     return found
+
+
+def _completed(argv: Sequence[str]) -> list[str]:
+    following = [*argv[1:], "--"]
+    return [
+        f"{word}={_ALONE[_flag(word)]}" if _flag(word) in _ALONE and following[n].startswith("--") else word
+        for n, word in enumerate(argv)
+    ]
 
 
 def _validated(model: type[S], values: dict[str, Any], files: Sequence[YamlFile] = ()) -> S:
@@ -45,7 +61,9 @@ def _validated(model: type[S], values: dict[str, Any], files: Sequence[YamlFile]
 
 def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | None = None, positional: str = "") -> S:
     """Flags override --config, which overrides the `saved` settings of a run that is being resumed."""
-    files = [read_settings(Path(path)) for path in (saved, value_of("config", argv)) if path]
+    for plugin in values_of("plugin", argv):
+        load_plugin(Path(plugin))
+    files = [read_settings(Path(path)) for path in (saved, *values_of("config", argv)[-1:]) if path]
     stored = {key: value for file in files for key, value in file.data.items() if value is not None}
     required = {name: "?" for name, field in model.model_fields.items() if field.is_required() and name not in stored}
     base = _validated(model, stored | required, files)
@@ -53,17 +71,28 @@ def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | No
     # A plain twin of the model parses the flags, so that the model reports all faults in their values together.
     fields: list[Any] = []
     for name, field in model.model_fields.items():
-        about = tyro.conf.arg(help=" ".join((field.description or "").split()), aliases=_ALIASES.get(name))
+        choices = f"{{{','.join(NAMES[name])}}}" if name in NAMES else None
+        text = " ".join((field.description or "").split())
+        about = tyro.conf.arg(help=text, aliases=_ALIASES.get(name), metavar=choices)
         kind = Annotated[field.annotation, about, *([tyro.conf.Positional] if name == positional else [])]  # type: ignore[name-defined]
         fields.append(
             (name, kind) if name in required else (name, kind, dataclasses.field(default=getattr(base, name)))
         )
     about = tyro.conf.arg(help="A YAML file of these settings. Flags override it.")
     fields.append(("config", Annotated[Path | None, about], dataclasses.field(default=None)))
+    about = tyro.conf.arg(help="A Python file that registers a metric, loss, divergence or rule.", metavar="FILE")
+    fields.append(
+        ("plugin", Annotated[list[str], about, tyro.conf.UseAppendAction], dataclasses.field(default_factory=list))
+    )
     twin = dataclasses.make_dataclass(model.__name__, fields, kw_only=True)
     options = (tyro.conf.DisallowNone,)
     parsed: Any = tyro.cli(
-        twin, args=list(argv), prog=command, description=model.__doc__, use_underscores=True, config=options
+        twin,
+        args=_completed(argv),
+        prog=command,
+        description=(model.__doc__ or "").split("Example:")[0],
+        use_underscores=True,
+        config=options,
     )
     given = {
         name: value

@@ -6,7 +6,7 @@ from data_utils.errors import InputError
 from data_utils.files import refuse_overwriting
 from data_utils.prepro import preprocess
 from data_utils.tables import check_writable
-from data_utils.task_loading import load_tasks
+from data_utils.task_loading import load_tasks, with_shared_contexts
 from data_utils.tokens.records import is_preprocessed
 from mt_dnn.cli.flags import parse
 from mt_dnn.compat import scripts
@@ -24,7 +24,13 @@ def prepro(argv: Sequence[str]) -> None:
     flags = translate(scripts.PREPRO, argv)
     config = parse(PreproConfig, "mt-dnn prepro", flags.argv)
     flags.report_idle()
-    preprocess(load_tasks(config.task_def), config.model, config.root_dir, config.max_seq_len)
+    tasks = load_tasks(config.task_def)
+    preprocess(
+        with_shared_contexts(tasks) if config.shared_context else tasks,
+        config.model,
+        config.root_dir,
+        config.max_seq_len,
+    )
 
 
 def train(argv: Sequence[str]) -> None:

@@ -37,7 +37,9 @@ def run_sweep(config: SweepConfig) -> None:
     from mt_dnn.study.sweep.workers import Sweep, slots
 
     results, folder = Results(config.results or config.output_dir), config.output_dir / plan.name
-    place = Workplace(config.root_dir, folder, results, plan.about, plan.zero_shot, config.keep_weights)
+    place = Workplace(
+        config.root_dir, folder, results, plan.about, plan.zero_shot, config.keep_weights or plan.keep_weights
+    )
     if config.dry_run:
         dry_run(plan, place, len(slots(config.workers)))
     else:

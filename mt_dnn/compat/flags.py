@@ -33,7 +33,7 @@ def _upstream_name(script: Script, spelled: str) -> str | None:
     name = spelled[2:].replace("-", "_")
     if not (spelled.startswith("--") and name):
         return None
-    current = {*script.shared, *script.rewrites, *script.extras, *script.idle, *script.switches}
+    current = {*script.shared, *script.rewrites, *script.extras, *script.idle, *script.switches} - {*script.older}
     if name in current or name in script.older:
         return name
     if name in (*script.settings.model_fields, "model"):

@@ -84,6 +84,8 @@ def _encoder_type(value: str) -> None:
         raise lacking(f"--encoder_type {value}", "a T5 model or generation", "Use a BERT-like encoder.")
 
 
+EMA = ("ema_opt", "ema_gamma")
+
 PREPRO = Script(
     PreproConfig,
     shared=("root_dir", "task_def"),
@@ -117,7 +119,7 @@ TRAIN = Script(
         "debug": _anyway,
         "local_rank": _anyway,  # the launcher also sets LOCAL_RANK
     },
-    extras=("tokenizer", "model_ckpt", "answer_opt", "num_hidden_layers"),
+    extras=("tokenizer", "model_ckpt", "answer_opt", "num_hidden_layers", *EMA),
     idle=(
         *("adv_opt", "grad_clipping", "momentum", "warmup_schedule", "pooler_actf", "mtl_opt", "init_ratio", "name"),
         *("bert_model_type", "short_seq_prob", "max_predictions_per_seq", "max_answer_len", "bin_grow_ratio"),
@@ -131,8 +133,7 @@ TRAIN = Script(
         *("data_sort_on", "answer_weight_norm_on", "dump_state_on"),
     ),
     older={
-        **dict.fromkeys(("have_lr_scheduler", "multi_step_lr", "lr_gamma", "ema_gamma", "label_size"), _no_effect),
-        "ema_opt": _only_off("ema_opt", "a moving average of the weights"),
+        **dict.fromkeys(("have_lr_scheduler", "multi_step_lr", "lr_gamma", "label_size", *EMA), _no_effect),
     },
 )
 

@@ -13,7 +13,7 @@ from mt_dnn.compat.flags import Flags
 from mt_dnn.compat.paths import locate
 from mt_dnn.compat.scratch import scratch_folder
 from mt_dnn.compat.scripts import is_on, lacking
-from mt_dnn.config import TrainConfig
+from mt_dnn.config import USUAL_AVERAGE, TrainConfig
 from mt_dnn.run.folder import CONFIG, RunFolder
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,9 @@ def settled(config: TrainConfig, tasks: Mapping[str, TaskDef], flags: Flags) -> 
     _check_sizes(config)
     if config.save_per_updates_on and not config.save_per_updates:
         config = config.model_copy(update={"save_per_updates": SAVE_PER_UPDATES})
+    if is_on("ema_opt", flags.extras.get("ema_opt", "0")):
+        del flags.extras["ema_opt"]
+        config = config.model_copy(update={"weight_average": _ema_decay(flags.extras.pop("ema_gamma", None), config)})
     start = config.init_checkpoint
     if config.resume and "model_ckpt" in flags.extras:
         start = _resumed_from(Path(flags.extras.pop("model_ckpt")), config)
@@ -37,6 +40,12 @@ def settled(config: TrainConfig, tasks: Mapping[str, TaskDef], flags: Flags) -> 
     if start and Path(start).is_file() and is_on("num_hidden_layers", layers):
         raise lacking(f"--num_hidden_layers {layers}", "an encoder that is cut short")
     return config.model_copy(update={"init_checkpoint": start})
+
+
+def _ema_decay(gamma: str | None, config: TrainConfig) -> float:
+    if gamma is not None and not (is_on("ema_gamma", gamma) and float(gamma) < 1):
+        raise InputError(f"--ema_gamma cannot be {gamma}. It should be above 0 and below 1.")
+    return float(gamma or config.weight_average or USUAL_AVERAGE)
 
 
 def _is_lost(start: str) -> bool:

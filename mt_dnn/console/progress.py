@@ -77,7 +77,8 @@ def score_table(results: Iterable[tuple[str, str, Scores]]) -> str:
                 continue
             baseline, guess = scores.baselines[metric]
             digits = ".4g" if metric == "MSE" else ".2f"
-            figures = (f"{value:{digits}}", f"{baseline:{digits}}")
+            error = f" ± {scores.errors[metric]:{digits}}" if metric in scores.errors else ""
+            figures = (f"{value:{digits}}{error}", f"{baseline:{digits}}")
             rows.append((task, split, f"{scores.rows:,}", metric, *figures, f"always {guess}"))
     return "\n".join([*texts, *([""] if texts else []), *([aligned(rows, "<<><>><")] if len(rows) > 1 else [])])
 

@@ -14,7 +14,6 @@ from data_utils.tasks.base import Decoded, Outputs, Record
 from data_utils.tasks.definition import split_role
 from data_utils.tokens.records import RecordFile
 from data_utils.tokens.row_encoder import chunks
-from mt_dnn.modeling.batching import by_length
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
 
@@ -33,10 +32,10 @@ def raw_outputs(
     `advance` is told the number of rows in each of this process's batches.
     """
     head = model.eval().heads[task]
-    batches = by_length(records, runtime.tokens_per_batch, runtime.rows_per_batch)[runtime.rank :: runtime.world_size]
+    batches = head.pooling.evaluation_batches(records, runtime.tokens_per_batch, runtime.rows_per_batch)
     queued = []
-    with torch.inference_mode(), runtime.autocast():
-        for rows in batches:
+    with torch.inference_mode(), runtime.kernels(), runtime.autocast():
+        for rows in batches[runtime.rank :: runtime.world_size]:
             batch = head.collate([records[n] for n in rows], runtime.device)
             queued.append((rows, batch, model(task, batch)))
             if advance:

@@ -8,7 +8,7 @@ import numpy as np
 from data_utils.errors import Faults, InputError
 from data_utils.metrics.accumulator import Accumulator
 from data_utils.rows.examples import Example
-from data_utils.rows.zero_shot import ZeroShotTask
+from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Decoded, Label, Outputs, Record, softmax
 from data_utils.tasks.definition import TaskDef
@@ -39,7 +39,7 @@ class Pipeline:
                 )
         if not task_type(own).needs_label:
             raise InputError(f"the task {head!r} only helps in training and has nothing to predict. Pick another.")
-        if zero_shot and (own.task_type != "Ranking" or own.events):
+        if zero_shot and not can_be_asked(own):
             raise InputError(
                 f"zero-shot needs a multiple-choice head without events, and {head!r} is not one. Pass another --head."
             )

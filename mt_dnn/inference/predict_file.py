@@ -10,7 +10,7 @@ from data_utils.files import replacing
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.metrics.score_file import ScoreFile
 from data_utils.rows.examples import Example, ExampleFile
-from data_utils.rows.zero_shot import ZeroShotTask
+from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
 from data_utils.tables import fold, table_writer
 from data_utils.task_loading import bundled, load_tasks, pick_task, with_metrics
 from data_utils.tasks.base import Decoded, Record
@@ -64,7 +64,7 @@ def predict_file(config: PredictConfig) -> Scores:
 def _pipeline(config: PredictConfig, models: list[MultiTaskModel], runtime: Runtime) -> tuple[str, Pipeline, TaskDef]:
     """The task's name, what answers it, and the definition by which its rows are read and scored."""
     heads, name = models[0].heads, config.task
-    choosers = {head: heads[head] for head in heads if heads[head].task.task_type == "Ranking"}
+    choosers = {head: heads[head] for head in heads if can_be_asked(heads[head].task)}
     trained = name is None or (name in heads and config.head in (None, name))
     if trained or not (config.head or choosers):
         name = pick_task(name, heads, config.checkpoint)
@@ -135,7 +135,7 @@ def _writers(config: PredictConfig, header: list[str], pipeline: Pipeline, files
             lambda cells, _, row: put([*cells, row.prediction.label, *kind.probability_cells(row.prediction)])
         )
     if config.soft_labels:
-        if pipeline.zero_shot or pipeline.task.data_format == "Sequence":
+        if pipeline.zero_shot or kind.per_token:
             raise InputError("--soft_labels is for a trained classification, regression or ranking task. Leave it out.")
         soft = files.enter_context(files.enter_context(replacing(config.soft_labels)).open("w", encoding="utf-8"))
         writers.append(lambda _, record, row: soft.write(json.dumps(record | {"softlabel": row.scores}) + "\n"))

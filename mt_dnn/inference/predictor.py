@@ -16,7 +16,7 @@ from data_utils.tasks import task_type
 from data_utils.tasks.base import Prediction, Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.row_encoder import RowEncoder
-from mt_dnn.config import Device, Hardware, Precision
+from mt_dnn.hardware import Device, Hardware, Precision
 from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.batching import by_length, unpadded
 from mt_dnn.modeling.checkpoint import load_model
@@ -72,7 +72,7 @@ class Predictor:
         task, runtime = TaskDef(data_format="PremiseOnly", task_type="Regression"), self._runtime
         records = _records(texts, "texts", RowEncoder(task, self._model.tokenizer, self._model.metadata.max_seq_len))
         vectors = np.zeros((len(records), self._model.encoder.width), np.float32)
-        with torch.inference_mode(), runtime.autocast():
+        with torch.inference_mode(), runtime.kernels(), runtime.autocast():
             for rows in by_length(records, runtime.tokens_per_batch, runtime.rows_per_batch):
                 tokens = unpadded([records[n] for n in rows], runtime.device, events=None)
                 hidden = tokens.pad(self._model.encoder(tokens).float()) * tokens.mask[..., None]

@@ -1,6 +1,6 @@
-"""Records to tensors. Tokens are packed end to end, with the indices that pad and unpad them."""
+"""Records to tensors. Tokens lie end to end, with the indices that pad them for attention."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -10,8 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from data_utils.tasks.base import Record
-from data_utils.tokens.records import sequences
+from data_utils.tasks.base import Record, sequences
+
+Indices = NDArray[np.int64]
 
 
 def on_device(values: NDArray[Any], device: torch.device) -> Tensor:
@@ -20,82 +21,134 @@ def on_device(values: NDArray[Any], device: torch.device) -> Tensor:
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
+def _again(values: Tensor, shift: int = 0) -> Tensor:
+    return torch.cat([values, values + shift if shift else values])
+
+
 @dataclass(frozen=True)
-class Tokens:
-    """T tokens in S sequences, the longest of which has L."""
+class Grid:
+    """N tokens in S lines of L places, a line for each sequence."""
 
-    token_id: Tensor  # [T]
-    type_id: Tensor  # [T]
-    position: Tensor  # [T], within the sequence
-    sequence: Tensor  # [T]
-    slot: Tensor  # [T], where a token goes among the S × L padded places
-    source: Tensor  # [S, L], the token at each padded place; padding repeats the sequence's last token
-    mask: Tensor  # [S, L], false on padding
-    reads: Tensor | None  # [S, R], the tokens that the head reads; None for all
+    slot: Tensor  # [N], where a token goes among the S × L places
+    source: Tensor  # [S, L], the token at each place; padding repeats the line's last token
 
-    def pad(self, packed: Tensor) -> Tensor:
-        return torch.unflatten(packed.index_select(0, self.source.flatten()), 0, self.source.shape)
+    @classmethod
+    def of(cls, lengths: Indices, device: torch.device) -> "Grid":
+        places, ends = np.arange(lengths.max()), lengths[:, None]
+        source = (np.cumsum(lengths) - lengths)[:, None] + np.minimum(places, ends - 1)
+        return cls(on_device(np.flatnonzero(places < ends), device), on_device(source, device))
+
+    def pad(self, unpadded: Tensor) -> Tensor:
+        return torch.unflatten(unpadded.index_select(0, self.source.flatten()), 0, self.source.shape)
 
     def unpad(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1).index_select(0, self.slot)
 
-    def read(self, packed: Tensor) -> Tensor:
-        return packed if self.reads is None else packed.index_select(0, self.reads.flatten())
+    def twice(self) -> "Grid":
+        return Grid(_again(self.slot, self.source.numel()), _again(self.source, len(self.slot)))
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """T tokens in S sequences, the longest of which has L. A sequence is a row, a candidate or a pack."""
+
+    token_id: Tensor  # [T]
+    type_id: Tensor  # [T]
+    position: Tensor  # [T]
+    sequence: Tensor  # [T]
+    mask: Tensor  # [S, L], false on padding
+    grid: Grid
+    reads: Tensor | None  # the tokens that the head reads, sequence by sequence; None for all
+    read_grid: Grid
+    owner: Tensor | None = None  # [T], in packs: 0 for the context, and otherwise the number of the token's row
+    added: Tensor | None = None  # [T, width], to the word embeddings
+
+    def pad(self, unpadded: Tensor) -> Tensor:
+        return self.grid.pad(unpadded)
+
+    def unpad(self, padded: Tensor) -> Tensor:
+        return self.grid.unpad(padded)
+
+    def read(self, unpadded: Tensor) -> Tensor:
+        return unpadded if self.reads is None else unpadded.index_select(0, self.reads)
+
+    def visible(self, *, only_reads: bool) -> Tensor:
+        """[S, queries or 1, L]: what each query attends to. In a pack, that is the context and the query's own row."""
+        if self.owner is None:
+            return self.mask[:, None]
+        keys = self.pad(self.owner)[:, None]
+        queries = self.read_grid.pad(self.read(self.owner)) if only_reads else keys[:, 0]
+        return ((keys == queries[..., None]) | (keys == 0)) & self.mask[:, None]
 
     def twice(self) -> "Tokens":
-        """These sequences, and then the same again."""
-        count = len(self.token_id)
-
-        def again(values: Tensor, shift: int = 0) -> Tensor:
-            return torch.cat([values, values + shift if shift else values])
-
+        """These sequences, and then the same again, for a pass that starts above the embeddings."""
         return Tokens(
-            again(self.token_id),
-            again(self.type_id),
-            again(self.position),
-            again(self.sequence, len(self.mask)),
-            again(self.slot, self.mask.numel()),
-            again(self.source, count),
-            again(self.mask),
-            None if self.reads is None else again(self.reads, count),
+            _again(self.token_id),
+            _again(self.type_id),
+            _again(self.position),
+            _again(self.sequence, len(self.mask)),
+            _again(self.mask),
+            self.grid.twice(),
+            None if self.reads is None else _again(self.reads, len(self.token_id)),
+            self.read_grid.twice(),
+            None if self.owner is None else _again(self.owner),
         )
 
 
-def unpadded(records: Sequence[Record], device: torch.device, *, events: int | None) -> Tokens:
-    """The head reads each sequence's first token and its `events`, or with None every token."""
-    ids, types = ([ids for record in records for ids in sequences(record, key)] for key in ("token_id", "type_id"))
+def joined(lists: Iterable[Iterable[int]]) -> Indices:
+    return np.fromiter(chain.from_iterable(lists), np.int64)
+
+
+def laid_out(
+    ids: Sequence[list[int]],
+    types: Sequence[list[int]],
+    reads: Sequence[list[int]] | None,
+    device: torch.device,
+    positions: Sequence[list[int]] | None = None,
+    owners: Sequence[list[int]] | None = None,
+) -> Tokens:
+    """Each argument has a list for each sequence. `reads` counts from its sequence's start."""
     lengths = np.array([len(sequence) for sequence in ids])
-    starts = np.cumsum(lengths) - lengths
-    places = np.arange(lengths.max())
-    mask = places < lengths[:, None]
-    sequence, position = np.nonzero(mask)
-    reads = None
-    if events is not None:
-        marked = [at for record in records for at in sequences(record, "events")] if events else [[]] * len(ids)
-        reads = on_device(starts[:, None] + np.array([[0, *at] for at in marked]), device)
-    arrays = (
-        np.fromiter(chain.from_iterable(ids), np.int64),
-        np.fromiter(chain.from_iterable(types), np.int64),
-        position.copy(),
-        sequence.copy(),
-        np.flatnonzero(mask),
-        starts[:, None] + np.minimum(places, lengths[:, None] - 1),
-        mask,
-    )
-    token_id, type_id, positions, numbers, slot, source, real = (on_device(array, device) for array in arrays)
-    return Tokens(token_id, type_id, positions, numbers, slot, source, real, reads)
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    sequence, place = np.nonzero(mask)
+    arrays = (joined(ids), joined(types), place.copy() if positions is None else joined(positions), sequence.copy())
+    token_id, type_id, position, number = (on_device(array, device) for array in arrays)
+    grid = read_grid = Grid.of(lengths, device)
+    read = None
+    if reads is not None:
+        counts = np.array([len(own) for own in reads])
+        read = on_device(joined(reads) + np.repeat(np.cumsum(lengths) - lengths, counts), device)
+        read_grid = Grid.of(counts, device)
+    owner = None if owners is None else on_device(joined(owners), device)
+    return Tokens(token_id, type_id, position, number, on_device(mask, device), grid, read, read_grid, owner)
+
+
+def unpadded(records: Sequence[Record], device: torch.device, *, events: int | None) -> Tokens:
+    """Row by row. The head reads each sequence's first token and its `events`, or with None every token."""
+    ids, types = ([ids for record in records for ids in sequences(record, key)] for key in ("token_id", "type_id"))
+    marked = [at for record in records for at in sequences(record, "events")] if events else [[]] * len(ids)
+    return laid_out(ids, types, None if events is None else [[0, *at] for at in marked], device)
+
+
+def within_budget(
+    groups: Sequence[list[int]], shapes: Sequence[tuple[int, int]], token_budget: int, most_rows: int | None
+) -> list[list[int]]:
+    """Groups of rows in batches of like length, the longest first, so that too large a budget fails at once.
+
+    A group's shape is the number of its sequences and the length of the longest.
+    """
+    batches: list[list[int]] = []
+    count = longest = 0
+    for n in sorted(range(len(groups)), key=lambda n: -shapes[n][1]):
+        count += shapes[n][0]
+        if not batches or count * longest > token_budget or 0 < (most_rows or 0) < len(batches[-1]) + len(groups[n]):
+            batches.append([])
+            count, longest = shapes[n]
+        batches[-1] += groups[n]
+    return batches
 
 
 def by_length(records: Sequence[Record], token_budget: int, most_rows: int | None) -> list[list[int]]:
-    """Row numbers in batches of like length, the longest first, so that too large a budget fails at once."""
-    rows = [sequences(record) for record in records]
-    lengths = [max(map(len, row)) for row in rows]
-    batches: list[list[int]] = []
-    count = 0
-    for n in sorted(range(len(rows)), key=lambda n: -lengths[n]):
-        count += len(rows[n])
-        if not batches or count * lengths[batches[-1][0]] > token_budget or len(batches[-1]) == most_rows:
-            batches.append([])
-            count = len(rows[n])
-        batches[-1].append(n)
-    return batches
+    """Row numbers in batches for evaluation, row by row."""
+    shapes = [(len(row), max(map(len, row))) for row in map(sequences, records)]
+    return within_budget([[n] for n in range(len(records))], shapes, token_budget, most_rows)

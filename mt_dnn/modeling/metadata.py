@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, field_serializer
+from pydantic import BaseModel, Field, field_serializer, field_validator
 
 from data_utils.errors import InputError, located
 from data_utils.files import read_versioned
+from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import model_source
 
@@ -19,16 +20,36 @@ class HeadMetadata(BaseModel):
     label_counts: list[int] = []  # in the training data
     temperature: float = Field(default=1.0, gt=0)  # divides the logits in prediction
     pooler_activation: Literal["tanh", "none"] = "tanh"
+    target_mean: float = 0.0  # a regression head's output is the target less this mean, over this scale
+    target_scale: float = Field(default=1.0, gt=0)
+
+    @field_validator("definition")
+    @classmethod
+    def _known_type(cls, definition: TaskDef) -> TaskDef:
+        if definition.task_type not in TASK_TYPES:
+            raise ValueError(definition.task_type)
+        return definition
 
     @field_serializer("definition")
     def _stored(self, definition: TaskDef) -> dict[str, Any]:
         return definition.stored()
 
 
+class Origin(BaseModel):
+    """How a model was trained. Prediction does not read it."""
+
+    encoder: str
+    methods: dict[str, str]  # by task
+    plugins: list[str]  # the registered things that training used, such as "metric kappa"
+    step: int = 0
+    scores: dict[str, dict[str, dict[str, float | str]]] = {}  # at that step, by task, split and metric
+
+
 class ModelMetadata(BaseModel):
     format_version: int = FORMAT_VERSION
     max_seq_len: int
     tasks: dict[str, HeadMetadata]
+    origin: Origin | None = None
 
     @classmethod
     def read(cls, folder: Path) -> "ModelMetadata":

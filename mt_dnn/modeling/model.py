@@ -1,16 +1,15 @@
 """One encoder, and a head for each task."""
 
-from contextlib import nullcontext
-
-import torch
 from torch import Tensor, nn
 
 from data_utils.errors import InputError
 from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.encoder import Encoder
 from mt_dnn.modeling.heads import HEADS
-from mt_dnn.modeling.heads.base import Batch, Head
+from mt_dnn.modeling.heads.base import Head
 from mt_dnn.modeling.metadata import ModelMetadata
+from mt_dnn.modeling.pooling import Batch
+from mt_dnn.runtime import without_autocast
 
 
 class MultiTaskModel(nn.Module):
@@ -28,11 +27,10 @@ class MultiTaskModel(nn.Module):
             self.add_module(f"head:{name}", self.heads[name])  # the prefix allows a task to be called `train`
 
     def forward(self, task: str, batch: Batch) -> Tensor:
-        return self.outputs(task, self.encoder(batch.tokens), batch)
+        return self.outputs(task, self.encoder(self.heads[task].pooling.inputs(batch)), batch)
 
     def outputs(self, task: str, hidden: Tensor, batch: Batch) -> Tensor:
         """Heads run in fp32: in half precision, rounding hides what a small perturbation does to the logits."""
-        device = hidden.device.type
-        with torch.autocast(device, enabled=False) if torch.amp.is_autocast_available(device) else nullcontext():
+        with without_autocast(hidden.device):
             outputs: Tensor = self.heads[task](hidden.float(), batch)
         return outputs

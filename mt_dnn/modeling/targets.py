@@ -12,6 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mt_dnn.losses import LOSSES
+
 
 @dataclass(kw_only=True)
 class Target(ABC):
@@ -21,6 +23,7 @@ class Target(ABC):
     shares: Tensor
     units: float  # in the whole update
     soft_labels: Tensor | None = None
+    own_loss: str | None = None  # the name of a registered one
 
     @abstractmethod
     def loss(self, outputs: Tensor) -> Tensor: ...
@@ -34,7 +37,10 @@ class Values(Target):
     categorical = False
 
     def loss(self, outputs: Tensor) -> Tensor:
-        errors = (outputs[:, 0] - self.labels).square()
+        if self.own_loss:
+            errors = LOSSES[self.own_loss].function(outputs[:, 0], self.labels)
+        else:
+            errors = (outputs[:, 0] - self.labels).square()
         if self.soft_labels is not None:
             errors = errors + (outputs - self.soft_labels)[:, 0].square()
         return self.total(errors)
@@ -52,7 +58,11 @@ class Classes(Target):
 
     def loss(self, outputs: Tensor) -> Tensor:
         adjusted = outputs if self.adjustment is None else outputs + self.adjustment
-        losses = F.cross_entropy(adjusted, self.labels, self.class_weights, reduction="none")
+        if self.own_loss:
+            losses = LOSSES[self.own_loss].function(adjusted, self.labels)
+            losses = losses if self.class_weights is None else losses * self.class_weights[self.labels]
+        else:
+            losses = F.cross_entropy(adjusted, self.labels, self.class_weights, reduction="none")
         if self.soft_labels is not None and self.kd_loss == "kl":
             losses = losses + F.kl_div(outputs.log_softmax(-1), self.soft_labels, reduction="none").sum(-1)
         elif self.soft_labels is not None:

@@ -15,7 +15,7 @@ from data_utils.errors import Faults, InputError, located
 from data_utils.files import check_version, surviving, write_text
 from data_utils.task_loading import comma_list
 from data_utils.yaml_file import YamlFile, read_yaml
-from mt_dnn.config import TrainConfig
+from mt_dnn.config import ONLY_READ, TrainConfig
 from mt_dnn.run.state import FORMAT_VERSION, RESULTS
 
 log = logging.getLogger(__name__)
@@ -26,11 +26,16 @@ _WRITTEN = (
     *(CONFIG, RESULTS, "metrics.jsonl", "best", "last", ".best.*", ".last.*"),
     *("*_scores_epoch*", "*_scores_updates*", "*_answers.json"),
 )
+_FOLDS = ("fold_[0-9]", "fold_[0-9][0-9]")
 _ONE_CALL = {"resume", "overwrite", "output_dir"}  # about one command, not about the run
 _PATHS = {"task_def", "data_dir", "root_dir", "init_checkpoint"}  # may move
 FREE = {  # do not change what is learnt
     *("log_per_updates", "save_per_updates", "save_per_updates_on", "log_file", "glue_format_on", "score_test"),
     *("batch_size_eval", "tokens_per_batch_eval", "device", "compile", "activation_checkpointing", "adv_stack"),
+}
+BEARS_ON_LEARNING = set(TrainConfig.model_fields) - {
+    *(*_ONE_CALL, *_PATHS, *FREE),
+    *("seed", "train_datasets", "test_datasets", "tensorboard_logdir"),
 }
 
 
@@ -46,15 +51,16 @@ def read_settings(path: Path) -> YamlFile:
 def saved_config(folder: Path) -> TrainConfig:
     settings = read_settings(folder / CONFIG).data
     try:
-        return TrainConfig.model_validate({key: value for key, value in settings.items() if value is not None})
+        return TrainConfig.model_validate(
+            {key: value for key, value in settings.items() if value is not None}, context=ONLY_READ
+        )
     except ValidationError:
         raise InputError(located(folder / CONFIG, None, "damaged. Restore it, or use --overwrite.")) from None
 
 
 def learning_settings(config: TrainConfig) -> dict[str, Any]:
     """The settings, other than the seed and the paths, that were changed and that bear on what is learnt."""
-    others = {*_ONE_CALL, *_PATHS, *FREE, "seed", "train_datasets", "test_datasets", "tensorboard_logdir"}
-    return config.model_dump(mode="json", exclude=others, exclude_defaults=True)
+    return config.model_dump(mode="json", include=BEARS_ON_LEARNING, exclude_defaults=True)
 
 
 def refuse_changes(then: Mapping[str, object], now: Mapping[str, object], folder: Path) -> None:
@@ -77,6 +83,9 @@ class RunFolder:
 
     def _written(self) -> list[Path]:
         return [path for pattern in _WRITTEN for path in self.path.glob(pattern)]
+
+    def fold(self, number: int) -> Path:
+        return self.path / f"fold_{number}"
 
     @property
     def resume_point(self) -> Path | None:
@@ -105,13 +114,16 @@ class RunFolder:
     def _once_had_last(self) -> bool:
         """A run that was killed within its first epoch never had one, and starts again."""
         metrics = self.path / "metrics.jsonl"
-        return (self.path / RESULTS).exists() or (metrics.is_file() and b'"epoch": 1,' in metrics.read_bytes())
+        finished = (self.path / RESULTS).exists() and (self.best.exists() or not self.config.folds)
+        return finished or (metrics.is_file() and b'"epoch": 1,' in metrics.read_bytes())
 
     def _check_settings(self) -> None:
         then, now = (_settings(x) for x in (saved_config(self.path), self.config))
         start = Path(then["init_checkpoint"] or "")
         moved = start.is_absolute() and not start.exists()
         free = (FREE | _PATHS) - (set() if moved or not now["init_checkpoint"] else {"init_checkpoint"})
+        if now["folds"] and not then["refit"]:  # the folds are the same with and without
+            free.add("refit")
         before, after = ({f"--{key}": x[key] for key in now if key not in free} for x in (then, now))
         refuse_changes(before, after, self.path)
         for key in (key for key in now if then[key] != now[key]):
@@ -133,9 +145,11 @@ class RunFolder:
         finally:
             lock.release()
 
-    def begin(self) -> None:
+    def begin(self, *, after_folds: bool = False) -> None:
         """Clear what an earlier run left, unless it is being resumed, and record the settings."""
         stale = list(self.path.glob(".*.partial")) + ([] if self.resume_point else self._written())
+        if not (after_folds or self.config.resume):
+            stale += [path for name in _FOLDS for path in self.path.glob(name) if (path / CONFIG).is_file()]
         for path in stale:
             if path.is_dir():
                 shutil.rmtree(path)

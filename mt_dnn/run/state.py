@@ -1,5 +1,6 @@
 """What a run stores about itself: how far it has come, and how it ended."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from mt_dnn.modeling.metadata import HeadMetadata
 FORMAT_VERSION = 1
 PROGRESS = "progress.json"
 RESULTS = "results.json"
+FOLDS = "folds"  # stands for a split, in the scores of a cross-validation
 
 
 class Evaluation(BaseModel):
@@ -58,10 +60,20 @@ class Outcome(BaseModel):
     methods: dict[str, str]
     tasks: dict[str, HeadMetadata]
     evaluations: list[Evaluation]
+    folds: list[Evaluation] = []  # the means over the folds, after each epoch
+    plugins: list[str] = []
 
     @classmethod
     def read(cls, folder: Path) -> "Outcome":
         return read_versioned(folder / RESULTS, cls, FORMAT_VERSION, "Restore it, or train again.")
+
+
+def by_task(evaluations: Iterable[Evaluation]) -> dict[str, dict[str, dict[str, float | str]]]:
+    """The latest scores by task, split and metric."""
+    scores: dict[str, dict[str, dict[str, float | str]]] = {}
+    for found in evaluations:
+        scores.setdefault(found.task, {})[found.split] = found.scores.metrics
+    return scores
 
 
 def answers_file(folder: Path, task: str, split: str) -> Path:

@@ -21,8 +21,9 @@ FORMAT_VERSION = 1
 SCORES = "scores.csv"
 COLUMNS = [
     *("recipe", "task", "encoder", "method", "seed", "split", "metric", "value", "baseline", "rows", "picked"),
-    *("trained_on", "merit", "seconds", "settings", "hardware", "run", "format_version"),
+    *("trained_on", "merit", "seconds", "settings", "hardware", "run", "format_version", "folds_error"),
 ]
+STEEPEST_ATTACK = 2  # the version of a line with an attack. In version 1, the attack took a far weaker step
 
 Curve = list[tuple[int, float]]  # by update
 
@@ -34,6 +35,7 @@ class Score(BaseModel):
     value: float
     baseline: float | None = None  # of the best constant guess
     rows: int | None = None
+    folds_error: float | None = None  # the standard error of a mean over folds
     notes: dict[str, str] = Field(default_factory=dict, exclude=True)  # in columns that a user has added
 
 
@@ -69,6 +71,7 @@ class Run(BaseModel):
         self.scores = [score for score in self.scores if (score.task, score.split) != (task, split)]
         for metric, (baseline, _) in scores.baselines.items():
             figures = {"value": f"{scores.metrics[metric]:.8g}", "baseline": f"{baseline:.8g}", "rows": scores.rows}
+            figures["folds_error"] = f"{scores.errors[metric]:.4g}" if metric in scores.errors else None
             self.scores.append(Score.model_validate({"task": task, "split": split, "metric": metric} | figures))
 
     def add_answers(self, task: str, split: str, accumulator: Accumulator) -> None:
@@ -86,7 +89,10 @@ class Results:
         """The runs by name, without their details."""
         runs: dict[str, Run] = {}
         for number, row in self._rows():
-            check_version(self.path, row.get("format_version", str(FORMAT_VERSION)), str(FORMAT_VERSION))
+            if (version := row.get("format_version", str(STEEPEST_ATTACK))) != str(FORMAT_VERSION):
+                check_version(self.path, version, str(STEEPEST_ATTACK))
+            elif "split" in row:
+                row["split"] = row["split"].replace(":attack ", ":weak attack ")
             try:
                 row.setdefault("trained_on", row.get("task"))
                 row.setdefault("run", "-".join(row.get(key, "") for key in ("trained_on", "encoder", "method", "seed")))
@@ -127,8 +133,9 @@ class Results:
             writer.writeheader()
             for run in runs.values():
                 shared = run.model_dump(exclude={"scores", "details"}) | {"settings": json.dumps(run.settings)}
-                shared["format_version"] = FORMAT_VERSION
-                writer.writerows(shared | score.model_dump() | score.notes for score in run.scores)
+                for score in run.scores:
+                    shared["format_version"] = STEEPEST_ATTACK if ":attack " in score.split else FORMAT_VERSION
+                    writer.writerow(shared | score.model_dump() | score.notes)
             write_text(self.path, text.getvalue())
 
     def save(self, run: Run) -> None:

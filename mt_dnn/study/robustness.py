@@ -44,12 +44,14 @@ def _under_attack(
     head = model.heads[pipeline.head]
     records = [record for _, record in pipeline.encode(examples, "", Faults())]  # the clean trial has checked them
     for rows in by_length(records, runtime.tokens_per_batch // 2, runtime.rows_per_batch):
-        batch = head.collate([records[n] for n in rows], runtime.device)
-        with runtime.autocast():
-            problem = problem_at(
-                EMBEDDINGS, model, pipeline.head, batch, head.target(batch, head.units(batch.records), False)
-            )
-            outputs = attacked(problem, size, steps, FP16_SCALE if runtime.precision == "fp16" else 1.0)
+        batch = head.collate([records[n] for n in rows], runtime.device, alone=True)  # a shared δ would be weaker
+        target, scale = (
+            head.target(batch, head.units(batch.records), False),
+            FP16_SCALE if runtime.precision == "fp16" else 1.0,
+        )
+        with runtime.kernels(), runtime.autocast():
+            problem = problem_at(EMBEDDINGS, model, pipeline.head, batch, target)
+            outputs = attacked(problem, head.row_of_units(batch), size, steps, scale)
         for record, own in zip(batch.records, head.by_row(outputs.cpu().numpy(), batch), strict=True):
             accumulator.add_decoded(kind.gold(record), kind.decode(record, own), record.get("group"))
     return accumulator

@@ -13,7 +13,7 @@ from data_utils.files import read_versioned
 from data_utils.metrics import answers
 from data_utils.tasks.definition import split_role
 from mt_dnn.run.folder import CONFIG, learning_settings, saved_config
-from mt_dnn.run.state import RESULTS, Outcome, answers_file
+from mt_dnn.run.state import FOLDS, RESULTS, Outcome, answers_file
 from mt_dnn.study.results import SCORES, Curve, Details, Results, Run
 
 log = logging.getLogger(__name__)
@@ -53,12 +53,13 @@ def read_run(folder: Path) -> Run:
         details=details,
     )
     first_dev: dict[str, str] = {}
-    for found in outcome.evaluations:
+    for found in [*outcome.folds, *outcome.evaluations]:
         task, split, scores = found.task, found.split, found.scores
-        if scores.baselines and split_role(split) == "dev" and first_dev.setdefault(task, split) == split:
+        held_out = split == FOLDS or split_role(split) == "dev"
+        if scores.baselines and held_out and first_dev.setdefault(task, split) == split:
             value = float(scores.metrics[next(iter(scores.baselines))])
             details.dev_scores.setdefault(task, []).append((found.step, float(f"{value:.6g}")))
-        if found.step == outcome.best_step:
+        if found.epoch == config.epochs - 1 if split == FOLDS else found.step == outcome.best_step:
             run.add(task, split, scores)
             if (path := answers_file(folder, task, split)).is_file():
                 stored = read_versioned(path, answers.StoredAnswers, answers.FORMAT_VERSION, _REMEDY)

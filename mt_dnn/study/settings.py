@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from data_utils.settings import Settings
-from mt_dnn.config import Hardware
+from mt_dnn.hardware import Hardware
 
 
 class SweepConfig(Settings):

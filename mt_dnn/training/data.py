@@ -3,20 +3,26 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 from data_utils.errors import Faults, InputError, one_of
 from data_utils.files import sha256
 from data_utils.prepro import preprocessed
-from data_utils.task_loading import comma_list, load_tasks
+from data_utils.task_loading import comma_list, load_tasks, with_shared_contexts
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef, split_role
 from data_utils.tokens.manifest import Manifest, TaskEntry, mismatch, shaping
-from data_utils.tokens.records import RecordFile, TrainingRows
+from data_utils.tokens.records import RecordFile
 from data_utils.tokens.tokenizer import DEFAULT_MODEL, Tokenizer
+from data_utils.tokens.training_rows import TrainingRows
 from mt_dnn.config import TrainConfig
+from mt_dnn.plugins import unknown_names
+from mt_dnn.training.sampler import Sampler
 
 log = logging.getLogger(__name__)
+
+Datasets = dict[str, list[str]]  # by task: its own name for all its training splits, or names like mnli_matched
 
 
 @dataclass(frozen=True)
@@ -44,9 +50,19 @@ class TrainData:
     train: dict[str, TrainingRows]
     held_out: list[Split]
 
+    def sampler(self, config: TrainConfig) -> Sampler:
+        contexts = {name: rows.contexts for name, rows in self.train.items() if rows.contexts is not None}
+        return Sampler({name: rows.lengths for name, rows in self.train.items()}, config, contexts)
+
+    def token_ids(self) -> set[int]:
+        """All that is trained on if every task shares contexts, where updates are small. Otherwise it is empty."""
+        each = [rows.token_ids for rows in self.train.values()]
+        return set().union(*each) if all(each) else set()
+
     def identity(self) -> dict[str, object]:
         """All about the data that a resumed run must find unchanged."""
-        files = [rows.file for rows in self.train.values()] + [x.file for x in self.held_out if x.role == "dev"]
+        files = [file for rows in self.train.values() for file in rows.files]
+        files += [split.file for split in self.held_out if split.role == "dev"]
         found: dict[str, object] = {f"the content of {file.path.name}": file.checksum()[:12] for file in files}
         for name, task in self.tasks.items():
             found |= {f"{name}.{key}": value for key, value in task.stored().items()}
@@ -63,18 +79,16 @@ def _task_of(dataset: str, tasks: Mapping[str, TaskDef], flag: str) -> str:
     return max(owners, key=len)
 
 
-def chosen_tasks(config: TrainConfig) -> tuple[dict[str, TaskDef], dict[str, str]]:
-    """The tasks to train, and the dataset that each trains on."""
-    defined = load_tasks(config.task_def, comma_list(config.train_datasets))
-    datasets: dict[str, str] = {}
+def chosen_tasks(config: TrainConfig) -> tuple[dict[str, TaskDef], Datasets]:
+    """The tasks to train, and the datasets that each trains on."""
+    defined = load_tasks(config.task_def, comma_list(config.train_datasets), unknown_names)
+    datasets: Datasets = {}
     for dataset in comma_list(config.train_datasets) or defined:
-        name = _task_of(dataset, defined, "--train_datasets")
-        if datasets.setdefault(name, dataset) != dataset:
-            raise InputError(f"--train_datasets names the task {name!r} twice. Join the two training files into one.")
+        datasets.setdefault(_task_of(dataset, defined, "--train_datasets"), []).append(dataset)
     tasks = {name: defined[name] for name in datasets}
     for dataset in comma_list(config.test_datasets):
         _task_of(dataset, tasks, "--test_datasets")
-    return tasks, datasets
+    return with_shared_contexts(tasks) if config.shared_context else tasks, datasets
 
 
 def _checked(
@@ -95,10 +109,9 @@ def _checked(
         for key in sorted({*now, *entry.definition} - {"labels", "n_class"})
         if now.get(key) != entry.definition.get(key)
     ]
+    same = "this task definition and model" + ", and --shared_context" * ("shared_context" in now)
     if cause := mismatch(entry, task, tokenizer) or (changed and f"was made with another `{changed[0]}`"):
-        faults.add(
-            folder, None, f"the data of {name!r} {cause}. Run prepro_std.py again, with this task definition and model."
-        )
+        faults.add(folder, None, f"the data of {name!r} {cause}. Run prepro_std.py again, with {same}.")
     for source, checksum in {
         (folder.resolve() / x.source).resolve(): x.source_sha256 for x in entry.splits.values()
     }.items():
@@ -107,6 +120,13 @@ def _checked(
                 "%s has changed since it was preprocessed. Run prepro_std.py again to use the new rows.", source
             )
     return task
+
+
+def _training_paths(name: str, task: TaskDef, entry: TaskEntry | None, datasets: list[str], folder: Path) -> list[Path]:
+    listed = entry.splits if entry else task.split_names or []
+    own = [f"{name}_{split}" for split in listed if split_role(split) == "train"] or [f"{name}_train"]
+    stems = (stem for dataset in datasets for stem in (own if dataset == name else [f"{dataset}_train"]))
+    return [folder / f"{stem}.json" for stem in dict.fromkeys(stems)]
 
 
 def _held_out_names(
@@ -123,7 +143,7 @@ def _held_out_names(
 
 
 def load_data(
-    config: TrainConfig, tasks: dict[str, TaskDef], datasets: dict[str, str], start: str | None = None
+    config: TrainConfig, tasks: dict[str, TaskDef], datasets: Datasets, start: str | None = None
 ) -> TrainData:
     """`start` is a folder to read in place of `init_checkpoint`."""
     start = start or config.init_checkpoint
@@ -137,13 +157,13 @@ def load_data(
 
 
 def _opened(
-    folder: Path, config: TrainConfig, tasks: dict[str, TaskDef], datasets: dict[str, str], start: str | None
+    folder: Path, config: TrainConfig, tasks: dict[str, TaskDef], datasets: Datasets, start: str | None
 ) -> TrainData:
     entries = Manifest.read(folder).tasks
-    paths = {name: folder / f"{dataset}_train.json" for name, dataset in datasets.items()}
+    paths = {name: _training_paths(name, tasks[name], entries.get(name), datasets[name], folder) for name in tasks}
     faults = Faults()
-    for name, path in paths.items():
-        if not path.is_file():
+    for name, own in paths.items():
+        for path in filterfalse(Path.is_file, own):
             faults.add(
                 path, None, f"no such file. Run prepro_std.py for {name!r}, or check --data_dir and --train_datasets."
             )
@@ -171,15 +191,24 @@ def _opened(
     for split in held_out:  # a fault should not wait until the end of an epoch
         for _ in split.file:
             pass
-    train = {name: TrainingRows(RecordFile(paths[name], task, tokenizer, limit)) for name, task in tasks.items()}
-    for name, rows in train.items():
-        splits = entries[name].splits if name in entries else {}
-        if "dev" in splits and splits["dev"].held_out and len(rows) == splits["train"].rows + splits["dev"].rows:
-            raise InputError(
-                f"{rows.file.path} has gained the rows that were held out as dev. Run prepro_std.py again, and for "
-                "soft labels give predict.py that file as --input."
-            )
-    for file in [*(rows.file for rows in train.values()), *(split.file for split in held_out)]:
+    train = {}
+    for name, task in tasks.items():
+        files = [RecordFile(path, task, tokenizer, limit) for path in paths[name]]
+        dev = [split.file for split in held_out if (split.task, split.role) == (name, "dev")]
+        train[name] = TrainingRows(files + dev * bool(config.refit or config.folds))
+        _refuse_regained_rows(files[0], entries.get(name))
+    if config.refit or config.folds:
+        held_out = [split for split in held_out if split.role != "dev"]
+    for file in [*(file for rows in train.values() for file in rows.files), *(split.file for split in held_out)]:
         if file.cut:
             log.warning("%s: %s rows are cut to %d tokens.", file.path, f"{file.cut:,}", limit)
     return TrainData(source, tokenizer, limit, tasks, train, held_out)
+
+
+def _refuse_regained_rows(file: RecordFile, entry: TaskEntry | None) -> None:
+    splits = entry.splits if entry else {}
+    if "dev" in splits and splits["dev"].held_out and file.rows == splits["train"].rows + splits["dev"].rows:
+        raise InputError(
+            f"{file.path} has gained the rows that were held out as dev. Run prepro_std.py again, and for "
+            "soft labels give predict.py that file as --input."
+        )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,11 @@ Rows = NDArray[np.int64]
 class Sampler:
     """An update holds one task. An epoch follows from the seed and its number alone, so a run can resume within it."""
 
-    def __init__(self, lengths: Mapping[str, NDArray[Any]], config: TrainConfig) -> None:
-        self.lengths, self.config = lengths, config
+    def __init__(
+        self, lengths: Mapping[str, NDArray[Any]], config: TrainConfig, contexts: Mapping[str, Rows] | None = None
+    ) -> None:
+        """`contexts` has, for each task that shares them, a number for each row's context."""
+        self.lengths, self.config, self.contexts = lengths, config, contexts or {}
         self.rows_per_update = config.batch_size * config.grad_accumulation_step
         sizes = np.array([len(rows) for rows in lengths.values()])
         updates = np.ceil(sizes / self.rows_per_update).astype(int)
@@ -48,6 +52,8 @@ class Sampler:
     def _updates(self, name: str, rng: np.random.Generator) -> Iterator[Rows]:
         """A task's rows, shuffled anew whenever they run out."""
         lengths = self.lengths[name]
+        while name in self.contexts:
+            yield from _packed_updates(self.contexts[name], self.rows_per_update, rng)
         while True:
             rows = rng.permutation(len(lengths))
             starts = np.arange(0, len(rows), self.rows_per_update)
@@ -56,3 +62,22 @@ class Sampler:
                 rng.shuffle(starts)
             for start in starts:
                 yield rows[start : start + self.rows_per_update]
+
+
+def _packed_updates(contexts: Rows, size: int, rng: np.random.Generator) -> Iterator[Rows]:
+    """As many updates as row by row, with each context's rows together in equal pieces of at most `size`.
+
+    The pieces are dealt out from the largest down, back and forth. So an update has about `size` rows, and several
+    contexts where there are enough, which matters because one context's rows are alike.
+    """
+    _, context, sizes = np.unique(contexts, return_inverse=True, return_counts=True)
+    rows = np.lexsort((rng.random(len(context)), context))
+    pieces, own = -(-sizes // size), context[rows]
+    within = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[own]
+    piece = (np.cumsum(pieces) - pieces)[own] + within * pieces[own] // sizes[own]
+    blurred = np.bincount(piece) * rng.uniform(0.7, 1.3, pieces.sum())  # or the same pieces would meet each epoch
+    count = -(-len(rows) // size)
+    turn, place = np.divmod(np.argsort(np.argsort(-blurred)), count)
+    update = rng.permutation(count)[np.where(turn % 2, count - 1 - place, place)][piece]
+    rows, ends = rows[np.argsort(update, kind="stable")], np.cumsum(np.bincount(update))
+    return (rows[start:end] for start, end in pairwise([0, *ends]))

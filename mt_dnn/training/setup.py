@@ -7,6 +7,7 @@ from pathlib import Path
 
 from data_utils.errors import InputError
 from data_utils.settings import AdversarialSettings
+from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import model_source
 from mt_dnn.adversarial.methods import Method, described, idle_settings, resolve
@@ -39,7 +40,7 @@ def task_methods(tasks: Mapping[str, TaskDef], config: TrainConfig) -> dict[str,
                     "%s: a %s task has no wrong label to aim at, so pkg_adv falls back to alice.", name, task.task_type
                 )
                 method = replace(method, name="alice", label="climb")
-            elif len(task.label_names) == 2 and task.task_type != "Ranking":
+            elif len(task.label_names) == 2 and TASK_TYPES[task.task_type].named_labels:
                 log.info("%s: with two classes there is one wrong label, so the prior of pkg_adv does nothing.", name)
         methods[name] = method
         log.info("%s: %s", name, described(method))
@@ -55,17 +56,25 @@ def warn_of_idle_flags(data: TrainData, methods: Mapping[str, Method | None], co
     needs = {
         "sampling_temperature": (config.task_sampling == "temperature", "--task_sampling temperature"),
         **dict.fromkeys(("task_sampling", "mix_opt", "ratio"), (several, "a second task")),
+        "bin_on": (not all(task.shared_context for task in tasks), "a task that is read row by row"),
+        "layer_decay": (not config.update_bert_opt, "an encoder that learns"),
         "bin_size": (config.bin_on, "--bin_on"),
         "save_per_updates_on": (bool(config.save_per_updates), "--save_per_updates"),
-        "masked_lm_prob": (any(task.task_type == "MaskLM" for task in tasks), "a MaskLM task"),
+        "masked_lm_prob": (any(HEADS[task.task_type].masks_tokens for task in tasks), "a MaskLM task"),
         "dropout_p": (any(task.dropout_p is None for task in tasks), "a task that does not set its own"),
         "adam_eps": (config.optimizer != "sgd", "Adam or Adamax"),
-        "patience": (any(split.role == "dev" for split in data.held_out), "a dev split"),
+        "patience": (
+            not config.refit and any(split.role == "dev" for split in data.held_out),
+            "a dev split to choose by",
+        ),
         "adv_stack": (stackable, "two perturbed passes with fresh dropout"),
     }
     for flag, (met, need) in needs.items():
         if not met and getattr(config, flag) != TrainConfig.model_fields[flag].default:
             log.warning("--%s has no effect without %s.", flag, need)
+    weights = {task.loss_weight for task in tasks}
+    if len(weights) == 1 and weights - {0, 1} and config.optimizer != "sgd":
+        log.warning("`loss_weight` has no effect while all tasks have the same, as Adam ignores a gradient's scale.")
 
 
 def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
@@ -74,10 +83,10 @@ def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
     for rows in data.train.values():
         if 0 < rows.soft_labels < len(rows):
             raise InputError(
-                f"{rows.file.path}: only {rows.soft_labels:,} of {len(rows):,} rows have a `softlabel` with a number "
-                "for each output. Write them all with predict.py --soft_labels."
+                f"{', '.join(str(file.path) for file in rows.files)}: only {rows.soft_labels:,} of {len(rows):,} rows "
+                "have a `softlabel` with a number for each output. Write them all with predict.py --soft_labels."
             )
-    names = [name for name, rows in data.train.items() if rows.soft_labels and rows.file.task.data_format != "Sequence"]
+    names = [name for name, rows in data.train.items() if rows.soft_labels and not rows.files[0].kind.per_token]
     if not names:
         raise InputError("--mkd_opt needs training rows with a `softlabel`. Write them with predict.py --soft_labels.")
     log.info("Distilling from soft labels: %s", ", ".join(names))
@@ -86,26 +95,29 @@ def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
 
 def new_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
     """The model at the start of a run. From a trained model, it takes the heads whose names and labels match."""
-    cards = {
+    heads = {
         name: HeadMetadata(
             definition=task if task.dropout_p is not None else task.model_copy(update={"dropout_p": config.dropout_p}),
             label_counts=data.train[name].label_counts,
+            target_mean=data.train[name].target_mean,
+            target_scale=data.train[name].target_scale,
         )
         for name, task in data.tasks.items()
     }
     source, named = model_source(data.source), config.init_checkpoint or data.source
     trained = load_model(source, config.bert_dropout_p) if (Path(source) / metadata.FILE).is_file() else None
     encoder = trained.encoder if trained else load_encoder(source, config.bert_dropout_p)
-    model = MultiTaskModel(encoder, data.tokenizer, ModelMetadata(max_seq_len=data.max_seq_len, tasks=cards))
+    model = MultiTaskModel(encoder, data.tokenizer, ModelMetadata(max_seq_len=data.max_seq_len, tasks=heads))
     for name, head in model.heads.items():
         if trained is None:
             head.start_from(source)
         elif (old := trained.heads.get(name)) is None:
             log.info("%s: a new head.", name)
         elif not head.task.has_head_of(old.task):
-            log.warning("%s: a new head, as the one in %s has other labels, events or task type.", name, named)
+            log.warning(
+                "%s: a new head, as the one in %s has other labels, events, task type or shared_context.", name, named
+            )
         else:
-            head.load_state_dict(old.state_dict())
-            head.metadata.pooler_activation = old.metadata.pooler_activation
+            head.continue_from(old)
             log.info("%s: continuing with the head in %s.", name, named)
     return model

@@ -16,11 +16,11 @@ from mt_dnn.adversarial.problem import problem_at
 from mt_dnn.adversarial.teacher import Lesson, teach
 from mt_dnn.config import TrainConfig
 from mt_dnn.modeling.encoder import Site
-from mt_dnn.modeling.heads.base import Batch
 from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.modeling.pooling import Batch
 from mt_dnn.modeling.targets import Target
 from mt_dnn.runtime import Runtime, seeded
-from mt_dnn.training.optim import Optimizer
+from mt_dnn.training.optim import Optimizer, WordTable
 
 
 class Objective(nn.Module):
@@ -58,20 +58,24 @@ class TrainStep:
         config: TrainConfig,
         runtime: Runtime,
         distilled: Collection[str] = (),
+        token_ids: Collection[int] = (),
     ) -> None:
+        """`token_ids` are all that the run trains on, if that is known."""
         self.model, self.methods, self.config, self.runtime, self.distilled = model, methods, config, runtime, distilled
         for method in filter(None, methods.values()):
             model.encoder.check_site(Site(method.max_layer, method.site))
-        model.to(runtime.device).encoder.requires_grad_(not config.update_bert_opt)
+        for part in (model.to(runtime.device).encoder, *(head.pooling for head in model.heads.values())):
+            part.requires_grad_(not config.update_bert_opt)
         model.train()
         if config.activation_checkpointing:
             model.encoder.checkpoint_activations()
         if config.compile:
             torch._functorch.config.donated_buffer = False  # the reuse search goes backward twice over one graph
             model.encoder.compile_layers()
-        self.optimizer = Optimizer(model, config)
-        if runtime.device.type == "cpu" and runtime.world_size == 1 and not config.update_bert_opt:
-            self.optimizer.keep_gradient(model.encoder.word_embeddings)
+        sparse = runtime.device.type == "cpu" and runtime.world_size == 1
+        words = None if config.update_bert_opt else WordTable(model.encoder.word_embeddings, token_ids, sparse=sparse)
+        above = model.encoder.layers_above() if config.layer_decay < 1 else {}
+        self.optimizer = Optimizer(model, config, words, {weight: 1 + count for weight, count in above.items()})
         self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")
         self.objective: nn.Module = Objective(model, config.adv_stack)
         if runtime.world_size > 1:
@@ -98,15 +102,15 @@ class TrainStep:
         figures: dict[str, Tensor] = {}
         if not self.model.training:
             self.model.train()
-        with seeded(int(rng.integers(2**62)) + runtime.rank, runtime.device):
-            for start in range(0, len(records), config.batch_size):
-                own = records[start : start + config.batch_size][runtime.rank :: runtime.world_size]
+        sizes = config.batch_size, config.grad_accumulation_step, runtime.world_size
+        batches = [parts[runtime.rank] for parts in head.pooling.training_batches(records, *sizes)]
+        with seeded(int(rng.integers(2**62)) + runtime.rank, runtime.device), runtime.kernels():
+            for number, own in enumerate(batches, 1):
                 # A process without rows must still join the gradient sync, so it runs a row at weight 0.
                 batch = head.collate(own or records[:1], runtime.device)
                 target = head.target(batch, units, task in self.distilled)
-                weight = head.task.loss_weight * runtime.world_size * bool(own)  # DDP takes the mean over processes
-                last = start + config.batch_size >= len(records)
-                objective = self.objective
+                weight = runtime.world_size * bool(own)  # DDP takes the mean over processes
+                objective, last = self.objective, number == len(batches)
                 with (
                     objective.no_sync()
                     if isinstance(objective, DistributedDataParallel) and not last
@@ -117,8 +121,11 @@ class TrainStep:
                     rest.backward()
                 for name, value in found.items():
                     figures[name] = figures.get(name, 0) + value * bool(own)
+        if self.optimizer.words:
+            self.optimizer.words.gather_gradient()
         self.scaler.unscale_(self.optimizer.inner)
-        norm = self.optimizer.step(rate)
+        norm = self.optimizer.step(rate, head.task.loss_weight)
+        self.optimizer.average(step + 1)
         self.scaler.update()
         part = 1 / runtime.world_size
         return figures | {"grad_norm": norm.nan_to_num(0, 0) * part, "skipped_updates": ~norm.isfinite() * part}

@@ -5,23 +5,26 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from data_utils.files import replacing_folder, write_text
+from data_utils.files import replacing_folder, surviving, write_text
 from mt_dnn.adversarial.methods import described
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.logs import logging_to_file
 from mt_dnn.console.progress import ProgressBar, remark_on, score_table
 from mt_dnn.console.signals import Stopped, stop_requests
 from mt_dnn.modeling.checkpoint import load_model, read_tensors, save_model, write_tensors
+from mt_dnn.modeling.metadata import ModelMetadata, Origin
+from mt_dnn.plugins import used_names
 from mt_dnn.run.folder import RunFolder, refuse_changes
 from mt_dnn.run.metrics_log import MetricsLog
-from mt_dnn.run.state import PROGRESS, RESULTS, Evaluation, Outcome, Progress
+from mt_dnn.run.state import PROGRESS, RESULTS, Evaluation, Outcome, Progress, by_task
 from mt_dnn.runtime import Runtime, seeded, started
 from mt_dnn.training.data import TrainData, chosen_tasks, load_data
 from mt_dnn.training.diagnostics import Diagnostics
+from mt_dnn.training.folds import cross_validate, keep_answers
 from mt_dnn.training.optim import learning_rate
-from mt_dnn.training.sampler import Sampler
 from mt_dnn.training.setup import distilled_tasks, new_model, task_methods, warn_of_idle_flags
 from mt_dnn.training.step import TrainStep
 from mt_dnn.training.validation import Validator, merit
@@ -34,7 +37,15 @@ PROBE_EVERY = 10  # a task's updates between two measurements of its perturbatio
 
 @dataclass(frozen=True)
 class TrainResult:
-    """`scores[task][split][metric]` are those of the model in the folder `best`."""
+    """`scores[task][split][metric]` are those of the model in the folder `best`.
+
+    Under `folds`, the split `folds` has the means over them, and `best` exists only with `refit`.
+
+    Example:
+        >>> result = mt_dnn.train(config)
+        >>> accuracy = result.scores["duration"]["dev"]["ACC"]
+        >>> predictor = mt_dnn.Predictor.load(result.best)
+    """
 
     best: Path
     best_epoch: int
@@ -58,15 +69,26 @@ def train(config: TrainConfig, start: str | None = None) -> TrainResult:
         with runtime.together():
             if not runtime.is_main:  # the first process has done any preprocessing by now
                 data = load_data(config, tasks, datasets, start)
-        trainer = Trainer(config, data, folder, runtime)
-        trainer.fit()
-        return trainer.finish()
+        folds = cross_validate(data, folder, runtime, partial(_trained, runtime=runtime)) if config.folds else None
+        outcome = folds if folds and not config.refit else _trained(folder, data, runtime, folds)
+        if folds and runtime.is_main:
+            keep_answers(folder, list(folds.scores))
+            write_text(folder.path / RESULTS, outcome.model_dump_json(indent=1) + "\n")
+            last = [(x.task, x.split, x.scores) for x in folds.folds if x.epoch == config.epochs - 1]
+            log.info("\nThe mean over %d folds, with its standard error:\n%s", config.folds, score_table(last))
+        return TrainResult(folder.best, outcome.best_epoch, outcome.scores, outcome.seconds)
+
+
+def _trained(folder: RunFolder, data: TrainData, runtime: Runtime, folds: Outcome | None = None) -> Outcome:
+    trainer = Trainer(folder.config, data, folder, runtime)
+    trainer.fit()
+    return trainer.finish(folds)
 
 
 class Trainer:
     def __init__(self, config: TrainConfig, data: TrainData, folder: RunFolder, runtime: Runtime) -> None:
         self.config, self.data, self.folder, self.runtime = config, data, folder, runtime
-        self.sampler = Sampler({name: rows.lengths for name, rows in data.train.items()}, config)
+        self.sampler = data.sampler(config)
         self.total = config.epochs * len(self.sampler)
         self.validator = Validator(data.held_out, config, runtime)
         methods = task_methods(data.tasks, config)
@@ -81,7 +103,13 @@ class Trainer:
                 refuse_changes(saved.identity, self.progress.identity, folder.path)
                 self.progress = saved
             self.model = load_model(point) if point else new_model(data, config)
-        self.train_step = TrainStep(self.model, methods, config, runtime, distilled_tasks(data, config))
+        self.train_step = TrainStep(
+            self.model, methods, config, runtime, distilled_tasks(data, config), data.token_ids()
+        )
+        self._stored_step = self._step_of_best() if point else 0
+        described_methods = {name: described(method) for name, method in methods.items()}
+        plugins = used_names(data.tasks, methods)
+        self.origin = Origin(encoder=self.progress.encoder, methods=described_methods, plugins=plugins)
         if point:
             self.train_step.optimizer.load(read_tensors(point / OPTIMIZER))
         if self.progress.scaler:
@@ -89,7 +117,7 @@ class Trainer:
         self.metrics_log = None
         with runtime.together():
             if runtime.is_main:
-                folder.begin()
+                folder.begin(after_folds=bool(config.folds))
                 self.metrics_log = MetricsLog(folder.path, config.tensorboard_logdir, self.progress.log_sizes)
         self.diagnostics = Diagnostics(self.metrics_log, methods, runtime)
         self._clock = time.perf_counter()
@@ -103,13 +131,14 @@ class Trainer:
                 "Resuming after update %d." if progress.step else "No checkpoint yet: starting at update %d.",
                 progress.step,
             )
+            self._save_best()
         with stop_requests() as signals, ProgressBar(self.total, "updates", progress.step) as bar:
             while progress.epoch < config.epochs and not self._out_of_patience():
                 self._train_epoch(bar, signals)
                 self.diagnostics.end_epoch()
                 self._evaluate(mid_epoch=False)
                 progress.epoch += 1
-                self._save_last()
+                self._save()
                 self._stop_if_asked(signals, saved=True)
 
     def _train_epoch(self, bar: ProgressBar, signals: list[int]) -> None:
@@ -132,8 +161,8 @@ class Trainer:
             bar.show(done, f"epoch {progress.epoch}; {self.diagnostics.summary}".strip("; "), now=done == end)
             if saving and config.save_per_updates_on:
                 self._evaluate(mid_epoch=True)
-            if saving and done < end:
-                self._save_last()
+            if saving and (done < end or config.save_per_updates_on):
+                self._save()
             self._stop_if_asked(signals, saved=False)
 
     def _log(self) -> None:
@@ -144,19 +173,15 @@ class Trainer:
         self._clock = time.perf_counter()
 
     def _evaluate(self, *, mid_epoch: bool) -> None:
-        """Score dev, and keep the model if it is the best so far. Without a dev score, the latest is the best."""
+        """Score dev, and note whether the model is the best so far. With nothing to choose by, the latest is."""
         progress = self.progress
-        found = self._validate("dev", progress.epoch, progress.step, mid_epoch)
-        score = merit(self.model, found)
-        if self.config.score_test == "each":
-            found += self._validate("test", progress.epoch, progress.step, mid_epoch)
+        with self.train_step.optimizer.averaged():
+            found = self._validate("dev", progress.epoch, progress.step, mid_epoch)
+            if self.config.score_test == "each":
+                self._validate("test", progress.epoch, progress.step, mid_epoch)
+        score = None if self.config.refit else merit(self.data.tasks, found)
         if score is None or progress.best_score is None or score > progress.best_score:
             progress.best_score, progress.best_epoch, progress.best_step = score, progress.epoch, progress.step
-            with self.runtime.together():
-                if self.runtime.is_main:
-                    with replacing_folder(self.folder.best) as scratch:
-                        save_model(self.model, scratch)
-                self.validator.keep_answers(found)
         self._clock = time.perf_counter()
 
     def _validate(self, role: str, epoch: int, step: int, mid_epoch: bool) -> list[Evaluation]:
@@ -174,56 +199,87 @@ class Trainer:
             return True
         return False
 
-    def _save_last(self) -> None:
+    def _save(self) -> None:
+        """last/ comes first, so best/ is never ahead of it. If best/ is left behind, resuming writes it from last/."""
+        self._describe_model()
         with self.runtime.together():
             if self.metrics_log:
-                self.progress.log_sizes, self.progress.scaler = (
-                    self.metrics_log.sizes(),
-                    self.train_step.scaler.state_dict(),
-                )
+                progress = self.progress
+                progress.log_sizes, progress.scaler = self.metrics_log.sizes(), self.train_step.scaler.state_dict()
                 with replacing_folder(self.folder.last) as scratch:
                     save_model(self.model, scratch)
                     write_tensors(self.train_step.optimizer.state(), scratch / OPTIMIZER)
-                    (scratch / PROGRESS).write_text(self.progress.model_dump_json(), encoding="utf-8")
+                    (scratch / PROGRESS).write_text(progress.model_dump_json(), encoding="utf-8")
+        self._save_best()
         self._clock = time.perf_counter()
+
+    def _save_best(self) -> None:
+        progress = self.progress
+        if progress.best_step != progress.step or progress.step == self._stored_step:
+            return
+        self._describe_model()
+        with self.train_step.optimizer.averaged():
+            found = self._evaluations_at(progress.step)
+            self.validator.answer_again(self.model, found)
+            with self.runtime.together():
+                self.validator.keep_answers(found)
+                if self.runtime.is_main:
+                    with replacing_folder(self.folder.best) as scratch:
+                        save_model(self.model, scratch)
+        self._stored_step = progress.step
+
+    def _step_of_best(self) -> int:
+        """The update that best/ is from, or 0 if it does not say."""
+        best = surviving(self.folder.best)
+        origin = ModelMetadata.read(best).origin if best.is_dir() else None
+        return min(self.runtime.gather(origin.step if origin else 0))
+
+    def _evaluations_at(self, step: int) -> list[Evaluation]:
+        return list({(x.task, x.split): x for x in self.progress.evaluations if x.step == step}.values())
+
+    def _describe_model(self) -> None:
+        known = {"step": self.progress.step, "scores": by_task(self._evaluations_at(self.progress.step))}
+        self.model.metadata.origin = self.origin.model_copy(update=known)
 
     def _stop_if_asked(self, signals: list[int], *, saved: bool) -> None:
         if number := max(self.runtime.gather(max(signals, default=0))):
             if not saved:
                 self._log()
-                self._save_last()
+                self._save()
             command = f"--resume --output_dir {self.folder.path}"
             raise Stopped(f"Stopped and saved after update {self.progress.step}. Continue with {command}", number)
 
-    def finish(self) -> TrainResult:
+    def finish(self, folds: Outcome | None = None) -> Outcome:
         """Score the best model on test, and report."""
         progress, config = self.progress, self.config
-        if progress.best_score is None:
+        if progress.best_score is None and not config.refit:
             log.warning("There is no dev score to choose by, so best/ holds the last model.")
         if config.score_test == "best" and any(split.role == "test" for split in self.data.held_out):
-            if progress.best_step != progress.step:
+            if progress.best_step != progress.step or config.weight_average:
                 self.model = load_model(self.folder.best).to(self.runtime.device)
             mid_epoch = progress.best_step % len(self.sampler) > 0
             self.validator.keep_answers(self._validate("test", progress.best_epoch, progress.best_step, mid_epoch))
-        best = {(x.task, x.split): x.scores for x in progress.evaluations if x.step == progress.best_step}
-        by_task: dict[str, dict[str, dict[str, float | str]]] = {name: {} for name in self.data.tasks}
-        for (task, split), scores in best.items():
-            by_task[task][split] = scores.metrics
-            remark_on(f"{task} {split}", scores)
-        if self.runtime.is_main:
-            outcome = Outcome(
-                scores=by_task,
-                hardware=self.runtime.describe(),
-                methods={name: described(method) for name, method in self.train_step.methods.items()},
-                tasks=self.model.metadata.tasks,
-                **progress.model_dump(include=set(Outcome.model_fields)),
-            )
-            write_text(self.folder.path / RESULTS, outcome.model_dump_json(indent=1) + "\n")
-        log.info("%s", score_table((task, split, best[task, split]) for task in by_task for split in by_task[task]))
-        log.info(
-            "The best model, from epoch %d, is in %s. Training took %.0f s.",
-            progress.best_epoch,
-            self.folder.best,
-            progress.seconds,
+        order = list(self.data.tasks)
+        best = sorted(self._evaluations_at(progress.best_step), key=lambda found: order.index(found.task))
+        for found in best:
+            remark_on(f"{found.task} {found.split}", found.scores)
+        outcome = Outcome(
+            scores={name: {} for name in order} | by_task([*(folds.folds if folds else ()), *best]),
+            hardware=self.runtime.describe(),
+            methods=self.origin.methods,
+            plugins=self.origin.plugins,
+            tasks=self.model.metadata.tasks,
+            **progress.model_dump(include=set(Outcome.model_fields)),
         )
-        return TrainResult(self.folder.best, progress.best_epoch, by_task, progress.seconds)
+        if folds:
+            outcome.folds, outcome.best_score = folds.folds, folds.best_score
+        with self.runtime.together():
+            if self.runtime.is_main:
+                write_text(self.folder.path / RESULTS, outcome.model_dump_json(indent=1) + "\n")
+        if best:
+            log.info("%s", score_table((found.task, found.split, found.scores) for found in best))
+        if not (config.refit and any(split.role == "dev" for split in self.data.held_out)):  # a fold keeps no model
+            kept = "last model" if config.refit else "best model"
+            log.info("The %s, from epoch %d, is in %s.", kept, progress.best_epoch, self.folder.best)
+        log.info("Training took %.0f s.", progress.seconds)
+        return outcome

@@ -1,13 +1,14 @@
 """Evaluation during a run: the dev and test splits, their score files, and the number that picks the best model."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from data_utils.files import write_text
 from data_utils.metrics.accumulator import Accumulator, metric_names
 from data_utils.metrics.answers import StoredAnswers
 from data_utils.metrics.functions import METRICS
 from data_utils.tasks.base import Decoded, Prediction
+from data_utils.tasks.definition import TaskDef
 from mt_dnn.config import TrainConfig
 from mt_dnn.inference.calibration import calibrate
 from mt_dnn.inference.evaluation import evaluate
@@ -56,6 +57,13 @@ class Validator:
             found.append(Evaluation(epoch=epoch, step=step, task=split.task, split=split.name, scores=scores))
         return found
 
+    def answer_again(self, model: MultiTaskModel, evaluations: Sequence[Evaluation]) -> None:
+        """Get back the answers of evaluations that were made before the run was resumed."""
+        lost = {(found.task, found.split) for found in evaluations} - self.accumulators.keys()
+        for split in (split for split in self.splits if (split.task, split.name) in lost):
+            _, answers = evaluate(model, split.task, split.name, split.file, self.runtime, score_file=None)
+            self.accumulators[split.task, split.name] = answers
+
     def keep_answers(self, evaluations: Sequence[Evaluation]) -> None:
         """Store the latest answers on these splits, by which a report compares this run with others."""
         for found in evaluations if self.runtime.is_main else ():
@@ -64,11 +72,11 @@ class Validator:
                 write_text(answers_file(self.config.output_dir, found.task, found.split), stored.model_dump_json())
 
 
-def merit(model: MultiTaskModel, evaluations: Sequence[Evaluation]) -> float | None:
+def merit(tasks: Mapping[str, TaskDef], evaluations: Sequence[Evaluation]) -> float | None:
     """The mean over tasks of the first metric on dev, or None if there is none."""
     by_task: dict[str, list[float]] = {}
     for evaluation in evaluations:
-        metric = metric_names(model.heads[evaluation.task].task)[0]
+        metric = metric_names(tasks[evaluation.task])[0]
         if isinstance(value := evaluation.scores.metrics.get(metric), float):
             by_task.setdefault(evaluation.task, []).append(METRICS[metric].sign * value)
     return sum(sum(values) / len(values) for values in by_task.values()) / len(by_task) if by_task else None

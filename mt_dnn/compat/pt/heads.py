@@ -57,7 +57,7 @@ def _task(stored: Any) -> TaskDef | str:
     if lacking := compat.unsupported(given):
         return lacking
     vocabulary = stored.label_vocab.ind2tok if stored.label_vocab else {}
-    if vocabulary and (task_type == "Ranking" or len(vocabulary) == stored.n_class):
+    if vocabulary and (TASK_TYPES[task_type].has_candidates or len(vocabulary) == stored.n_class):
         given["labels"] = [str(vocabulary[n]) for n in range(len(vocabulary))]
     task = TaskDef.model_validate(compat.modernised(given)[0] | {"dropout_p": stored.dropout_p})
     for keys, message in contradictions(task):
@@ -69,11 +69,12 @@ def _task(stored: Any) -> TaskDef | str:
 def _head(file: PtFile, own: str, task: TaskDef, activation: Activation | None) -> PtHead | str:
     if file.has(f"{own}.rnn."):
         return "has a SAN answer head, and that is not supported. Train the task again, with --init_checkpoint."
-    if task.task_type == "MaskLM":
-        return "is a MaskLM task, whose head is not read."
+    kind = TASK_TYPES[task.task_type]
+    if not kind.needs_label:
+        return f"is a {task.task_type} task, whose head is not read."
     in_sequence = file.has(f"{own}.0.") or file.has(f"{own}.1.")
     layers = {"output": f"{own}.1" if in_sequence else own}
-    if task.task_type == "SequenceLabeling":
+    if kind.per_token:
         return PtHead(HeadMetadata(definition=task), layers)
     if in_sequence:
         layers["pooler"], activation = f"{own}.0.dense", activation or "none"

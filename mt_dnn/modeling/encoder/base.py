@@ -1,5 +1,6 @@
 """What every encoder offers: a run up to a site, and a run on from it."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ class Site(NamedTuple):
 
 
 EMBEDDINGS = Site(0)
+
+_LAYER = re.compile(r"\blayers?\.(\d+)\.")
 
 
 def check_site(highest: Site, config: Any, *, has_attention: bool) -> None:
@@ -62,6 +65,20 @@ class Encoder(nn.Module, ABC):
 
     def check_site(self, highest: Site) -> None:
         check_site(highest, self.hf.config, has_attention=self.has_attention_site)
+
+    def check_packs(self) -> None:
+        raise InputError(
+            f"{self.hf.config.model_type} encoders cannot share a context between rows. Leave out `shared_context`, "
+            "or use BERT, RoBERTa, XLM-R, CamemBERT or ELECTRA."
+        )
+
+    def layers_above(self) -> dict[nn.Parameter, int]:
+        """For each weight, how many of the encoder's layers lie above it."""
+        depth, named = self.hf.config.num_hidden_layers, dict(self.hf.named_parameters())
+        layers = {name: int(found[1]) + 1 for name in named if (found := _LAYER.search(name))}
+        if len(set(layers.values())) != depth:
+            raise InputError(f"{self.hf.config.model_type} layers have no weights of their own. Drop --layer_decay.")
+        return {weight: depth - layers.get(name, 0 if "embed" in name else depth) for name, weight in named.items()}
 
     def config_json(self) -> str:
         return str(self.hf.config.to_json_string(use_diff=False))

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from mt_dnn.modeling.batching import Tokens
+from mt_dnn.modeling.batching import Grid, Tokens
 from mt_dnn.modeling.encoder.base import Encoder, Site
 from mt_dnn.modeling.encoder.dropout import dropout, has_own_masks
 from mt_dnn.modeling.encoder.onednn import linear
@@ -31,25 +31,25 @@ def _add_and_norm(output: Any, x: Tensor, residual: Tensor) -> Tensor:
     return normed
 
 
-def _attention(layer: Any, x: Tensor, tokens: Tokens, only_reads: bool) -> Tensor:
-    """The first half of a block. With `only_reads`, only the tokens that the head reads ask and get an output."""
-    own = layer.attention.self
+def _attend(own: Any, x: Tensor, asking: Tensor, tokens: Tokens, grid: Grid, bias: Tensor) -> Tensor:
+    """Self-attention from the tokens `asking`, which `grid` pads, to all of `x`. `bias` is -inf where it is barred."""
 
     def heads(padded: Tensor) -> Tensor:
         return torch.unflatten(padded, -1, (own.num_attention_heads, -1)).transpose(1, 2)
 
-    asking = tokens.read(x) if only_reads else x
-    queries = linear(own.query, asking)
-    queries = heads(queries.unflatten(0, (len(tokens.mask), -1)) if only_reads else tokens.pad(queries))
+    queries = heads(grid.pad(linear(own.query, asking)))
     keys, values = heads(tokens.pad(linear(own.key, x))), heads(tokens.pad(linear(own.value, x)))
-    mask, rate = tokens.mask[:, None, None, :], _rate(own.dropout)
+    rate = _rate(own.dropout)
     if rate and has_own_masks(x):  # the CPU has no fused kernel with dropout
-        scores = (queries @ keys.mT).mul_(queries.shape[-1] ** -0.5).masked_fill_(~mask, -torch.inf)
+        scores = (queries @ keys.mT).mul_(queries.shape[-1] ** -0.5).add_(bias)
         mixed = dropout(scores.softmax(-1), rate) @ values
     else:
-        mixed = F.scaled_dot_product_attention(queries, keys, values, mask, rate)
-    mixed = mixed.transpose(1, 2).flatten(2)
-    return _add_and_norm(layer.attention.output, mixed.flatten(0, 1) if only_reads else tokens.unpad(mixed), asking)
+        mixed = F.scaled_dot_product_attention(queries, keys, values, bias, rate)
+    return grid.unpad(mixed.transpose(1, 2).flatten(2))
+
+
+def _bias(tokens: Tokens, *, only_reads: bool) -> Tensor:
+    return torch.where(tokens.visible(only_reads=only_reads)[:, None], 0.0, -torch.inf)
 
 
 def _feed_forward(layer: Any, x: Tensor) -> Tensor:
@@ -70,19 +70,23 @@ class UnpaddedBert(Encoder):
         self._first_position = hf.config.pad_token_id + 1 if FAMILIES[hf.config.model_type] else 0
         self._depth = 2 * len(hf.encoder.layer)
         self._checkpointing = False
-        self._attention: Callable[..., Tensor] = _attention
-        self._feed_forward: Callable[..., Tensor] = _feed_forward
+        self._compiled: dict[Callable[..., Tensor], Callable[..., Tensor]] = {}
 
     def checkpoint_activations(self) -> None:
         self._checkpointing = True
 
     def compile_layers(self) -> None:
-        self._attention = torch.compile(_attention, dynamic=True)
-        self._feed_forward = torch.compile(_feed_forward, dynamic=True)
+        """Only the parts that take each token by itself. They see one free dimension, so a few graphs serve a run."""
+        self._compiled = {part: torch.compile(part, dynamic=True) for part in (_add_and_norm, _feed_forward)}
+
+    def check_packs(self) -> None:
+        """Attention takes any mask here."""
 
     def below(self, tokens: Tokens, site: Site) -> Tensor:
         own = self.hf.embeddings
         x = own.word_embeddings(tokens.token_id) + own.token_type_embeddings(tokens.type_id)
+        if tokens.added is not None:
+            x = x + tokens.added
         x = own.LayerNorm(x + own.position_embeddings(tokens.position + self._first_position))
         x = dropout(x, _rate(own.dropout))
         if hasattr(self.hf, "embeddings_project"):
@@ -96,12 +100,31 @@ class UnpaddedBert(Encoder):
         return self._run(state, tokens, halves, narrow=tokens.reads is not None)
 
     def _run(self, x: Tensor, tokens: Tokens, halves: range, *, narrow: bool) -> Tensor:
+        """With `narrow`, only the tokens that the head reads ask in the last attention, and get an output."""
+        bias = _bias(tokens, only_reads=False) if halves else None
         for half in halves:
             layer = self.hf.encoder.layer[half // 2]
-            function = self._feed_forward if half % 2 else self._attention
-            inputs = (layer, x) if half % 2 else (layer, x, tokens, narrow and half == self._depth - 2)
+            function: Callable[..., Tensor] = self._feed_forward if half % 2 else self._attention
+            inputs = (
+                (layer, x) if half % 2 else (layer, x, tokens, None if narrow and half == self._depth - 2 else bias)
+            )
             if self._checkpointing and torch.is_grad_enabled():
                 x = checkpoint(function, *inputs, use_reentrant=False)
             else:
                 x = function(*inputs)
         return x
+
+    def _attention(self, layer: Any, x: Tensor, tokens: Tokens, bias: Tensor | None) -> Tensor:
+        """The first half of a block: for every token under `bias`, or with None for those that the head reads."""
+        asking, grid = x, tokens.grid
+        if bias is None:
+            asking, grid, bias = tokens.read(x), tokens.read_grid, _bias(tokens, only_reads=True)
+        mixed = _attend(layer.attention.self, x, asking, tokens, grid, bias)
+        return self._fastest(_add_and_norm, mixed)(layer.attention.output, mixed, asking)
+
+    def _feed_forward(self, layer: Any, x: Tensor) -> Tensor:
+        return self._fastest(_feed_forward, x)(layer, x)
+
+    def _fastest(self, part: Callable[..., Tensor], x: Tensor) -> Callable[..., Tensor]:
+        """Evaluation and a lone token would each need graphs of their own, and torch allows a function only eight."""
+        return self._compiled.get(part, part) if self.training and len(x) > 1 else part

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,20 +10,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from data_utils.tasks.base import IGNORED, Outputs, Record
+from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.tokenizer import Tokenizer
-from mt_dnn.modeling.batching import Tokens, on_device, unpadded
+from mt_dnn.modeling.batching import on_device
 from mt_dnn.modeling.encoder import Encoder
 from mt_dnn.modeling.metadata import HeadMetadata
+from mt_dnn.modeling.packs import PackedPooling
+from mt_dnn.modeling.pooling import Batch, Pooling
 from mt_dnn.modeling.targets import Classes, Target
 
 ABSENT = -1e9  # the score of a candidate that a row lacks; finite, so that 0 × log 0 stays 0
-
-
-@dataclass(frozen=True)
-class Batch:
-    records: Sequence[Record]
-    tokens: Tokens
-    places: Tensor | None = None  # what they index is up to the head
 
 
 def new_linear(inputs: int, outputs: int) -> nn.Linear:
@@ -38,6 +33,9 @@ class Head(nn.Module, ABC):
     categorical: ClassVar[bool] = True
     calibrated: ClassVar[bool] = False
     has_prior: ClassVar[bool] = True  # whether PKG-ADV can draw a wrong label
+    masks_tokens: ClassVar[bool] = False
+
+    pooling: Pooling
 
     def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
         super().__init__()
@@ -47,6 +45,11 @@ class Head(nn.Module, ABC):
     def start_from(self, source: str) -> None:
         """Take what the pretrained model has for a new head."""
 
+    def continue_from(self, old: "Head") -> None:
+        """Take the weights of a head that was trained on a task with the same labels."""
+        self.load_state_dict(old.state_dict())
+        self.metadata.pooler_activation = old.metadata.pooler_activation
+
     def prepare(self, records: list[Record], rng: np.random.Generator, masked_share: float) -> list[Record]:
         """An update's records as they are trained on."""
         return records
@@ -55,8 +58,8 @@ class Head(nn.Module, ABC):
         """What the loss is a mean over."""
         return len(records)
 
-    def collate(self, records: Sequence[Record], device: torch.device) -> Batch:
-        return Batch(records, unpadded(records, device, events=self.task.events))
+    def collate(self, records: Sequence[Record], device: torch.device, *, alone: bool = False) -> Batch:
+        return self.pooling.collate(records, device, alone=alone)
 
     @abstractmethod
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
@@ -67,13 +70,18 @@ class Head(nn.Module, ABC):
         """`units` is the number in the whole update."""
 
     def by_row(self, outputs: Outputs, batch: Batch) -> list[Outputs]:
+        """Each row's outputs, in the units of the task's labels."""
         return list(outputs)
+
+    def row_of_units(self, batch: Batch) -> Tensor:
+        return torch.arange(len(batch.records), device=batch.tokens.mask.device)
 
     def _common(self, labels: NDArray[Any], units: int, batch: Batch, soft_width: int = 0) -> dict[str, Any]:
         device = batch.tokens.mask.device
         counted = labels != IGNORED if self.categorical else np.ones(len(labels), bool)
         shares = on_device((counted / max(units, 1)).astype(np.float32), device)
-        fields = {"labels": on_device(labels * counted, device), "shares": shares, "units": units}
+        fields: dict[str, Any] = {"labels": on_device(labels * counted, device), "shares": shares, "units": units}
+        fields["own_loss"] = self.task.loss
         if soft_width:
             soft = [record["softlabel"] + [0] * (soft_width - len(record["softlabel"])) for record in batch.records]
             fields["soft_labels"] = on_device(np.array(soft, np.float32), device)
@@ -81,15 +89,21 @@ class Head(nn.Module, ABC):
 
 
 class RowHead(Head):
-    """Reads the first token and the events, through a pooling layer."""
+    """Answers for a whole row or candidate, through a pooling layer."""
 
     def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer, outputs: int = 1) -> None:
         super().__init__(metadata, encoder, tokenizer)
-        self.pooler = new_linear(encoder.width * (1 + self.task.events), encoder.width)
+        if self.task.shared_context:
+            encoder.check_packs()
+            width = encoder.word_embeddings.embedding_dim
+            self.pooling = PackedPooling(self.task, Contexts(self.task, tokenizer), width)
+        else:
+            self.pooling = Pooling(self.task.events)
+        self.pooler = new_linear(encoder.width * self.pooling.vectors, encoder.width)
         self.output = new_linear(encoder.width, outputs)
 
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
-        pooled = self.pooler(hidden.reshape(-1, self.pooler.in_features))
+        pooled = self.pooler(self.pooling(hidden, batch))
         outputs: Tensor = self.output(
             self.dropout(pooled.tanh() if self.metadata.pooler_activation == "tanh" else pooled)
         )
@@ -126,12 +140,15 @@ class Balance(nn.Module):
 
 
 class TokenHead(Head):
+    """Answers for each token."""
+
+    def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
+        super().__init__(metadata, encoder, tokenizer)
+        self.pooling = Pooling(None)
+
     @staticmethod
     def _tags(records: Sequence[Record]) -> NDArray[np.int64]:
         return np.array([tag for record in records for tag in record["label"]], np.int64)
 
     def units(self, records: Sequence[Record]) -> int:
         return int((self._tags(records) != IGNORED).sum())
-
-    def collate(self, records: Sequence[Record], device: torch.device) -> Batch:
-        return Batch(records, unpadded(records, device, events=None))

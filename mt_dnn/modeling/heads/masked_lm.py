@@ -1,6 +1,7 @@
 """The head for masked language modelling."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,10 +11,11 @@ from torch import Tensor, nn
 from data_utils.errors import InputError
 from data_utils.tasks.base import IGNORED, Record
 from data_utils.tokens.tokenizer import Tokenizer
-from mt_dnn.modeling.batching import on_device, unpadded
+from mt_dnn.modeling.batching import on_device
 from mt_dnn.modeling.encoder import Encoder, pretrained_word_head
-from mt_dnn.modeling.heads.base import Batch, TokenHead, new_linear
+from mt_dnn.modeling.heads.base import TokenHead, new_linear
 from mt_dnn.modeling.metadata import HeadMetadata
+from mt_dnn.modeling.pooling import Batch
 from mt_dnn.modeling.targets import Classes, Target
 
 
@@ -21,6 +23,7 @@ class MaskedWordHead(TokenHead):
     """Restores hidden tokens, with the encoder's word embeddings as its output layer."""
 
     has_prior = False
+    masks_tokens = True
 
     def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
         super().__init__(metadata, encoder, tokenizer)
@@ -52,9 +55,9 @@ class MaskedWordHead(TokenHead):
             prepared.append(record | {"token_id": ids.tolist(), "label": labels.tolist()})
         return prepared
 
-    def collate(self, records: Sequence[Record], device: torch.device) -> Batch:
+    def collate(self, records: Sequence[Record], device: torch.device, *, alone: bool = False) -> Batch:
         places = on_device(np.flatnonzero(self._tags(records) != IGNORED), device)
-        return Batch(records, unpadded(records, device, events=None), places)
+        return replace(super().collate(records, device, alone=alone), places=places)
 
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
         assert batch.places is not None

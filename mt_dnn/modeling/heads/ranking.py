@@ -1,6 +1,7 @@
 """The head for multiple choice."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,8 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from data_utils.tasks.base import Record
-from mt_dnn.modeling.batching import on_device, unpadded
-from mt_dnn.modeling.heads.base import ABSENT, Batch, RowHead
+from mt_dnn.modeling.batching import on_device
+from mt_dnn.modeling.heads.base import ABSENT, RowHead
+from mt_dnn.modeling.pooling import Batch
 from mt_dnn.modeling.targets import Classes, Target
 
 
@@ -23,9 +25,9 @@ class RankingHead(RowHead):
         counts = np.array([len(record["token_id"]) for record in records])
         return np.arange(counts.max()) < counts[:, None]
 
-    def collate(self, records: Sequence[Record], device: torch.device) -> Batch:
+    def collate(self, records: Sequence[Record], device: torch.device, *, alone: bool = False) -> Batch:
         places = on_device(np.flatnonzero(self._present(records)), device)
-        return Batch(records, unpadded(records, device, events=self.task.events), places)
+        return replace(super().collate(records, device, alone=alone), places=places)
 
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
         assert batch.places is not None

@@ -1,8 +1,11 @@
-"""The head for regression."""
+"""The head for regression. It learns standardised targets, whatever their units, and answers in those units."""
 
 import numpy as np
+import torch
 
-from mt_dnn.modeling.heads.base import Batch, RowHead
+from data_utils.tasks.base import Outputs
+from mt_dnn.modeling.heads.base import Head, RowHead
+from mt_dnn.modeling.pooling import Batch
 from mt_dnn.modeling.targets import Target, Values
 
 
@@ -10,6 +13,22 @@ class RegressionHead(RowHead):
     categorical = False
     has_prior = False
 
+    def continue_from(self, old: Head) -> None:
+        """It starts with the old head's answers, though its targets may have another mean and scale."""
+        super().continue_from(old)
+        then, now = old.metadata, self.metadata
+        with torch.no_grad():
+            self.output.weight.mul_(then.target_scale / now.target_scale)
+            self.output.bias.mul_(then.target_scale / now.target_scale)
+            self.output.bias.add_((then.target_mean - now.target_mean) / now.target_scale)
+
     def target(self, batch: Batch, units: int, distil: bool) -> Target:
-        labels = np.array([record["label"] for record in batch.records], np.float32)
-        return Values(**self._common(labels, units, batch, distil))
+        mean, scale = self.metadata.target_mean, self.metadata.target_scale
+        labels = (np.array([record["label"] for record in batch.records], np.float64) - mean) / scale
+        fields = self._common(labels.astype(np.float32), units, batch, distil)
+        if distil:
+            fields["soft_labels"] = (fields["soft_labels"] - mean) / scale
+        return Values(**fields)
+
+    def by_row(self, outputs: Outputs, batch: Batch) -> list[Outputs]:
+        return list(outputs.astype(np.float64) * self.metadata.target_scale + self.metadata.target_mean)

@@ -7,8 +7,9 @@ from data_utils.tasks.base import Outputs
 from data_utils.tasks.tagging import SequenceLabeling
 from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.encoder import Encoder
-from mt_dnn.modeling.heads.base import Balance, Batch, TokenHead, new_linear
+from mt_dnn.modeling.heads.base import Balance, TokenHead, new_linear
 from mt_dnn.modeling.metadata import HeadMetadata
+from mt_dnn.modeling.pooling import Batch
 from mt_dnn.modeling.targets import Target
 
 
@@ -27,3 +28,6 @@ class TaggingHead(TokenHead):
 
     def by_row(self, outputs: Outputs, batch: Batch) -> list[Outputs]:
         return np.split(outputs, np.cumsum([len(record["token_id"]) for record in batch.records])[:-1])
+
+    def row_of_units(self, batch: Batch) -> Tensor:
+        return batch.tokens.sequence

@@ -12,6 +12,8 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from data_utils.tasks import TASK_TYPES
+from mt_dnn.run.state import FOLDS
 from mt_dnn.study.report.comparison import Contest, System
 from mt_dnn.study.results import Curve
 
@@ -65,7 +67,7 @@ def _mean_curve(axes: Any, curves: Iterable[Curve], **look: Any) -> None:
 
 
 def learning_curves(contest: Contest) -> str | None:
-    task, dev = contest.task, next((split for split in contest.splits if split.endswith("dev")), None)
+    task, dev = contest.task, next((split for split in contest.splits if split.endswith(("dev", FOLDS))), None)
     if dev is None or not any(run.details.losses.get(task) for x in contest.systems for run in x.runs):
         return None
     figure, (left, right) = _panels(2, f"{task}: learning curves, as the mean and range over seeds")
@@ -98,7 +100,11 @@ def labels_and_confusion(contest: Contest) -> str | None:
     split = contest.main_split
     answered = [(system, own) for system in contest.systems if (own := system.answers(split))]
     task = answered[0][1][0].task if answered else None
-    if task is None or task.task_type == "Ranking" or not 2 <= len(names := task.label_names) <= MOST_CLASSES:
+    if (
+        task is None
+        or not TASK_TYPES[task.task_type].named_labels
+        or not 2 <= len(names := task.label_names) <= MOST_CLASSES
+    ):
         return None
     answered = [(system, own) for system, own in answered if own[0].task.label_names == names]
     columns, side = min(len(answered) + 1, PANELS_IN_A_ROW), 2.1 + 0.2 * len(names)
@@ -138,8 +144,11 @@ def robustness(contest: Contest) -> str | None:
     if clean is None:
         return None
     metric, trials = next(iter(contest.metrics(clean))), clean.removesuffix("clean")
-    figure, panels = _panels(2, f"{contest.task}: {trials[:-1]} {metric} under attack and under typos")
     kinds = {"attack": "size of the attack, in units of the embeddings' RMS", "typos": "share of words with a typo"}
+    kinds = {kind: label for kind, label in kinds.items() if any(x.startswith(trials + kind) for x in contest.splits)}
+    if not kinds:
+        return None
+    figure, panels = _panels(len(kinds), f"{contest.task}: {trials[:-1]} {metric} under {' and under '.join(kinds)}")
     for axes, (kind, label) in zip(panels, kinds.items(), strict=True):
         sizes = {0.0: clean} | {float(x.split()[-1]): x for x in contest.splits if x.startswith(f"{trials}{kind} ")}
         for system in contest.systems:

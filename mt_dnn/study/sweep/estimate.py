@@ -8,24 +8,27 @@ from datetime import timedelta
 from itertools import cycle, islice
 from pathlib import Path
 
-from data_utils.tokens.records import sequences
+import torch
+
+from data_utils.tokens.row_encoder import chunks
 from mt_dnn.adversarial.methods import Method
 from mt_dnn.compat.flags import Flags
 from mt_dnn.compat.training import starting_folder
 from mt_dnn.console.logs import silenced
 from mt_dnn.console.progress import aligned
+from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER
 from mt_dnn.runtime import started
 from mt_dnn.study.sweep.job import Workplace, configured
 from mt_dnn.study.sweep.plan import Plan
 from mt_dnn.study.sweep.schedule import Job, pick, ready_jobs
 from mt_dnn.training.data import chosen_tasks, load_data
-from mt_dnn.training.sampler import Sampler
 from mt_dnn.training.setup import new_model, task_methods
 from mt_dnn.training.step import TrainStep
 
 log = logging.getLogger(__name__)
 
 UPDATES_TIMED = 3
+CPU = torch.device("cpu")
 # Runs that differ in one of these are timed apart.
 PACE_SETTINGS = (
     "init_checkpoint",
@@ -34,7 +37,10 @@ PACE_SETTINGS = (
     "fp16",
     "compile",
     "batch_size",
+    "shared_context",
     "max_seq_len",
+    "refit",
+    "folds",
     "update_bert_opt",
     "activation_checkpointing",
 )
@@ -67,27 +73,34 @@ def _pace(job: Job, root_dir: Path) -> _Pace:
         with starting_folder(config, Flags()) as start:
             data = load_data(config, *chosen_tasks(config), start)
             model = new_model(data, config)
-    sampler = Sampler({name: rows.lengths for name, rows in data.train.items()}, config)
+    sampler = data.sampler(config)
     seconds, tokens = 0.0, 0
     with started(config) as runtime:
-        train_step = TrainStep(model, dict.fromkeys(data.tasks), config, runtime)
+        train_step = TrainStep(model, dict.fromkeys(data.tasks), config, runtime, token_ids=data.token_ids())
         for step, (task, rows) in enumerate(islice(cycle(sampler.epoch(0)), 1 + UPDATES_TIMED)):
             records, began = data.train[task].take(rows), time.perf_counter()
             float(train_step.update(task, records, step, 0.0)["grad_norm"])  # waits for the device
             if step:  # the first update also sets things up
                 seconds += time.perf_counter() - began
-                tokens += sum(len(ids) for record in records for ids in sequences(record))
-    files = [(name, rows.file) for name, rows in data.train.items()] + [(f":{x.role}", x.file) for x in data.held_out]
+                tokens += len(model.heads[task].collate(records, CPU).tokens.token_id)
+    files = [(name, name, file) for name, rows in data.train.items() for file in rows.files]
+    files += [(f":{split.role}", split.task, split.file) for split in data.held_out]
     sizes = dict.fromkeys([*data.train, ":dev", ":test"], 0.0)
-    for name, file in files:
-        sizes[name] += sum(len(ids) for record in file for ids in sequences(record)) * seconds / tokens / TRAINED_PASS
+    for name, task, file in files:
+        for records in chunks(file, ROWS_SORTED_TOGETHER):
+            sizes[name] += (
+                len(model.heads[task].collate(records, CPU).tokens.token_id) * seconds / tokens / TRAINED_PASS
+            )
     return _Pace({name: sizes[name] for name in data.train}, sizes[":dev"], sizes[":test"])
 
 
 def _seconds(job: Job, pace: _Pace, *, trains: bool) -> float:
     config, exam = job.candidate.config(), job.exam
     methods = task_methods(job.candidate.tasks, config)
-    seconds = trains * config.epochs * (pace.dev + sum(pace.train[name] * passes(methods[name]) for name in methods))
+    epoch = pace.dev + sum(pace.train[name] * passes(methods[name]) for name in methods)
+    if config.folds:
+        epoch = epoch * (config.folds - 1 + config.refit) + sum(pace.train.values())
+    seconds = trains * config.epochs * epoch
     return seconds + (pace.test if exam and exam.test else 0)
 
 

@@ -1,7 +1,7 @@
 """One run of a sweep, in a process of its own: train it, examine it if it is a pick, and record it."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
@@ -11,7 +11,7 @@ from data_utils.files import write_text
 from data_utils.metrics.accumulator import metric_names
 from data_utils.prepro import sources
 from data_utils.rows.examples import labelled_examples
-from data_utils.rows.zero_shot import ZeroShotTask
+from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
 from data_utils.tasks.definition import TaskDef
 from mt_dnn.api import train
 from mt_dnn.compat.flags import Flags
@@ -19,6 +19,7 @@ from mt_dnn.compat.training import starting_folder
 from mt_dnn.config import TrainConfig
 from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.checkpoint import load_model
+from mt_dnn.plugins import Registered
 from mt_dnn.run.state import RESULTS, Outcome
 from mt_dnn.runtime import started
 from mt_dnn.study.results import Results, Run
@@ -40,6 +41,7 @@ class Workplace:
     about: str
     zero_shot: dict[str, TaskDef]
     keep_weights: bool
+    plugins: Registered = field(default_factory=Registered)
 
 
 def configured(job: Job, root_dir: Path, folder: Path) -> TrainConfig:
@@ -50,28 +52,34 @@ def configured(job: Job, root_dir: Path, folder: Path) -> TrainConfig:
     }
     write_text(folder / "tasks.yml", yaml.safe_dump(tasks, sort_keys=False, allow_unicode=True))
     own = {"task_def": folder / "tasks.yml", "root_dir": root_dir, "output_dir": folder, "seed": job.seed}
-    return job.candidate.config(score_test="never", **own)
+    config = job.candidate.config(score_test="never", **own)
+    if config.folds and config.refit:  # a search needs only the folds, and a pick's further seeds only the model
+        return config.model_copy(update={"refit": bool(job.exam), "folds": config.folds if job.needs_folds else None})
+    return config
 
 
 def work(job: Job, place: Workplace) -> None:
+    place.plugins.restore()
     candidate, folder = job.candidate, place.output_dir / job.name
     config = configured(job, place.root_dir, folder)
     finished, earlier = (folder / RESULTS).is_file(), place.results.read().get(job.name)
     if earlier:
         earlier.details = place.results.details(job.name)
     kept_before = bool(earlier and earlier.details.exam) and (folder / "best").is_dir()
-    if not finished or (job.exam and not (folder / "best").is_dir()):
-        train(config.model_copy(update={"overwrite" if finished else "resume": True}))
+    has_model = config.refit or not config.folds
+    if not finished or (job.exam and has_model and not (folder / "best").is_dir()):
+        again = finished and (folder / "metrics.jsonl").is_file()  # its model has been deleted
+        train(config.model_copy(update={"overwrite" if again else "resume": True}))
     shutil.rmtree(folder / "last", ignore_errors=True)
     own = {"run": job.name, "recipe": candidate.recipe, "method": candidate.method, "settings": candidate.settings}
     run = read_run(folder).model_copy(update=own | {"encoder": candidate.encoder, "picked": job.exam is not None})
     run.details.about, run.details.exam = place.about, job.exam
-    if job.exam:
+    if job.exam and has_model:
         _examine(run, job.exam, config, place)
         if earlier:
             _carry_over(earlier, run, job.exam)
     place.results.save(run)
-    if job.exam and not (place.keep_weights or kept_before):
+    if job.exam and has_model and not (place.keep_weights or kept_before):
         shutil.rmtree(folder / "best")
 
 
@@ -103,7 +111,7 @@ def _examine(run: Run, exam: Exam, config: TrainConfig, place: Workplace) -> Non
                 if found.scores.metrics:
                     run.add_answers(found.task, found.split, validator.accumulators[found.task, found.split])
         for name, task in place.zero_shot.items():
-            head = next(own for own, task in tasks.items() if task.task_type == "Ranking")
+            head = next(own for own, task in tasks.items() if can_be_asked(task))
             pipeline, path = Pipeline([model], head, runtime, zero_shot=ZeroShotTask(name, task)), text_file(name, task)
             accumulator = pipeline.accumulate(labelled_examples(path, pipeline.task), path, metric_names(pipeline.task))
             run.add_answers(name, split, accumulator)

@@ -12,6 +12,7 @@ from data_utils.tokens.tokenizer import DEFAULT_MODEL
 from mt_dnn.config import TrainConfig
 from mt_dnn.run.folder import FREE
 from mt_dnn.study.settings import Exam
+from mt_dnn.study.sweep.defaults import changed_defaults
 
 TASK_KEYS = {"class_weights", "logit_adjustment"}  # of a task definition, which a method may set too
 
@@ -40,9 +41,11 @@ class Candidate:
 
     @cached_property
     def key(self) -> str:
-        """It changes with the settings, the definitions and the data, so a stale run is never taken for this one."""
+        """It changes with the settings, their defaults, the definitions and the data, so no stale run is reused."""
         settings = {key: value for key, value in self.settings.items() if key not in FREE}
-        digest = fingerprint(self.recipe, settings, [task.stored() for task in self.tasks.values()], self.checksums)
+        facts = [self.recipe, settings, [task.stored() for task in self.tasks.values()], self.checksums]
+        changed = changed_defaults(self.config(), list(self.tasks.values()))
+        digest = fingerprint(*facts, *([changed] if changed else []))
         return f"{self.trained_on[:100]}-{self.method}-{digest}"
 
     def run_name(self, seed: int) -> str:
@@ -69,3 +72,4 @@ class Plan:
     exam: Exam
     zero_shot: dict[str, TaskDef]
     missing: Faults  # data files
+    keep_weights: bool

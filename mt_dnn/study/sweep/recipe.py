@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from data_utils.errors import Faults, InputError, one_of
 from data_utils.files import check_version, sha256
 from data_utils.prepro import sources
-from data_utils.rows.zero_shot import ZeroShotTask
+from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
 from data_utils.settings import Settings
 from data_utils.task_checks import contradictions
 from data_utils.task_loading import comma_list, load_tasks, pick_task
@@ -19,6 +19,7 @@ from data_utils.tasks.definition import NAME, Names, TaskDef, split_role
 from data_utils.tokens.tokenizer import model_source
 from data_utils.yaml_file import KeyPath, YamlFile, read_yaml, schema_faults
 from mt_dnn.config import TrainConfig
+from mt_dnn.plugins import unknown_names
 from mt_dnn.study.settings import Exam, SweepConfig, Trials
 from mt_dnn.study.sweep.plan import TASK_KEYS, Candidate, Cell, Plan, fingerprint
 
@@ -46,6 +47,7 @@ def _as_blocks(value: object) -> object:
 class Recipe(Settings):
     about: str = ""
     test: bool = True
+    keep_weights: bool = False
     zero_shot: Names = Field(default_factory=list)
     robustness: Trials | None = None
     task_def: str | None = None
@@ -106,7 +108,7 @@ class _Planner:
         self.kept = _kept(named, config.tasks, "--tasks")
         parts = comma_list(recipe.task_def) or self.kept
         spec = ",".join(str(beside) if (beside := file.path.parent / x).is_file() else x for x in parts)
-        defined = load_tasks(spec, self.kept)
+        defined = load_tasks(spec, self.kept, unknown_names)
         self.defined = {name: defined[pick_task(name, defined, spec)] for name in self.kept}
 
     def plan(self) -> Plan:
@@ -119,10 +121,8 @@ class _Planner:
             checksums = [checksum for name in names for checksum in self._checksums(name)]
             methods = _kept(recipe.methods, self.config.methods, "--methods")
             cells += [self._cell(entry, names, method, checksums) for method in methods]
-            if not self.with_dev & {*names} and (
-                not recipe.test or any(x.search_seeds for x in cells[-len(methods) :])
-            ):
-                self._fault(("tasks", entry), "has no dev split to score. Add one, or remove its `split_names`.")
+            for cell in cells[-len(methods) :]:
+                self._check_scoring(entry, cell, has_dev=bool(self.with_dev & {*names}))
         zero_shot = {name: self.defined[name] for name in recipe.zero_shot if name in self.kept}
         fingerprints = {}
         for name, task in zero_shot.items():
@@ -131,11 +131,28 @@ class _Planner:
             path = self._need(name, task.model_copy(update={"split_names": [split]})).get(split)
             fingerprints[name] = fingerprint(task.stored(), path and sha256(path))
         for names in entries.values() if zero_shot else ():
-            if sum(self.defined[name].task_type == "Ranking" for name in names) != 1:
+            if sum(can_be_asked(self.defined[name]) for name in names) != 1:
                 self._fault(("zero_shot",), "needs exactly one multiple-choice task in each entry of `tasks`.")
         self.faults.check()
         exam = Exam(test=recipe.test, zero_shot=fingerprints, robustness=recipe.robustness)
-        return Plan(self.file.path.stem, recipe.about.strip(), cells, exam, zero_shot, self.missing)
+        return Plan(
+            self.file.path.stem, recipe.about.strip(), cells, exam, zero_shot, self.missing, recipe.keep_weights
+        )
+
+    def _check_scoring(self, entry: str, cell: Cell, *, has_dev: bool) -> None:
+        """Each run needs what its pick is made on, and a model if it is to be tested."""
+        recipe = self.recipe
+        for candidate in cell.candidates:
+            folds, refit = (candidate.settings.get(key) for key in ("folds", "refit"))
+            needs_score, place = bool(cell.search_seeds) or not recipe.test, ("methods", candidate.method)
+            if folds and not refit and (recipe.test or recipe.zero_shot or recipe.robustness):
+                self._fault(place, "has `folds`, which leave no model to test. Add `refit: true`, or `test: false`.")
+            elif needs_score and refit and not folds:
+                self._fault(place, "has `refit`, which leaves no dev split to score. Add `folds`.")
+            elif refit and not recipe.test:
+                self._fault(place, "has `refit`, whose model can be scored only on test. Remove it, or `test: false`.")
+            elif needs_score and not (folds or has_dev):
+                self._fault(("tasks", entry), "has no dev split to score. Add one, or remove its `split_names`.")
 
     def _need(self, name: str, task: TaskDef) -> dict[str, Path]:
         return sources(name, task, self.config.root_dir, self.missing)

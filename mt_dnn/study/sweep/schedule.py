@@ -14,6 +14,7 @@ class Job:
     candidate: Candidate
     seed: int
     exam: Exam | None  # None while the candidate is only searched
+    needs_folds: bool = True  # false for a further seed of a pick, which the folds no longer decide
 
     @property
     def name(self) -> str:
@@ -51,7 +52,7 @@ def ready_jobs(plan: Plan, results: Results, failed: Collection[str] = ()) -> li
     for cell in plan.cells:
         own = searches(cell, runs)
         if best := pick(cell, runs, failed):
-            own = [Job(best, seed, plan.exam) for seed in cell.seeds]
+            own = [Job(best, seed, plan.exam, seed in (cell.search_seeds or cell.seeds)) for seed in cell.seeds]
             own = [job for job in own if job.name not in runs or not _has_taken(results.details(job.name), plan.exam)]
         jobs += [
             ((cell.seeds if job.exam else cell.search_seeds).index(job.seed), job)

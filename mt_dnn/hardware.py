@@ -1,0 +1,24 @@
+"""The settings that choose a device and a precision. `mt_dnn.runtime` acts on them."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from data_utils.settings import Settings
+
+Device = Literal["auto", "cpu", "cuda", "mps"]
+Precision = Literal["auto", "fp32", "tf32", "bf16", "fp16"]
+
+
+class Hardware(Settings):
+    device: Device = "auto"
+    """auto uses CUDA when it is present. mps, for Apple GPUs, is untried."""
+    precision: Precision = "auto"
+    """auto is fp32 on a CPU, and on a GPU bf16 where it has that, otherwise fp16. tf32 is fp32 with the faster and
+    coarser matrix products of NVIDIA GPUs."""
+    fp16: bool = False
+    """Short for --precision fp16."""
+    batch_size_eval: int | None = Field(default=None, ge=1)
+    """The most rows in an evaluation batch. Unset, only the token budget limits it."""
+    tokens_per_batch_eval: int | None = Field(default=None, ge=1)
+    """The token budget of an evaluation batch, padding included. Unset: 2,048 on a CPU, 32,768 on a GPU."""

@@ -1,0 +1,154 @@
+"""Reading each context once. A pack is one context and the rows that share it.
+
+The context attends to itself alone, and a row's own tokens attend to the context and to each other. So a row's outputs
+are the same in any pack. Its own tokens are its hypothesis, and a marker for each event. A marker copies the id and the
+position of the event's first token, and adds a learnt role (Zhong and Chen, 2021; Ye et al., 2022).
+"""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from data_utils.tasks.base import Record, sequences
+from data_utils.tasks.definition import TaskDef
+from data_utils.tokens.contexts import Contexts
+from mt_dnn.modeling.batching import Tokens, joined, laid_out, on_device, within_budget
+from mt_dnn.modeling.pooling import Batch, Pooling
+
+MOST_OWN_TOKENS = 256  # in a pack. Further rows start another, as attention's cost grows with the square
+
+
+def _grouped(keys: Iterable[Hashable], sizes: Iterable[int], most_rows: int | None = None) -> list[list[int]]:
+    """The numbers of the items in each pack."""
+    packs: list[list[int]] = []
+    filling: dict[Hashable, tuple[list[int], int]] = {}
+    for n, (key, size) in enumerate(zip(keys, sizes, strict=True)):
+        pack, tokens = filling.get(key, ([], MOST_OWN_TOKENS))
+        if tokens + size > MOST_OWN_TOKENS or len(pack) == most_rows:
+            pack, tokens = [], 0
+            packs.append(pack)
+        pack.append(n)
+        filling[key] = pack, tokens + size
+    return packs
+
+
+@dataclass(frozen=True)
+class PackedBatch(Batch):
+    """A unit is a row, or a candidate in multiple choice. Places count among the tokens that the head reads."""
+
+    role: Tensor  # [T]: 0, or for a marker the number of its event from 1
+    hypotheses: Tensor  # the places of all hypotheses' tokens
+    unit: Tensor  # the unit that each of those belongs to
+    lengths: Tensor  # [units, 1], of the hypotheses
+    points: Tensor  # [units, 2 × events]: the places of the events' first tokens, and then of their markers
+
+
+@dataclass
+class _Pack:
+    ids: list[int]
+    types: list[int]
+    positions: list[int]
+    owners: list[int]
+    roles: list[int]
+    reads: dict[int, int] = field(default_factory=dict)  # a token's place among those that the head reads
+
+    def add(self, ids: list[int], types: list[int], context: int, events: list[int]) -> tuple[list[int], list[int]]:
+        """Append a row's own tokens. Return the places of its hypothesis, and of its events and markers."""
+        start, own = len(self.ids), [*range(context, len(ids)), *events]
+        self.ids += [ids[at] for at in own]
+        self.types += [types[at] for at in own]
+        self.positions += own
+        self.owners += [self.owners[-1] + 1] * len(own)
+        self.roles += [0] * (len(ids) - context) + list(range(1, len(events) + 1))
+        markers = len(self.ids) - len(events)
+        words = [at if at < context else start + at - context for at in events]
+        return self._read(range(start, markers)), self._read([*words, *range(markers, len(self.ids))])
+
+    def _read(self, tokens: Iterable[int]) -> list[int]:
+        return [self.reads.setdefault(token, len(self.reads)) for token in tokens]
+
+
+def features(mean: Tensor | None, points: Tensor | None) -> Tensor:
+    """What the head reads: the hypothesis's mean, and the events' tokens and markers as [units, 2 × events, width]."""
+    parts = [] if mean is None else [mean]
+    if points is not None:
+        parts.append(points.flatten(1))
+        if points.shape[1] == 4:
+            parts += [points[:, 2] * points[:, 3], points[:, 2] - points[:, 3]]
+    return torch.cat(parts, 1)
+
+
+class PackedPooling(Pooling):
+    def __init__(self, task: TaskDef, contexts: Contexts, embedding_width: int) -> None:
+        super().__init__(task.events)
+        self.task, self.contexts = task, contexts
+        self.vectors = task.has_hypothesis + (0, 2, 6)[task.events]
+        self.roles = nn.Parameter(0.02 * torch.randn(task.events, embedding_width)) if task.events else None
+
+    def _packs(self, records: Sequence[Record], most_rows: int | None = None) -> list[list[int]]:
+        return _grouped(map(self.contexts.of, records), map(self.contexts.own_tokens, records), most_rows)
+
+    def evaluation_batches(self, records: Sequence[Record], token_budget: int, most: int | None) -> list[list[int]]:
+        packs, contexts = self._packs(records, most), self.contexts
+        lengths = (len(contexts.of(records[x[0]])) + sum(contexts.own_tokens(records[n]) for n in x) for x in packs)
+        return within_budget(packs, [(1, length) for length in lengths], token_budget, most)
+
+    def training_batches(self, records: list[Record], size: int, steps: int, ranks: int) -> list[list[list[Record]]]:
+        """Packs stay whole, so that rows share the same δ however the update is divided."""
+        packs, parts = self._packs(records), list[list[Record]]([] for _ in range(steps * ranks))
+        for pack in packs:
+            min(parts, key=len).extend(records[n] for n in pack)
+        return [parts[at : at + ranks] for at in range(0, min(len(parts), len(packs)), ranks)]
+
+    def collate(self, records: Sequence[Record], device: torch.device, *, alone: bool = False) -> Batch:
+        events = self.task.events
+        ids, types = ([x for record in records for x in sequences(record, key)] for key in ("token_id", "type_id"))
+        marked = [at for record in records for at in sequences(record, "markers")] if events else [[]] * len(ids)
+        rows = [n for n, record in enumerate(records) for _ in sequences(record)]
+        cuts = [self.contexts.length(own) for own in ids]
+        keys = ((tuple(own[:cut]), row * alone) for own, cut, row in zip(ids, cuts, rows, strict=True))
+        packs: list[_Pack] = []
+        hypotheses: list[list[int]] = [[]] * len(ids)
+        points, read = np.zeros((len(ids), 2 * events), np.int64), 0
+        for units in _grouped(keys, (len(own) - cut + events for own, cut in zip(ids, cuts, strict=True))):
+            first, cut = units[0], cuts[units[0]]
+            packs.append(pack := _Pack(ids[first][:cut], types[first][:cut], list(range(cut)), [0] * cut, [0] * cut))
+            for n in units:
+                hypotheses[n], points[n] = (
+                    [read + place for place in places] for places in pack.add(ids[n], types[n], cut, marked[n])
+                )
+            read += len(pack.reads)
+        tokens = laid_out(
+            [pack.ids for pack in packs],
+            [pack.types for pack in packs],
+            [list(pack.reads) for pack in packs],
+            device,
+            [pack.positions for pack in packs],
+            [pack.owners for pack in packs],
+        )
+        lengths = np.array([len(places) for places in hypotheses])
+        role, unit = joined(pack.roles for pack in packs), np.repeat(np.arange(len(ids)), lengths)
+        arrays = (role, joined(hypotheses), unit, lengths[:, None].astype(np.float32), points)
+        return PackedBatch(records, tokens, *(on_device(array, device) for array in arrays))
+
+    def role_embeddings(self, role: Tensor) -> Tensor:
+        assert self.roles is not None
+        return F.embedding(role, F.pad(self.roles, (0, 0, 1, 0)))
+
+    def inputs(self, batch: Batch) -> Tokens:
+        assert isinstance(batch, PackedBatch)
+        return replace(batch.tokens, added=self.role_embeddings(batch.role)) if self.task.events else batch.tokens
+
+    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
+        assert isinstance(batch, PackedBatch)
+        mean = points = None
+        if self.task.has_hypothesis:
+            total = hidden.new_zeros(len(batch.lengths), hidden.shape[-1])
+            mean = total.index_add(0, batch.unit, hidden.index_select(0, batch.hypotheses)) / batch.lengths
+        if self.task.events:
+            points = torch.unflatten(hidden.index_select(0, batch.points.flatten()), 0, batch.points.shape)
+        return features(mean, points)

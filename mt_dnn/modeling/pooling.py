@@ -1,0 +1,45 @@
+"""How a head's rows become sequences, and the encoder's outputs a vector for each row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from data_utils.tasks.base import Record
+from mt_dnn.modeling.batching import Tokens, by_length, unpadded
+
+
+@dataclass(frozen=True)
+class Batch:
+    records: Sequence[Record]
+    tokens: Tokens
+    places: Tensor | None = field(default=None, kw_only=True)  # what they index is up to the head
+
+
+class Pooling(nn.Module):
+    """Row by row. It reads each sequence's first token and `events`, or with None every token."""
+
+    def __init__(self, events: int | None) -> None:
+        super().__init__()
+        self.events = events
+        self.vectors = 1 + (events or 0)  # how many it sets side by side
+
+    def evaluation_batches(self, records: Sequence[Record], token_budget: int, most: int | None) -> list[list[int]]:
+        """Row numbers, in batches of at most `most` rows."""
+        return by_length(records, token_budget, most)
+
+    def training_batches(self, records: list[Record], size: int, steps: int, ranks: int) -> list[list[list[Record]]]:
+        """An update's rows in up to `steps` batches of `size`, each with a part for every process."""
+        return [[records[at : at + size][rank::ranks] for rank in range(ranks)] for at in range(0, len(records), size)]
+
+    def collate(self, records: Sequence[Record], device: torch.device, *, alone: bool = False) -> Batch:
+        """With `alone`, no row shares a token with another."""
+        return Batch(records, unpadded(records, device, events=self.events))
+
+    def inputs(self, batch: Batch) -> Tokens:
+        """The tokens for the encoder, with any embeddings that the pooling has of its own."""
+        return batch.tokens
+
+    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
+        return hidden.reshape(-1, self.vectors * hidden.shape[-1])

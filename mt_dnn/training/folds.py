@@ -1,0 +1,132 @@
+"""Cross-validation: an ordinary run for each fold, and the means of their scores."""
+
+import json
+import logging
+import shutil
+import tempfile
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean, stdev
+
+import numpy as np
+from numpy.typing import NDArray
+
+from data_utils.errors import InputError
+from data_utils.files import read_versioned, write_text
+from data_utils.metrics import answers
+from data_utils.metrics.accumulator import Scores
+from data_utils.metrics.answers import StoredAnswers
+from data_utils.rows.examples import text_hash
+from data_utils.rows.holdout import folds_of
+from data_utils.tasks.base import Record
+from data_utils.tokens.records import RecordFile
+from data_utils.tokens.training_rows import TrainingRows
+from mt_dnn.config import TrainConfig
+from mt_dnn.run.folder import RunFolder, refuse_changes
+from mt_dnn.run.state import FOLDS, RESULTS, Evaluation, Outcome, answers_file, by_task
+from mt_dnn.runtime import Runtime
+from mt_dnn.training.data import Split, TrainData
+from mt_dnn.training.validation import merit
+
+log = logging.getLogger(__name__)
+
+
+def _records(rows: TrainingRows) -> Iterator[Record]:
+    return (record for file in rows.files for record in file)
+
+
+def assigned(name: str, rows: TrainingRows, count: int) -> NDArray[np.int64]:
+    """Each row's fold. Groups stay whole. Without groups, so do rows with one input, and each class is shared out."""
+    keys, strata, kind = array("Q"), array("q"), rows.files[0].kind
+    for record in _records(rows):
+        group = record.get("group")
+        keys.append(text_hash(str(record["token_id"] if group is None else group)))
+        classes = kind.classes(kind.gold(record)) if group is None and not kind.per_token else ()
+        strata.append(classes[0] if classes else -1)
+    if (units := len(set(keys))) < count:
+        what = "group(s)" if rows.task.has_groups else "different row(s)"
+        raise InputError(f"--folds is {count}, but {name!r} has only {units} {what}. Lower it.")
+    return folds_of(keys, strata, count)
+
+
+def _fold_data(data: TrainData, folds: dict[str, NDArray[np.int64]], number: int, scratch: Path) -> TrainData:
+    """One fold of each scored task is its dev split. There is no test split."""
+    train, held_out = dict(data.train), []
+    for name, of_rows in folds.items():
+        paths = [scratch / f"{name}_{split}.json" for split in ("train", "dev")]
+        with ExitStack() as stack:
+            files = [stack.enter_context(path.open("w", encoding="utf-8")) for path in paths]
+            for record, fold in zip(_records(data.train[name]), of_rows, strict=True):
+                files[int(fold == number)].write(json.dumps(record) + "\n")
+        kept, left_out = (RecordFile(path, data.tasks[name], data.tokenizer, data.max_seq_len) for path in paths)
+        train[name] = TrainingRows([kept])
+        held_out.append(Split(name, "dev", left_out))
+    return replace(data, train=train, held_out=held_out)
+
+
+def _mean(folds: Sequence[Evaluation]) -> Evaluation:
+    scores = Scores(sum(fold.scores.rows for fold in folds))
+    for metric, (_, guess) in folds[0].scores.baselines.items():
+        if all(metric in fold.scores.baselines for fold in folds):
+            values = [float(fold.scores.metrics[metric]) for fold in folds]
+            scores.metrics[metric], scores.errors[metric] = fmean(values), stdev(values) / len(values) ** 0.5
+            scores.baselines[metric] = fmean(fold.scores.baselines[metric][0] for fold in folds), guess
+    step = round(fmean(fold.step for fold in folds))
+    return Evaluation(epoch=folds[0].epoch, step=step, task=folds[0].task, split=FOLDS, scores=scores)
+
+
+def cross_validate(
+    data: TrainData, folder: RunFolder, runtime: Runtime, train: Callable[[RunFolder, TrainData], object]
+) -> Outcome:
+    """Train the folds that have not finished. Each is scored with its last model, whose weights are then deleted."""
+    config, count = folder.config, folder.config.folds or 0
+    with runtime.together():
+        folds = {name: assigned(name, rows, count) for name, rows in data.train.items() if rows.files[0].kind.metrics}
+        if not folds:
+            raise InputError("--folds has nothing to score, as no task has labels. Leave it out.")
+        if runtime.is_main:
+            folder.begin()
+    outcomes = []
+    for number in range(count):
+        own = RunFolder(_fold_config(config, folder.fold(number)))
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            part = _fold_data(data, folds, number, Path(scratch))
+            if not any(runtime.gather((own.path / RESULTS).is_file())):
+                log.info("\nFold %d of %d", number + 1, count)
+                train(own, part)
+            with runtime.together():
+                outcomes.append(Outcome.read(own.path))
+                refuse_changes(outcomes[-1].identity, part.identity(), folder.path)
+                for weights in (own.best, own.last) if runtime.is_main else ():
+                    shutil.rmtree(weights, ignore_errors=True)
+    by_epoch = defaultdict(list)
+    for outcome in outcomes:
+        for place, found in {(x.epoch, x.task): x for x in outcome.evaluations}.items():
+            by_epoch[place].append(found)
+    means = [_mean(own) for own in by_epoch.values()]
+    summary = {
+        "folds": means,
+        "scores": by_task(means),
+        "best_score": merit(data.tasks, [found for found in means if found.epoch == config.epochs - 1]),
+        "seconds": sum(outcome.seconds for outcome in outcomes),
+        "identity": data.identity(),
+        "evaluations": [],
+    }
+    return outcomes[0].model_copy(update=summary)
+
+
+def _fold_config(config: TrainConfig, path: Path) -> TrainConfig:
+    resume = config.resume and path.is_dir()
+    return config.model_copy(update={"output_dir": path, "folds": None, "refit": True, "resume": resume})
+
+
+def keep_answers(folder: RunFolder, tasks: Sequence[str]) -> None:
+    """Store every row's answer from the fold that left it out."""
+    for task in tasks:
+        paths = [answers_file(folder.fold(number), task, "dev") for number in range(folder.config.folds or 0)]
+        parts = [read_versioned(path, StoredAnswers, answers.FORMAT_VERSION, "Train again.") for path in paths]
+        write_text(answers_file(folder.path, task, FOLDS), StoredAnswers.joined(parts).model_dump_json())
