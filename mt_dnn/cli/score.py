@@ -26,7 +26,8 @@ class ScoreConfig(Settings):
     gold: Path
     """The labelled rows."""
     predictions: Path
-    """One label a line in the order of the rows, or a file that predict.py wrote."""
+    """One label or class id a line, a table with a `prediction` column, or a file that predict.py wrote. Rows are
+    joined on uid where both files have one, and are otherwise taken in order."""
     metric: str | None = None
     """Comma list of metrics, in place of the task's."""
     score: Path | None = None

@@ -1,35 +1,58 @@
 """Scoring any system's predicted labels against a gold file."""
 
 import json
-from collections.abc import Iterator
-from itertools import zip_longest
+import logging
+import re
 from pathlib import Path
+from typing import NamedTuple
 
 from data_utils.errors import Faults, InputError, located
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.prepro import with_inferred_labels
 from data_utils.rows.examples import ExampleFile
-from data_utils.tables import has_header, read_table, text_lines
+from data_utils.rows.layouts import Named
+from data_utils.tables import fold, has_header, read_table, text_lines
 from data_utils.tasks import task_type
+from data_utils.tasks.base import TaskType
 from data_utils.tasks.definition import TaskDef
 
+log = logging.getLogger(__name__)
+
 _TABLES = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet")
+_WHOLE_NUMBER = re.compile(r"-?\d+([.,]0+)?")
 
 
-def _predicted(path: Path, faults: Faults) -> Iterator[tuple[int | None, str]]:
+class _Guess(NamedTuple):
+    line: int | None
+    text: str
+    uid: str | None = None
+
+
+def _predicted(path: Path, task: TaskDef, faults: Faults) -> list[_Guess]:
     """One label a line, or what `predict.py` writes with --output or --score."""
     suffix = path.suffix.lower()
     if suffix == ".json" and not _is_table(path):
-        try:
-            labels = list(json.loads(path.read_bytes())["labels"])
-        except (ValueError, LookupError, TypeError, RecursionError):
-            raise InputError(located(path, None, "has no `labels` list. Give a file with one label a line.")) from None
-        return ((None, label if isinstance(label, str) else json.dumps(label)) for label in labels)
+        return _from_score_file(path)
     if suffix in (*_TABLES, ".json") and _is_table(path):
         table = read_table(path, ["prediction"], faults)
-        column = [name.lower() for name in table.header].index("prediction")
-        return ((line.number, line.cells[column].strip()) for line in table.lines)
-    return ((number, text.strip()) for number, text in text_lines(path) if text.strip())
+        header = [fold(name) for name in table.header]
+        uid_names = [fold(name) for name in (task.columns and task.columns.uid, "uid") if name]
+        label, uid = header.index("prediction"), next((header.index(x) for x in uid_names if x in header), None)
+        return [
+            _Guess(n, cells[label].strip(), None if uid is None else cells[uid].strip()) for n, cells in table.lines
+        ]
+    return [_Guess(number, text.strip()) for number, text in text_lines(path) if text.strip()]
+
+
+def _from_score_file(path: Path) -> list[_Guess]:
+    try:
+        content = json.loads(path.read_bytes())
+        labels = [label if isinstance(label, str) else json.dumps(label) for label in content["labels"]]
+        uids = [str(uid) for uid in content.get("uids", [])]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise InputError(located(path, None, "has no `labels` list. Give a file with one label a line.")) from None
+    by_row = len(uids) == len(labels)  # a ranking task's are those of its candidates
+    return [_Guess(None, label, uids[n] if by_row else None) for n, label in enumerate(labels)]
 
 
 def _is_table(path: Path) -> bool:
@@ -40,23 +63,65 @@ def _is_table(path: Path) -> bool:
     return has_header(path, ["prediction"])
 
 
+def _are_class_ids(guesses: list[_Guess], kind: TaskType) -> bool:
+    """Where a label is itself a number, numbers are always names."""
+    if not (guesses and kind.named_labels) or any(map(_WHOLE_NUMBER.fullmatch, kind.names)):
+        return False
+    try:
+        return all(_WHOLE_NUMBER.fullmatch(word) for guess in guesses for word in kind.label_words(guess.text))
+    except InputError:
+        return False  # reported with its line when the predictions are read
+
+
+def _joined(guesses: list[_Guess], uids: list[str], gold: Path, path: Path) -> list[_Guess]:
+    """The predictions in the order of the gold rows' uids."""
+    known, faults, by_uid = set(uids), Faults(), dict[str, _Guess]()
+    numbers = [str(n) for n in range(len(uids))]  # what `predict.py` gives an input without uids
+    if [guess.uid for guess in guesses] == numbers and known != set(numbers):
+        log.warning("The uids in %s are row numbers and not those of %s, so it is read in order.", path, gold)
+        return guesses
+    for guess in guesses:
+        uid = guess.uid or ""
+        uid = uid if uid in known else uid.removeprefix("'")  # it keeps a spreadsheet from reading a formula
+        if uid not in known:
+            faults.add(path, guess.line, f"the uid {uid!r:.80} is not in {gold}. Correct it or remove the row.")
+        elif by_uid.setdefault(uid, guess) is not guess:
+            faults.add(path, guess.line, f"the uid {uid!r:.80} has a prediction already. Keep one of them.")
+    faults.check()
+    if missing := [uid for uid in uids if uid not in by_uid]:
+        cause = f"has no prediction for {len(missing):,} row(s) of {gold}, such as {missing[0]!r:.80}. Add them."
+        raise InputError(located(path, None, cause))
+    return [by_uid[uid] for uid in uids]
+
+
 def score_labels(name: str, task: TaskDef, gold: Path, predictions: Path) -> Scores:
+    lists_labels = bool(task.labels)
     task = with_inferred_labels(
         name, task, Path(task.files["train"]) if Path(task.files.get("train", "")).is_file() else gold
     )
     faults, kind, accumulator = Faults(), task_type(task), Accumulator(task, metric_names(task, gold.stem))
     examples = ExampleFile(gold, task, faults, need_labels=True)
-    rows = guesses = 0
-    for example, predicted in zip_longest(examples, _predicted(predictions, faults)):
-        rows, guesses = rows + (example is not None), guesses + (predicted is not None)
-        if example is not None and predicted is not None:
-            try:
-                guess = kind.parse_guess(predicted[1], example.parts.candidate_ids, example.parts.count)
-                accumulator.add(example.label, guess, example.group)
-            except InputError as error:
-                faults.add(predictions, predicted[0], str(error))
+    uids, guesses = [example.parts.uid for example in examples], _predicted(predictions, task, faults)
     faults.check()
-    if rows != guesses:
-        cause = f"holds {guesses:,} predictions for the {rows:,} rows of {gold}. Give one for each row, in order."
+    has_uids = not (isinstance(examples.layout, Named) and examples.layout.uid is None)
+    if has_uids and any(guess.uid for guess in guesses):
+        guesses = _joined(guesses, uids, gold, predictions)
+    if len(guesses) != len(uids):
+        cause = (
+            f"holds {len(guesses):,} predictions for the {len(uids):,} rows of {gold}. Give one for each row, in order."
+        )
         raise InputError(located(predictions, None, cause))
+    if _are_class_ids(guesses, kind):
+        if not lists_labels:
+            cause = "holds class ids, and the task does not say which label has which. List its `labels` in that order."
+            raise InputError(located(predictions, None, cause))
+        log.info("%s holds class ids: 0 is %r, and so on in the order of `labels`.", predictions, kind.names[0])
+        kind = task_type(task.model_copy(update={"labels": [str(n) for n in range(len(kind.names))]}))
+    for example, (line, text, _) in zip(examples, guesses, strict=True):
+        try:
+            guess = kind.parse_guess(text, example.parts.candidate_ids, example.parts.count)
+            accumulator.add(example.label, guess, example.group)
+        except InputError as error:
+            faults.add(predictions, line, str(error))
+    faults.check()
     return accumulator.scores()
