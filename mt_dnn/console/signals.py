@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from multiprocessing.connection import Connection, wait
 
 
 class Stopped(KeyboardInterrupt):
@@ -35,3 +36,18 @@ def stop_requests() -> Iterator[list[int]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def stop_when_closed(pipe: Connection) -> None:
+    """Give this process SIGTERM once the other end of a pipe closes, as it also does when its holder is killed.
+
+    The process raises the signal itself, since on Windows one from outside cannot be caught.
+    """
+
+    def watch() -> None:
+        wait([pipe])
+        while True:  # a request that comes after a run's last safe point is not acted on
+            signal.raise_signal(signal.SIGTERM)
+            time.sleep(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -8,14 +8,14 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
 import torch
 
 from data_utils.errors import InputError
-from mt_dnn.console.signals import Stopped, stop_requests
+from mt_dnn.console.signals import Stopped, stop_requests, stop_when_closed
 from mt_dnn.runtime import keep_freed_memory
 from mt_dnn.study.sweep.job import Workplace, work
 from mt_dnn.study.sweep.plan import Plan
@@ -54,7 +54,8 @@ def process_context() -> Any:
     return context
 
 
-def _in_process(job: Job, place: Workplace, slot: Slot, guard: Guard) -> None:
+def _in_process(job: Job, place: Workplace, slot: Slot, guard: Guard, lifeline: Connection) -> None:
+    stop_when_closed(lifeline)
     if slot.gpu is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = slot.gpu
     torch.set_num_threads(slot.threads)
@@ -77,16 +78,16 @@ class Sweep:
         self.failed: dict[str, str] = {}
 
     def run(self) -> None:
-        with stop_requests() as signals:
+        lifeline, held = multiprocessing.Pipe(duplex=False)
+        with lifeline, stop_requests() as signals:
             try:
-                while not signals and self._start_jobs():
+                while not signals and self._start_jobs(lifeline):
                     while not signals and not wait([process.sentinel for process in self.running], timeout=0.5):
                         pass
                     if not signals:
                         self._collect()
             finally:
-                for process in self.running:
-                    process.terminate()  # a run in training saves itself first
+                held.close()  # the workers stop; a run in training saves itself first
                 for process in self.running:
                     process.join()
         if signals:
@@ -97,14 +98,15 @@ class Sweep:
             lines = [f"{len(self.failed)} run(s) failed. The same command tries them again.", *self.failed.values()]
             raise InputError("\n  ".join(lines))
 
-    def _start_jobs(self) -> bool:
+    def _start_jobs(self, lifeline: Connection) -> bool:
         """Fill the free slots, and say whether anything is running."""
         busy = {job.name for job, _ in self.running.values()}
         for job in ready_jobs(self.plan, self.place.results, self.failed):
             if self.free and job.name not in busy:
                 slot = self.free.pop(0)
                 (self.place.output_dir / job.name).mkdir(parents=True, exist_ok=True)
-                process = process_context().Process(target=_in_process, args=(job, self.place, slot, self.guard))
+                arguments = (job, self.place, slot, self.guard, lifeline)
+                process = process_context().Process(target=_in_process, args=arguments)
                 process.start()
                 self.running[process] = (job, slot)
                 log.info("Started %s%s", job.name, "" if slot.gpu is None else f" on GPU {slot.gpu}")
