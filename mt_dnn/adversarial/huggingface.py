@@ -1,13 +1,16 @@
 """The teacher for a user's own training loop, on a stock Hugging Face model."""
 
+import inspect
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from pydantic import ValidationError
 from torch import Tensor
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from data_utils.errors import InputError
 from data_utils.settings import AdversarialSettings
@@ -21,11 +24,42 @@ from mt_dnn.modeling.targets import Classes, Target, Values
 _IGNORED = -100  # Hugging Face's label for a token without one
 
 
+@dataclass(kw_only=True)
+class _OwnLoss(Target):
+    """A target whose loss came with the forward pass, where the model or `loss_fn` gave one."""
+
+    given: WeakTensorKeyDictionary  # by the pass's outputs
+
+    def loss(self, outputs: Tensor) -> Tensor:
+        given: Tensor | None = self.given[outputs]
+        return super().loss(outputs) if given is None else given  # type: ignore[safe-super]
+
+
+@dataclass(kw_only=True)
+class _Classes(_OwnLoss, Classes):
+    pass
+
+
+@dataclass(kw_only=True)
+class _Values(_OwnLoss, Values):
+    pass
+
+
 class AdversarialTeacher:
     """Adversarial gradients for a Hugging Face model whose output has `logits`.
 
     It suits sequence classification, regression, multiple choice, token classification and masked language models.
     `settings` are the `adv_*` flags of `train.py`. `label_counts`, by class id, is the prior that `pkg_adv` needs.
+
+    The task's loss is `loss_fn(logits, labels)`, or else the `loss` that the model returns. For a model that returns
+    none, it is cross-entropy, or with one output the squared error.
+
+    Example:
+        teacher = AdversarialTeacher(model, "ml_alice", adv_epsilon=0.02)
+        for batch in loader:  # input_ids, attention_mask and labels
+            loss = teacher.backward(batch)  # in place of model(**batch).loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
     """
 
     def __init__(
@@ -34,6 +68,7 @@ class AdversarialTeacher:
         method: str = "alice",
         *,
         label_counts: Sequence[float] | None = None,
+        loss_fn: Callable[[Tensor, Tensor], Tensor] | None = None,
         **settings: Any,
     ) -> None:
         try:
@@ -49,6 +84,12 @@ class AdversarialTeacher:
         if self._method:
             self._hooks.check_site(Site(self._method.max_layer, self._method.site))
         self._prior = None if label_counts is None else _prior(label_counts)
+        if loss_fn is not None and not callable(loss_fn):
+            raise InputError(f"loss_fn cannot be {loss_fn!r:.80}. Give a function of the logits and the labels.")
+        self._loss_fn = loss_fn
+        parameters = inspect.signature(model.forward).parameters.values()
+        self._takes_labels = loss_fn is None and any(x.name == "labels" or x.kind is x.VAR_KEYWORD for x in parameters)
+        self._has_stock_loss = loss_fn is None and (model.forward.__module__ or "").startswith("transformers.")
 
     def backward(self, batch: Mapping[str, Tensor], *, scale: Tensor | float = 1.0) -> Tensor:
         """Add the gradient of `scale` times the batch's loss to the parameters, and return the loss, detached.
@@ -60,25 +101,25 @@ class AdversarialTeacher:
                 raise InputError(f"the batch has no tensor `{name}`. Pass input_ids, attention_mask and labels.")
         inputs = {name: value for name, value in batch.items() if name != "labels"}
         ids, mask = inputs["input_ids"], inputs.get("attention_mask")
-        target = self._target(batch["labels"], ids)
+        labels = batch["labels"].to(ids.device)
+        target = self._target(labels, ids)
+        if labels.numel() not in (len(ids), ids.numel()):
+            raise _unsuitable_labels(labels, f"input_ids of shape {list(ids.shape)}")
+        labels = labels.long() if target.categorical else labels.float()
+        labelled = bool(target.shares.any())  # a mean over no label is NaN, where the target's own loss is 0
+        if self._takes_labels:
+            inputs["labels"] = labels
 
         def logits() -> Tensor:
-            found = getattr(self._model(**inputs, return_dict=True), "logits", None)
-            if not isinstance(found, Tensor):
-                raise InputError(
-                    f"{type(self._model).__name__} gives no `logits`. Load the model with a head, "
-                    "as AutoModelForSequenceClassification does."
-                )
-            if found.shape[:-1].numel() != len(target.labels):
-                raise InputError(
-                    f"labels of shape {list(batch['labels'].shape)} do not suit logits of shape {list(found.shape)}. "
-                    "Give one label a row, or one a token; multi-label targets are not supported."
-                )
-            return found.float().flatten(0, -2)
+            output = self._model(**inputs, return_dict=True)
+            found = self._logits(output, labels)
+            flat = found.flatten(0, -2)[:]  # a view that the loss does not hold on to, so that both can be freed
+            target.given[flat] = self._loss(output, found, labels) if labelled else None
+            return flat
 
         if self._method is None:
             loss = target.loss(logits())
-            (loss * scale).backward()
+            _backward(loss * scale)
             return loss.detach()
         if self._method.searches:
             _refuse_reentrant(self._hooks.layers[0])
@@ -91,27 +132,61 @@ class AdversarialTeacher:
                 return logits()
 
         lesson = teach(self._method, Problem(padded[real], real[0], len(padded), outputs, target), scale=scale)
-        lesson.rest.backward()
+        _backward(lesson.rest)
         return lesson.figures["loss"]
 
-    def _target(self, labels: Tensor, ids: Tensor) -> Target:
-        flat, words = labels.flatten().to(ids.device), self._model.get_output_embeddings()
+    def _logits(self, output: Any, labels: Tensor) -> Tensor:
+        found = getattr(output, "logits", None)
+        if not isinstance(found, Tensor):
+            raise InputError(
+                f"{type(self._model).__name__} gives no `logits`. Load the model with a head, "
+                "as AutoModelForSequenceClassification does."
+            )
+        if found.shape[:-1].numel() != labels.numel():
+            raise _unsuitable_labels(labels, f"logits of shape {list(found.shape)}")
+        return found.float()
+
+    def _loss(self, output: Any, logits: Tensor, labels: Tensor) -> Tensor | None:
+        loss = self._loss_fn(logits, labels) if self._loss_fn else getattr(output, "loss", None)
+        if loss is None and not self._loss_fn:
+            return None
+        if not isinstance(loss, Tensor) or loss.numel() != 1:
+            origin = "loss_fn" if self._loss_fn else type(self._model).__name__
+            raise InputError(f"the loss of {origin} is not a tensor with one number. Return the batch's mean.")
+        return loss.float().reshape(())
+
+    def _target(self, labels: Tensor, ids: Tensor) -> _OwnLoss:
+        flat, words = labels.flatten(), self._model.get_output_embeddings()
         if ids.dim() == 3:  # multiple choice
             return _classes(flat, ids.shape[1])
         if words is not None:
             return _classes(flat, words.out_features)
         count = self._model.config.num_labels
         if count == 1:
-            return Values(labels=flat.float(), shares=torch.full_like(flat.float(), 1 / len(flat)), units=len(flat))
+            shares = torch.full_like(flat.float(), 1 / len(flat))
+            return _Values(labels=flat.float(), shares=shares, units=len(flat), given=WeakTensorKeyDictionary())
         if self._prior is not None and len(self._prior) != count:
             raise InputError(f"label_counts has {len(self._prior)} counts for {count} classes. Give each class one.")
         if self._prior is None and count > 2 and self._method and self._method.label == "targeted":
             raise InputError("pkg_adv draws wrong labels by their counts in the training data. Pass label_counts.")
         prior = None if self._prior is None else self._prior.to(ids.device)
-        return _classes(flat, count, prior=prior, per_sequence=len(flat) == len(ids))
+        # The search's shortcut for two classes holds for cross-entropy, and not for any loss.
+        return _classes(flat, count, prior=prior, per_sequence=self._has_stock_loss and len(flat) == len(ids))
 
 
-def _classes(labels: Tensor, count: int, **fields: Any) -> Classes:
+def _backward(loss: Tensor) -> None:
+    with torch.autocast(loss.device.type, enabled=False):  # the caller's is meant for forward passes
+        loss.backward()
+
+
+def _unsuitable_labels(labels: Tensor, other: str) -> InputError:
+    return InputError(
+        f"labels of shape {list(labels.shape)} do not suit {other}. "
+        "Give one label a row, or one a token; multi-label targets are not supported."
+    )
+
+
+def _classes(labels: Tensor, count: int, **fields: Any) -> _Classes:
     if labels.is_floating_point():
         raise InputError(
             f"the labels are floats, but the model has {count} outputs. Give class ids as integers, or for regression "
@@ -123,7 +198,7 @@ def _classes(labels: Tensor, count: int, **fields: Any) -> Classes:
     if lowest < 0 or highest >= count:
         wrong = lowest if lowest < 0 else highest
         raise InputError(f"the batch has the label {wrong}. Use ids from 0 to {count - 1}, or {_IGNORED} for none.")
-    return Classes(labels=labels, shares=counted / units, units=units, **fields)
+    return _Classes(labels=labels, shares=counted / units, units=units, given=WeakTensorKeyDictionary(), **fields)
 
 
 def _prior(label_counts: Sequence[float]) -> Tensor:

@@ -9,6 +9,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import transformers
+from transformers.modeling_outputs import SequenceClassifierOutput
 
 import mt_dnn
 from data_utils.settings import MethodName
@@ -256,6 +257,62 @@ def test_without_a_perturbation_each_method_is_the_stock_loss(problem, method):
     assert_same(gradients(model), terms * 0.25 * expected_gradients)
 
 
+def smoothed(logits, labels):
+    return F.cross_entropy(logits, labels, torch.tensor([1.0, 7.0, 3.0]), label_smoothing=0.3)
+
+
+class Smoothed(transformers.BertForSequenceClassification):
+    def forward(self, labels=None, **inputs):
+        logits = super().forward(**inputs).logits
+        return SequenceClassifierOutput(loss=None if labels is None else smoothed(logits, labels), logits=logits)
+
+
+class Lossless(transformers.BertForSequenceClassification):
+    def forward(self, input_ids, attention_mask, return_dict=True):
+        return super().forward(input_ids, attention_mask)
+
+
+@pytest.mark.parametrize("origin", ["model", "loss_fn"])
+def test_an_own_loss_is_trained_on_and_searched_on(origin, monkeypatch):
+    stock, batch = stock_problem()
+    own = Smoothed(stock.config).eval()
+    own.load_state_dict(stock.state_dict())
+    model, options = (own, {}) if origin == "model" else (stock, {"loss_fn": smoothed})
+    noise = torch.randn(int(batch["attention_mask"].sum()), 16)
+    monkeypatch.setattr(torch, "randn_like", lambda *_, **__: noise)
+    for method, settings, expected in (
+        ("none", {}, own(**batch).loss),
+        (
+            "alice",
+            {"adv_search": "exact", "adv_epsilon": 0.2, "adv_alpha": 3, "adv_max_layer": 0},
+            plain_alice(own, batch, own.bert.embeddings, noise, 0.2),
+        ),
+    ):
+        expected.backward()
+        expected_gradients = gradients(own)
+        assert_same(AdversarialTeacher(model, method, **options, **settings).backward(batch), expected.detach())
+        assert_same(gradients(model), expected_gradients)
+
+
+def test_a_model_without_a_loss_gets_cross_entropy_and_no_label_gives_zero():
+    model, batch = stock_problem()
+    bare = Lossless(model.config).eval()
+    bare.load_state_dict(model.state_dict())
+    assert_same(AdversarialTeacher(bare, "none").backward(batch), model(**batch).loss.detach())
+    assert AdversarialTeacher(model).backward(batch | {"labels": torch.full((3,), -100)}) == 0
+    assert gradients(model).isfinite().all()
+
+
+@pytest.mark.parametrize("method", ["none", "smart"])
+def test_the_last_backward_pass_runs_outside_autocast(method):
+    model, batch = stock_problem()
+    seen = []
+    model.get_input_embeddings().weight.register_hook(lambda _: seen.append(torch.is_autocast_enabled("cpu")))
+    with torch.autocast("cpu", torch.bfloat16):
+        AdversarialTeacher(model, method).backward(batch)
+    assert seen == [False]
+
+
 @pytest.mark.filterwarnings("ignore:.*gradient_checkpointing_enable")
 @pytest.mark.parametrize(
     ("family", "method", "layer", "site"),
@@ -312,6 +369,8 @@ def test_frozen_layers_whole_number_targets_and_no_mask():
         ({"adv_method": "pkg_adv"}, {}, "Pass label_counts"),
         ({"label_counts": [1, 2]}, {}, "2 counts for 3 classes"),
         ({"label_counts": {0: 4, 1: 2, 2: 1}}, {}, "a list of counts"),
+        ({"loss_fn": "focal"}, {}, "loss_fn cannot be 'focal'"),
+        ({"loss_fn": torch.nn.CrossEntropyLoss(reduction="none")}, {}, "not a tensor with one number"),
         ({}, {"labels": None}, "no tensor `labels`"),
         ({}, {"input_ids": [[5, 6]]}, "no tensor `input_ids`"),
         ({}, {"labels": torch.tensor([0, 1, 3])}, "has the label 3"),
