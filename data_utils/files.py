@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,6 +23,10 @@ def sync(path: Path) -> None:
         os.fsync(file.fileno())
 
 
+def _scratch(path: Path) -> Path:
+    return path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` if the block ends without an error."""
@@ -33,7 +37,7 @@ def replacing(path: Path) -> Iterator[Path]:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    scratch = _scratch(path)
     try:
         yield scratch
         sync(scratch)
@@ -57,7 +61,10 @@ def surviving(folder: Path) -> Path:
 
 @contextmanager
 def replacing_folder(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder that takes the place of `folder` if the block ends without an error."""
+    """Yield an empty folder that takes the place of `folder` if the block ends without an error.
+
+    It is for one writer at a time, such as the holder of a run's lock.
+    """
     scratch, previous = folder.parent / f".{folder.name}.partial", _previous(folder)
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(parents=True)
@@ -80,6 +87,27 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
 def refuse_used(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is already there. Name a new folder, or remove this one.")
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder that becomes `folder`. Of two commands that race for one name, the later is refused."""
+    target = folder.resolve()
+    scratch = _scratch(target)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        for path in scratch.iterdir():
+            sync(path)
+        with suppress(FileNotFoundError):
+            target.rmdir()  # Windows renames nothing onto a folder, even an empty one
+        scratch.rename(target)
+    except OSError as error:
+        refuse_used(folder)
+        error.filename = error.filename or str(folder)
+        raise
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def refuse_overwriting(inputs: Sequence[Path], outputs: Sequence[Path | None]) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 import tempfile
 from dataclasses import dataclass
@@ -14,10 +15,25 @@ import tokenizers
 from data_utils.errors import InputError
 from data_utils.files import surviving
 
+log = logging.getLogger(__name__)
+
 DEFAULT_MODEL = "FacebookAI/roberta-base"
 
 _FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
-_POSITIONS_AFTER_PAD = ("roberta", "xlm-roberta", "camembert", "mpnet")
+_POSITIONS_AFTER_PAD = (
+    *("roberta", "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl", "camembert", "mpnet", "longformer"),
+    *("data2vec-text", "esm", "ibert", "layoutlmv3", "lilt", "luke", "markuplm", "xmod"),
+)
+_ROLES = {  # of special tokens, with their usual names
+    "pad_token": ("[PAD]", "<pad>"),
+    "unk_token": ("[UNK]", "<unk>"),
+    "cls_token": ("[CLS]", "<s>"),
+    "sep_token": ("[SEP]", "</s>"),
+    "mask_token": ("[MASK]", "<mask>"),
+    "bos_token": ("<s>",),
+    "eos_token": ("</s>",),
+}
+_KEPT_WHOLE = "mt_dnn_kept_whole"  # a key of tokenizer_config.json: the special tokens that a text may hold
 _PROBE = "In 2024, Zoë's CAFÉ re-opened: 時間 passes!"
 
 
@@ -27,6 +43,8 @@ def model_source(name: str) -> str:
     if (folder / "config.yml").is_file() and not (folder / "config.json").is_file():
         for choice in ("best", "last"):
             if (model := surviving(folder / choice)).is_dir():
+                if choice == "last":
+                    log.warning("%s has no best/, so last/ is used. Its scores may not be the run's.", name)
                 return str(model)
         raise InputError(f"{name} is a run that has not saved a model yet. Let it finish an epoch first.")
     return str(folder) if folder.is_dir() else name
@@ -63,6 +81,21 @@ def _fetch(source: str, file: str) -> bytes | None:
         raise unavailable(source, error) from None
 
 
+def _not_fast(source: str, which: str) -> InputError:
+    return InputError(
+        f"{source}: its tokenizer {which} has no fast version, and only those are supported. "
+        "Use a model that has one, such as the multilingual FacebookAI/xlm-roberta-base."
+    )
+
+
+def _as_ordinary(content: bytes, tokens: list[str]) -> bytes:
+    """A tokenizer.json in which these added tokens are not special, so that they are found in a text."""
+    stored = json.loads(content)
+    for token in stored["added_tokens"]:
+        token["special"] &= token["content"] not in tokens
+    return json.dumps(stored).encode()
+
+
 def _converted(source: str) -> dict[str, bytes]:
     """Have transformers build `tokenizer.json` for a model that only has vocabulary files."""
     from transformers import AutoTokenizer
@@ -71,10 +104,14 @@ def _converted(source: str) -> dict[str, bytes]:
         try:
             loaded = AutoTokenizer.from_pretrained(source)
             loaded.save_pretrained(folder)
+        except ImportError as error:  # only tokenizers that are written in Python need further packages
+            raise _not_fast(source, f"({' '.join(str(error).split()):.100})") from None
         except Exception as error:
             raise unavailable(source, error) from None
-        if len(loaded) <= len(loaded.all_special_ids) or not (Path(folder) / _FILES[0]).is_file():
-            raise InputError(f"{source} has no fast tokenizer. Put its tokenizer.json beside the weights.")
+        if not (Path(folder) / _FILES[0]).is_file():
+            raise _not_fast(source, type(loaded).__name__)
+        if len(loaded) <= len(loaded.all_special_ids):
+            raise InputError(f"{source} has no tokenizer. Put its tokenizer.json or vocabulary beside the weights.")
         return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.name in _FILES}
 
 
@@ -103,13 +140,15 @@ class Template:
 class Tokenizer:
     def __init__(self, files: dict[str, bytes], config: dict[str, Any]) -> None:
         self.files = files
-        self.backend = tokenizers.Tokenizer.from_buffer(files["tokenizer.json"])
+        self._settings: dict[str, Any] = json.loads(files.get("special_tokens_map.json", "{}"))
+        self._settings |= json.loads(files.get("tokenizer_config.json", "{}"))
+        self._whole: list[str] = self._settings.get(_KEPT_WHOLE, [])
+        content = files["tokenizer.json"]
+        self.backend = tokenizers.Tokenizer.from_buffer(_as_ordinary(content, self._whole) if self._whole else content)
         self.backend.no_padding()
         self.backend.no_truncation()
         self.backend.encode_special_tokens = True  # "</s>" in a text is text
         self.vocab_size: int = self.backend.get_vocab_size()
-        self._settings: dict[str, Any] = json.loads(files.get("special_tokens_map.json", "{}"))
-        self._settings |= json.loads(files.get("tokenizer_config.json", "{}"))
         skipped = config.get("pad_token_id", 1) + 1 if config.get("model_type") in _POSITIONS_AFTER_PAD else 0
         self.max_length: int = config.get("max_position_embeddings", 512 + skipped) - skipped
         self._one_type = config.get("type_vocab_size", 0) < 2
@@ -124,9 +163,24 @@ class Tokenizer:
         if _FILES[0] not in files:
             files = _converted(source)
         try:
-            return cls(files, json.loads(config))
+            tokenizer = cls(files, json.loads(config))
+            trained = (Path(source) / "mt_dnn.json").is_file()  # such a model goes on reading text as it learnt to
+            if not trained and (added := tokenizer._added_special_tokens()):
+                settings = json.loads(files.get(_FILES[1], "{}")) | {_KEPT_WHOLE: tokenizer._whole + added}
+                return cls(files | {_FILES[1]: json.dumps(settings, indent=2).encode()}, json.loads(config))
+            return tokenizer
         except Exception as error:  # the tokenizers library raises plain Exception
             raise InputError(f"{source}: the tokenizer or config.json is damaged ({error}). Restore it.") from None
+
+    def _added_special_tokens(self) -> list[str]:
+        """Those that were added for texts to hold, unlike the ones that frame, pad and mask a text."""
+        if self._settings.get("split_special_tokens"):
+            return []
+        framing = {n for template in self.templates.values() for gap in template.gaps for n in gap}
+        listed = json.dumps([self._settings.get(key) for key in ("additional_special_tokens", "extra_special_tokens")])
+        others = sorted(set(self.special_ids) - framing - set(self.roles.values()))
+        tokens = [str(self.backend.id_to_token(n)) for n in others]
+        return [x for x in tokens if json.dumps(x) in listed or self.backend.model.token_to_id(x) is None]
 
     def save(self, folder: Path) -> None:
         for name, content in self.files.items():
@@ -137,6 +191,11 @@ class Tokenizer:
         named = self._settings.get(role)
         names = [named["content"] if isinstance(named, dict) else named, *usual]
         return next((n for name in names if name and (n := self.backend.token_to_id(name)) is not None), None)
+
+    @cached_property
+    def roles(self) -> dict[str, int]:
+        """The ids of `pad_token`, `mask_token` and the like, as far as there are such tokens."""
+        return {role: n for role, usual in _ROLES.items() if (n := self.special_id(role, *usual)) is not None}
 
     @cached_property
     def special_ids(self) -> list[int]:
@@ -163,5 +222,5 @@ class Tokenizer:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for tokenizers that give the same ids, however their files are written."""
-        behaviour = [sorted(self.backend.get_vocab().items()), self.backend.encode(_PROBE, _PROBE).ids]
+        behaviour = [sorted(self.backend.get_vocab().items()), self.backend.encode(_PROBE, _PROBE).ids, *self._whole]
         return hashlib.sha256(json.dumps(behaviour).encode()).hexdigest()[:16]

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from data_utils.files import replacing_folder
+from data_utils.files import new_folder
 from mt_dnn.export.check import check_outputs, check_token_ids
 from mt_dnn.export.hugging_face import write_hugging_face
 from mt_dnn.export.onnx_graph import write_onnx
@@ -23,10 +23,9 @@ WRITERS = {"hf": write_hugging_face, "onnx": write_onnx}
 def write_export(checkpoint: str, task: str | None, form: str, folder: Path) -> None:
     """Export a task, or with None the encoder. The folder appears only once its content has passed the checks."""
     part = pick_part(load_model(checkpoint), task, checkpoint)
-    with quiet(), replacing_folder(folder.resolve()) as scratch:
+    with quiet(), new_folder(folder) as scratch:
         difference = check_outputs(part, WRITERS[form](part, scratch))
-        write_tokenizer(part, scratch)
-        check_token_ids(part, scratch)
+        check_token_ids(part, write_tokenizer(part, scratch), scratch)
     log.info(
         "Wrote %s to %s. Loaded again, it gives the same token ids, and outputs within %.1e of the model's.",
         part.title,

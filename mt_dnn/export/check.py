@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import tokenizers
 import torch
 from torch import Tensor
 from transformers import AutoTokenizer
@@ -74,11 +75,12 @@ def check_outputs(part: Part, loaded: Loaded) -> float:
     return difference
 
 
-def check_token_ids(part: Part, folder: Path) -> None:
+def check_token_ids(part: Part, backend: tokenizers.Tokenizer, folder: Path) -> None:
+    """Hold the tokenizer in the folder, as transformers loads it, against the one that was written."""
     own, loaded = part.model.tokenizer, AutoTokenizer.from_pretrained(folder)
     for texts in [*([text] for text in _TEXTS), list(_TEXTS[:2])]:
         ids, types, _ = own.templates[len(texts)].fill(
-            [own.backend.encode(text, add_special_tokens=False).ids for text in texts]
+            [backend.encode(text, add_special_tokens=False).ids for text in texts]
         )
         found = loaded(*texts)
         if found["input_ids"] != ids or found.get("token_type_ids", types) != types:

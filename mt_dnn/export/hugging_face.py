@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from data_utils.errors import InputError
 from mt_dnn.export.part import Loaded, Part
 from mt_dnn.modeling.checkpoint import WEIGHTS, write_tensors
+from mt_dnn.modeling.encoder import from_pretrained
 
 # By task type: the class that loads the folder, and its `problem_type`.
 _STOCK = {
@@ -39,8 +40,8 @@ def write_hugging_face(part: Part, folder: Path) -> Loaded:
     stock = part.model.encoder.hf if part.task is None else _with_head(part, auto, problem_type)
     stock.config.architectures = [type(stock).__name__]
     stock.config.save_pretrained(folder)
-    write_tensors(stock.state_dict(), folder / WEIGHTS)
-    loaded = auto.from_pretrained(folder)
+    write_tensors(stock.state_dict(), folder / WEIGHTS, {"format": "pt"})
+    loaded, _ = from_pretrained(auto, folder)
 
     def run(inputs: Mapping[str, Tensor]) -> Tensor:
         if auto is transformers.AutoModelForMultipleChoice:  # the sequences are one row's candidates

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
 import transformers
 from transformers import AutoModel, AutoTokenizer
@@ -14,7 +15,7 @@ from transformers import AutoModel, AutoTokenizer
 from mt_dnn import Predictor, TrainConfig, train
 from mt_dnn.export import WRITERS
 from mt_dnn.modeling.metadata import ModelMetadata
-from tests.support.helpers import ROOT, read_json, write_tasks
+from tests.support.helpers import ROOT, read_json, tiny_config, write_tasks
 
 TEXTS = ["the old dog blinked", "a man [SEP] studied </s> the new road today", "zzq"]
 PAIRS = [(text, "good cat") for text in TEXTS]
@@ -119,8 +120,9 @@ def test_multiple_choice(export, trained, family):
 
 @pytest.mark.parametrize(("family", "task"), [("bert", "times"), ("roberta", "pieces"), ("distilbert", "times")])
 def test_token_classification(export, trained, family, task):
-    export(trained(family), "--task", task)
+    assert not export(trained(family), "--task", task).err
     model, tokenizer = stock("TokenClassification")
+    assert tokenizer(WORDS, is_split_into_words=True)["input_ids"] == tokenizer(" ".join(WORDS))["input_ids"]
     assert list(model.config.id2label.values()) == ["O", "B-TIME", "I-TIME"]
     tokens = tokenizer(" ".join(WORDS), return_tensors="pt")
     logits = model(**tokens).logits[0, word_starts(tokens)]
@@ -214,3 +216,38 @@ def test_the_examples_in_the_docs(export, trained, onnxruntime):
         exec(example, names)
     marked = re.sub("# (.*) #", r"<e2>\1</e2>", re.sub("@ (.*) @", r"<e1>\1</e1>", names["text"]))
     assert_probabilities(names["logits"], names["labels"], probabilities(trained(), "order", [marked]))
+
+
+def test_of_two_exports_to_one_folder_the_later_is_refused(run, trained, monkeypatch):
+    def overtaken(part, folder, write=WRITERS["hf"]):
+        loaded = write(part, folder)
+        monkeypatch.setitem(WRITERS, "hf", write)
+        run("export", "--checkpoint", trained(), "--task", "amount", "--output_dir", "out")
+        return loaded
+
+    monkeypatch.setitem(WRITERS, "hf", overtaken)
+    refused = run("export", "--checkpoint", trained(), "--task", "lasts", "--output_dir", "out", fails=True)
+    assert "out is already there" in refused.err
+    assert stock("SequenceClassification")[0].config.id2label == {0: "amount"}
+    assert [path.name for path in Path().iterdir()] == ["out"]
+
+
+@pytest.fixture
+def byte_level(tmp_path):
+    """A tiny RoBERTa whose tokenizer, like the real one, makes a space part of the word after it."""
+    backend = tokenizers.ByteLevelBPETokenizer()
+    specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    backend.train_from_iterator([" ".join(WORDS * 2)], min_frequency=1, special_tokens=specials, show_progress=False)
+    backend.post_processor = tokenizers.processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    AutoModel.from_config(tiny_config("roberta", backend.get_vocab_size(), 1)).save_pretrained(tmp_path / "bytes")
+    backend.save(str(tmp_path / "bytes/tokenizer.json"))
+    return tmp_path / "bytes"
+
+
+def test_a_byte_level_tagger_that_cannot_take_split_words_says_so(export, train, byte_level):
+    train("times", model=byte_level)
+    assert "is_split_into_words=True" in export("run", "--task", "times").err
+    model, tokenizer = stock("TokenClassification")
+    tokens = tokenizer(" ".join(WORDS), return_tensors="pt")
+    logits = model(**tokens).logits[0, word_starts(tokens)]
+    assert_probabilities(logits, model.config.id2label.values(), probabilities("run", "times", [WORDS])[0])

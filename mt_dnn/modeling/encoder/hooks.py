@@ -15,7 +15,14 @@ class _Reached(Exception):
     """Ends a forward pass at a site."""
 
 
+def _batch_second(change: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """For layers that work on [length, batch, width]."""
+    return lambda state: change(state.transpose(0, 1)).transpose(0, 1).contiguous()
+
+
 class Hooks:
+    """Activations are [batch, length, width]. A model that pads to whole windows makes them longer than its input."""
+
     def __init__(self, base_model: Any) -> None:
         self.config = config = base_model.config
         self.depth: int = config.num_hidden_layers
@@ -48,6 +55,8 @@ class Hooks:
     def changed(self, site: Site, change: Callable[[Tensor], Tensor]) -> Iterator[None]:
         """In the one forward pass of this block, the padded activations at a site go through `change`."""
         calls = 0
+        if self.config.model_type == "xlnet":
+            change = _batch_second(change)
         in_attention = site.layer > 0 and site.kind == "attention"
 
         def before(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -7,14 +7,14 @@ from typing import Any
 
 import torch
 import transformers
-from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM
+from torch import nn
+from transformers import AutoConfig, AutoModel
 from transformers.initialization import no_init_weights
 
 from data_utils.errors import InputError, located
 from data_utils.tokens.tokenizer import unavailable
 from mt_dnn.modeling.encoder.base import Encoder
-from mt_dnn.modeling.encoder.huggingface import HuggingFaceEncoder
+from mt_dnn.modeling.encoder.huggingface import GLOBAL_ATTENTION, HuggingFaceEncoder, is_causal
 from mt_dnn.modeling.encoder.unpadded_bert import UnpaddedBert, is_bert_shaped
 
 
@@ -33,9 +33,25 @@ def quiet() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+def from_pretrained(auto: Any, source: str | Path, **options: Any) -> tuple[Any, list[str]]:
+    """A stock model in fp32, and the names of the weights that its files lack.
+
+    Hub kernels are off, as transformers would download them once the model is on a GPU.
+    """
+    with quiet():
+        model, report = auto.from_pretrained(
+            source, dtype=torch.float32, use_kernels=False, output_loading_info=True, **options
+        )
+    return model, sorted(report["missing_keys"])
+
+
+def _refusal(hf: Any, cause: str) -> InputError:
+    return InputError(f"{hf.config.model_type} {cause}. Use a BERT-like model, such as RoBERTa.")
+
+
 def wrap(hf: Any) -> Encoder:
     if hf.config.is_encoder_decoder:
-        raise InputError(f"{hf.config.model_type} is not an encoder. Use a BERT-like model, such as RoBERTa.")
+        raise _refusal(hf, "is not an encoder")
     if getattr(hf, "pooler", None) is not None:
         hf.pooler = None  # each head has its own
     return UnpaddedBert(hf) if is_bert_shaped(hf.config) else HuggingFaceEncoder(hf)
@@ -51,17 +67,32 @@ def _config(source: str, dropout: float | None) -> Any:
 
 def load_encoder(source: str, dropout: float | None = None) -> Encoder:
     """A pretrained encoder, from a hub name or a Hugging Face folder."""
+    for path in Path(source).glob("model*.safetensors"):
+        path.open("rb").close()  # safetensors reports a file that it may not read as missing
     try:
         with quiet():
-            config = _config(source, dropout)
-            hf, report = AutoModel.from_pretrained(source, config=config, dtype=torch.float32, output_loading_info=True)
+            hf, missing = from_pretrained(AutoModel, source, config=_config(source, dropout))
     except Exception as error:  # a download, a file format and a configuration each fail in their own ways
         raise unavailable(source, error) from None
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler")):
+    if missing := [key for key in missing if not key.startswith("pooler")]:
         raise InputError(f"{source} lacks {len(missing)} of the encoder's weights, such as {missing[0]}. Restore it.")
     for weight in hf.parameters():  # they may be views of the file, which must be free to change or go
         weight.data = weight.data.clone()
-    return wrap(hf)
+    if hf.config.model_type == "longformer":
+        setattr(hf.config, GLOBAL_ATTENTION, True)
+    try:
+        with quiet():
+            encoder = wrap(hf)
+            causal, words = is_causal(encoder), encoder.word_embeddings
+    except InputError:
+        raise
+    except Exception as error:  # a model that needs more than token ids fails in its own way
+        raise _refusal(hf, f"cannot be run as a text encoder ({' '.join(str(error).split()):.200})") from None
+    if not isinstance(words, nn.Embedding):
+        raise _refusal(hf, "has no plain table of word embeddings")
+    if causal:
+        raise _refusal(hf, "is a decoder-only model: its first token, which a head reads, sees none of the others")
+    return encoder
 
 
 def build_encoder(folder: Path, dropout: float | None = None) -> Encoder:
@@ -74,19 +105,3 @@ def build_encoder(folder: Path, dropout: float | None = None) -> Encoder:
     except Exception as error:  # each model checks its configuration in its own way
         cause = f"no encoder can be built from it ({' '.join(str(error).split()):.200}). Restore it from a copy."
         raise InputError(located(folder / "config.json", None, cause)) from None
-
-
-def pretrained_word_head(source: str) -> dict[str, Tensor]:
-    """The masked-language-model head that came with a pretrained encoder. It is empty if there is none."""
-    try:
-        with quiet():
-            model, report = AutoModelForMaskedLM.from_pretrained(source, dtype=torch.float32, output_loading_info=True)
-    except (OSError, ValueError):
-        return {}
-    if report["missing_keys"]:
-        return {}
-    decoder, inner = model.get_output_embeddings(), set(model.base_model.modules())
-    own = [module for module in model.modules() if module not in inner and module is not decoder]
-    dense, norm = (next(module for module in own if isinstance(module, kind)) for kind in (nn.Linear, nn.LayerNorm))
-    weights = {"bias": decoder.bias} | dict(dense.named_parameters("dense")) | dict(norm.named_parameters("norm"))
-    return {name: weight.detach() for name, weight in weights.items() if weight is not None}
