@@ -8,7 +8,15 @@ FAULTS_SHOWN = 20
 
 
 class InputError(ValueError):
-    """Something that the user can mend. The message names the place, the cause and the remedy."""
+    """Something that the user can mend. The message names the place, the cause and the remedy.
+
+    Example:
+        >>> try:
+        ...     predictor.predict("duration", ["No event is marked here."])
+        ... except mt_dnn.InputError as error:
+        ...     print(error)
+        rows[0]: the task has events, so the text must hold <e1>...</e1> exactly once.
+    """
 
 
 def located(path: Path | str, line: int | None, message: str) -> str:

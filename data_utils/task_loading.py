@@ -6,6 +6,7 @@ from pathlib import Path
 
 from data_utils import compat
 from data_utils.errors import Faults, InputError, one_of
+from data_utils.metrics.functions import METRICS
 from data_utils.task_checks import checked_task, contradictions
 from data_utils.tasks.definition import FORMAT_VERSION, TaskDef
 from data_utils.yaml_file import YamlFile, read_yaml
@@ -63,9 +64,12 @@ def pick_task(name: str | None, tasks: Mapping[str, object], where: str, flag: s
 
 
 def with_metrics(task: TaskDef, names: str | None) -> TaskDef:
-    """The task with the metrics of a --metric flag in place of its own."""
+    """The task with the metrics of a --metric flag in place of its own. A stored task loses those not registered."""
     if names:
         task = task.model_copy(update={"metric_meta": compat.metric_spellings(names)})
+    elif missing := [name for name in task.metric_meta or () if name not in METRICS]:
+        log.warning("Not scored: %s, from a plug-in of the training run. Pass it as --plugin FILE.", ", ".join(missing))
+        task = task.model_copy(update={"metric_meta": [x for x in task.metric_meta or () if x in METRICS] or None})
     for _, message in contradictions(task):
         raise InputError(f"the list of metrics {message}")
     return task

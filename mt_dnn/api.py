@@ -9,7 +9,14 @@ from mt_dnn.training.data import chosen_tasks
 
 
 def train(config: TrainConfig) -> trainer.TrainResult:
-    """Train as `train.py` does. Bad settings or data raise `InputError`."""
+    """Train as `train.py` does. Bad settings or data raise `InputError`.
+
+    Example:
+        >>> import mt_dnn
+        >>> model = "sentence-transformers/all-MiniLM-L6-v2"
+        >>> config = mt_dnn.TrainConfig(task_def="demo", init_checkpoint=model, epochs=1, output_dir="runs/first")
+        >>> result = mt_dnn.train(config)
+    """
     with console_unless_configured():
         config = settled(config, chosen_tasks(config)[0], Flags())
         with starting_folder(config, Flags()) as start:

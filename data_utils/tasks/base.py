@@ -32,6 +32,11 @@ class Prediction:
 
     `label` is a class name, a number, the chosen candidate's id, or a tag for each word. `probabilities` is by
     class or candidate; it is empty for regression, and a list with one entry per word for sequence labelling.
+
+    Example:
+        >>> (answer,) = predictor.predict("duration", ["She <e1>blinked</e1>."])
+        >>> answer.uid, list(answer.probabilities)
+        ('0', ['short', 'long'])
     """
 
     uid: str

@@ -11,10 +11,23 @@ from data_utils.files import refuse_used, replacing_folder
 from data_utils.settings import Settings
 from mt_dnn.cli.flags import parse
 from mt_dnn.compat.paths import locate
+from mt_dnn.run.summary import summary
 
 log = logging.getLogger(__name__)
 
 _ONNX_PACKAGES = ("onnx", "onnxruntime", "onnxscript")
+
+
+class InfoConfig(Settings):
+    """Say what a model or a run holds. It reads no weights."""
+
+    path: Path
+    """A run folder or a model folder."""
+
+
+def info(argv: Sequence[str]) -> None:
+    """Show a model's or a run's tasks, labels, encoder, method and scores."""
+    log.info("%s", summary(parse(InfoConfig, "mt-dnn info", argv, positional="path").path))
 
 
 class ExportConfig(Settings):

@@ -37,7 +37,15 @@ def _records(rows: Any, name: str, encoder: RowEncoder) -> list[Record]:
 
 
 class Predictor:
-    """A trained model, ready to answer. Make one with `Predictor.load`."""
+    """A trained model, ready to answer. Make one with `Predictor.load`.
+
+    Example:
+        >>> predictor = mt_dnn.Predictor.load("runs/first")
+        >>> predictor.tasks["duration"]
+        ['short', 'long']
+        >>> labels = [answer.label for answer in predictor.predict("duration", ["She <e1>blinked</e1>."])]
+        >>> vectors = predictor.embed(["The meeting ran late."])
+    """
 
     def __init__(self, model: MultiTaskModel, runtime: Runtime) -> None:
         self._model, self._runtime = model.to(runtime.device).eval(), runtime
