@@ -1,8 +1,10 @@
 """An ONNX graph for any batch size and length, and a note of what its outputs mean."""
 
+import io
 import json
 import warnings
 from collections.abc import Mapping
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import torch
@@ -44,7 +46,7 @@ def _trace(part: Part, path: Path) -> None:
     events = tokens.pop("event_positions", None)
     try:
         # The exporter's remarks are about its own insides. The check of the outputs says whether it worked.
-        with silenced(), warnings.catch_warnings(action="ignore"):
+        with silenced(), warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
             program = torch.onnx.export(
                 _Padded(part).eval(),
                 (tokens, events),
