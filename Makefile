@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEVICE ?= cuda
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint gpu-check
 
 install: .venv/installed
 
@@ -22,3 +23,7 @@ lint: install
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# It installs nothing, so that it runs offline: in .venv if there is one, and otherwise with $(PYTHON).
+gpu-check:
+	HF_HUB_OFFLINE=1 $(or $(wildcard $(BIN)/python),$(PYTHON)) -m experiments.gpu_check --device $(DEVICE)

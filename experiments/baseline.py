@@ -25,8 +25,9 @@ def _jensen_shannon(logits: Tensor, other: Tensor) -> Tensor:
 
 
 class Baseline:
-    def __init__(self, config: Any, weights: dict[str, Tensor], candidates: int, runtime: Runtime) -> None:
-        config.num_labels = 1 if candidates > 1 else 2
+    def __init__(self, config: Any, weights: dict[str, Tensor], outputs: int, runtime: Runtime) -> None:
+        """`outputs` is the number of classes, or 1 for multiple choice."""
+        config.num_labels = outputs
         self.model = AutoModelForSequenceClassification.from_config(config, attn_implementation="sdpa")
         self.model.base_model.load_state_dict(weights, strict=False)
         self.model.to(runtime.device)
@@ -44,17 +45,21 @@ class Baseline:
         inputs = self._padded([row for record in records for row in sequences(record)])
         labels = torch.tensor([record["label"] for record in records]).to(self.runtime.device)
         self.model.train()
+        with self.runtime.kernels():
+            self._backward(inputs, labels, method)
+        self.scaler.unscale_(self.optimizer)
+        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+
+    def _backward(self, inputs: dict[str, Tensor], labels: Tensor, method: str) -> None:
         with self.runtime.autocast():
             if method == "none":
                 loss = F.cross_entropy(self.model(**inputs).logits.view(len(labels), -1), labels)
             else:
                 loss = self._alice(inputs, labels, int(torch.randint(3, ())) if method == "ml_alice" else 0)
         self.scaler.scale(loss).backward()
-        self.scaler.unscale_(self.optimizer)
-        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
-        self.optimizer.zero_grad()
 
     def _alice(self, inputs: dict[str, Tensor], labels: Tensor, layer: int) -> Tensor:
         base = self.model.base_model
@@ -88,6 +93,6 @@ class Baseline:
         rows = sorted((row for record in records for row in sequences(record)), key=len)
         size = PREDICTION_BATCH[self.runtime.device.type]
         self.model.eval()
-        with torch.inference_mode(), self.runtime.autocast():
+        with torch.inference_mode(), self.runtime.kernels(), self.runtime.autocast():
             logits = [self.model(**self._padded(rows[n : n + size])).logits for n in range(0, len(rows), size)]
         torch.cat(logits).cpu()

@@ -137,7 +137,7 @@ class Bench:
         self.batches = list(chunks(records, size))[: rounds + 1]
         self.files = list(chunks(records, size * BATCHES_PER_PREDICTION))
         self.baseline = Baseline(
-            copy.deepcopy(encoder.hf.config), encoder.hf.state_dict(), workload.candidates, runtime
+            copy.deepcopy(encoder.hf.config), encoder.hf.state_dict(), 1 if workload.candidates > 1 else 2, runtime
         )
         metadata = ModelMetadata(max_seq_len=512, tasks={self.task: HeadMetadata(definition=workload.definition)})
         self.model = MultiTaskModel(encoder, tokenizer, metadata)
@@ -213,8 +213,8 @@ class Bench:
             )
 
 
-def bench(argv: list[str]) -> None:
-    config = parse(BenchConfig, "python -m experiments.bench", argv)
+def measure(config: BenchConfig) -> tuple[str, list[Result]]:
+    """The hardware, and a result for each line of the table, which is printed as it grows."""
     names = comma_list(config.work)
     for name in set(names) - set(WORKS):
         raise InputError(f"--work has {name!r}. {one_of(name, WORKS)}")
@@ -227,9 +227,16 @@ def bench(argv: list[str]) -> None:
         for rows in WORKLOADS if config.rows == "both" else [config.rows]:
             for result in Bench(config, WORKLOADS[rows], runtime).run(rows, names, rate):
                 print(result.line(), flush=True)
-                results.append(asdict(result))
+                results.append(result)
+    return about, results
+
+
+def bench(argv: list[str]) -> None:
+    config = parse(BenchConfig, "python -m experiments.bench", argv)
+    about, results = measure(config)
     if config.output:
-        write_text(config.output, json.dumps({"hardware": about, "results": results}, indent=1) + "\n")
+        figures = {"hardware": about, "results": [asdict(result) for result in results]}
+        write_text(config.output, json.dumps(figures, indent=1) + "\n")
 
 
 if __name__ == "__main__":

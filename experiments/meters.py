@@ -59,7 +59,7 @@ def matmul_rate(runtime: Runtime) -> float:
     """The best rate of floating-point operations a second in a large matrix product, at the run's precision."""
     size = 8192 if runtime.device.type == "cuda" else 2048
     matrix, layer = torch.randn(size, size, device=runtime.device), torch.nn.Linear(size, size, device=runtime.device)
-    with torch.no_grad(), runtime.autocast():
+    with torch.no_grad(), runtime.kernels(), runtime.autocast():
         matrix = layer(matrix)  # now in the run's precision
         products = [lambda: matrix @ matrix, lambda: linear(layer, matrix)] * 10
         return 2 * size**3 / min(seconds(product, runtime.device) for product in products)

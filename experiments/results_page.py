@@ -8,6 +8,7 @@ from pathlib import Path
 
 from data_utils.settings import Settings
 from data_utils.tokens.tokenizer import DEFAULT_MODEL
+from experiments.gpu_page import ROOT, write_page
 from experiments.run import RECIPES
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
@@ -18,12 +19,11 @@ from mt_dnn.study.report.published import TABLES, TEST_ROWS, PaperTable
 from mt_dnn.study.results import Run
 from mt_dnn.study.run_reading import read_runs
 
-ROOT = Path(__file__).parent.parent
 RESULTS = "experiments/results"
 
 
 class PageConfig(Settings):
-    """Write results.md and plots/ from experiments/results."""
+    """Write results.md, plots/ and the GPU figures in performance.md from experiments/results."""
 
     output_dir: Path = ROOT / "docs"
     """Gets results.md and plots/, which is emptied first."""
@@ -76,6 +76,7 @@ def write(argv: list[str]) -> None:
     blocks = list(page(read_runs([ROOT / RESULTS])))
     shutil.rmtree(config.output_dir / "plots", ignore_errors=True)
     write_markdown(blocks, config.output_dir / "results.md")
+    write_page(config.output_dir)
 
 
 if __name__ == "__main__":

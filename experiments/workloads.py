@@ -1,16 +1,21 @@
 """The rows that the benchmark runs on: a preprocessed benchmark's, or generated ones of like lengths."""
 
+import string
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import tokenizers
+import torch
+from transformers import BertConfig, BertModel, BertTokenizer
 
 from data_utils.task_loading import load_tasks
 from data_utils.tasks.base import Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.records import RecordFile
 from data_utils.tokens.tokenizer import Tokenizer
+from mt_dnn.modeling.encoder import quiet
+from mt_dnn.runtime import seeded
 
 
 @dataclass(frozen=True)
@@ -52,3 +57,15 @@ def empty_tokenizer() -> Tokenizer:
     """Generated rows need no vocabulary."""
     backend = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0}, "?"))
     return Tokenizer({"tokenizer.json": backend.to_str().encode()}, {})
+
+
+def write_random_model(folder: Path, width: int) -> None:
+    """A three-layer BERT that spells each word out, so that it can read any English text."""
+    signs = string.ascii_lowercase + string.digits
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *signs, *string.punctuation, *(f"##{x}" for x in signs)]
+    shape = {"hidden_size": width, "intermediate_size": 2 * width, "num_hidden_layers": 3, "num_attention_heads": 2}
+    with quiet(), seeded(0, torch.device("cpu")):
+        BertTokenizer({token: n for n, token in enumerate(tokens)}).save_pretrained(folder)
+        BertModel(BertConfig.from_dict(shape | {"vocab_size": len(tokens), "initializer_range": 0.1})).save_pretrained(
+            folder
+        )

@@ -7,14 +7,33 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models only lose time to threads
 
 from tests.support.helpers import Outcome, write_tasks, write_tiny_model
+from tests.support.plugins import forget
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu"):
-        import torch
+def pytest_addoption(parser):
+    parser.addoption("--gpu_device", default="cuda", help="where `-m gpu` runs; cpu only shows that those tests work")
 
-        if not torch.cuda.is_available():
-            pytest.skip("needs a CUDA device")
+
+def pytest_configure(config):
+    if config.option.markexpr != "gpu":  # the other tests, and the processes that they start, stay on the CPU
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+@pytest.fixture
+def gpu(request):
+    import torch
+
+    if request.config.option.gpu_device == "cpu":
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device, and `-m gpu`")
+    return torch.device("cuda", 0)
+
+
+@pytest.fixture(autouse=True)
+def no_plugins_left():
+    yield
+    forget()
 
 
 @pytest.fixture(scope="session")

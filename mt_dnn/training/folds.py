@@ -26,6 +26,7 @@ from data_utils.tasks.base import Record
 from data_utils.tokens.records import RecordFile
 from data_utils.tokens.training_rows import TrainingRows
 from mt_dnn.config import TrainConfig
+from mt_dnn.console.signals import Stopped
 from mt_dnn.run.folder import RunFolder, refuse_changes
 from mt_dnn.run.state import FOLDS, RESULTS, Evaluation, Outcome, answers_file, by_task
 from mt_dnn.runtime import Runtime
@@ -97,7 +98,11 @@ def cross_validate(
             part = _fold_data(data, folds, number, Path(scratch))
             if not any(runtime.gather((own.path / RESULTS).is_file())):
                 log.info("\nFold %d of %d", number + 1, count)
-                train(own, part)
+                try:
+                    train(own, part)
+                except Stopped as stop:  # it is the whole cross-validation that goes on
+                    stop.args = (str(stop).replace(str(own.path), str(folder.path)),)
+                    raise
             with runtime.together():
                 outcomes.append(Outcome.read(own.path))
                 refuse_changes(outcomes[-1].identity, part.identity(), folder.path)

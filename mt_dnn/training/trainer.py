@@ -42,7 +42,6 @@ class TrainResult:
     Under `folds`, the split `folds` has the means over them, and `best` exists only with `refit`.
 
     Example:
-        >>> result = mt_dnn.train(config)
         >>> accuracy = result.scores["duration"]["dev"]["ACC"]
         >>> predictor = mt_dnn.Predictor.load(result.best)
     """

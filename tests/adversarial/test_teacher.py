@@ -3,13 +3,15 @@ import dataclasses
 import pytest
 import torch
 
-from mt_dnn.adversarial.divergences import divergence
+from mt_dnn.adversarial.divergences import DIVERGENCES, divergence, stable_kl
 from mt_dnn.adversarial.passes import Passes
 from mt_dnn.adversarial.search import Search
+from mt_dnn.adversarial.teacher import teach
 from mt_dnn.modeling.encoder import Site
 from mt_dnn.modeling.targets import Classes
+from tests.support.helpers import SHARING
 from tests.support.modelling import assert_same, build, gradients, method, problem, records, taught
-from tests.support.plain import Plain
+from tests.support.plain import Plain, PlainPacks
 
 TYPES = ["lasts", "order", "amount", "choice", "times"]
 SETTINGS = {
@@ -26,7 +28,8 @@ def model(tiny):
 
 def compare(model, monkeypatch, name, task, site=Site(0), stack="off", **changes):  # noqa: B008
     settings, rows = SETTINGS | changes, records(model, task)
-    plain, posed = Plain(model, task, rows, *site), problem(model, task, site, rows, stack)
+    transcription = PlainPacks if model.heads[task].task.shared_context else Plain
+    plain, posed = transcription(model, task, rows, *site), problem(model, task, site, rows, stack)
     noise = torch.randn(posed.state.shape, generator=torch.Generator().manual_seed(0))
     monkeypatch.setattr(torch, "randn_like", lambda *_, **__: noise.clone())
     monkeypatch.setattr(Classes, "wrong_labels", lambda self, _: (self.labels == 0).long())
@@ -38,13 +41,12 @@ def compare(model, monkeypatch, name, task, site=Site(0), stack="off", **changes
     assert_same(found, expected_gradients, tolerance=1e-3)
 
 
-@pytest.mark.parametrize("task", TYPES)
-@pytest.mark.parametrize(
+each_method = pytest.mark.parametrize(
     ("name", "changes"),
     [
         *(
             (name, {"search": search})
-            for name in ("alice", "pkg_adv", "smart", "fast_alice")
+            for name in ("alice", "pkg_adv", "smart", "fast_alice", "pgd")
             for search in ("exact", "reuse")
         ),
         ("freelb", {"k": 3}),
@@ -53,8 +55,32 @@ def compare(model, monkeypatch, name, task, site=Site(0), stack="off", **changes
     ],
     ids=str,
 )
+
+
+@pytest.mark.parametrize("task", TYPES)
+@each_method
 def test_each_method_equals_its_definition(model, monkeypatch, name, changes, task):
     compare(model, monkeypatch, name, task, **changes)
+
+
+@pytest.fixture(scope="module")
+def packed(tiny):
+    return build(tiny(), shared=True)
+
+
+@pytest.mark.parametrize("task", SHARING)
+@each_method
+def test_each_method_on_packs_equals_its_definition(packed, monkeypatch, name, changes, task):
+    assert problem(packed, task).sequences == 2
+    compare(packed, monkeypatch, name, task, **changes)
+
+
+@pytest.mark.parametrize(("task", "search", "stack"), [("order", "exact", "off"), ("agrees", "reuse", "on")])
+@pytest.mark.parametrize(
+    "site", [Site(layer, kind) for layer in (1, 2, 3) for kind in ("attention", "hidden")], ids=str
+)
+def test_ml_alice_on_packs_equals_its_definition_at_each_site(packed, monkeypatch, site, task, search, stack):
+    compare(packed, monkeypatch, "ml_alice", task, site, stack, search=search)
 
 
 @pytest.mark.parametrize("search", ["exact", "reuse"])
@@ -77,6 +103,7 @@ def test_ml_alice_equals_its_definition_at_each_site(model, monkeypatch, site, s
             for x in ("exact", "reuse")
         ),
         {"p_norm": "l2"},
+        *({"rule": "steepest", "p_norm": norm, "k": 2} for norm in ("inf", "l2")),
         {"k": 3},
         {"stack": "on"},
         {"stack": "on", "search": "reuse", "two_sided": True},
@@ -259,6 +286,19 @@ def test_the_probe_reports_delta_alone_and_leaves_training_alone(tiny):
 def test_divergences_are_finite_for_a_certain_model(model):
     target = problem(model, "lasts").target
     logits = torch.tensor([[200.0, -200.0]] * 6, requires_grad=True)
-    for name in ("js", "kl", "sym_kl", "hellinger", "stable_kl"):
-        value = divergence(name, logits, -logits.detach(), target)
+    for function in (*DIVERGENCES.values(), stable_kl):
+        value = divergence(function, logits, -logits.detach(), target)
         assert value.isfinite() and torch.autograd.grad(value, logits)[0].isfinite().all()
+
+
+@pytest.mark.parametrize(("name", "search"), [("alice", "exact"), ("pkg_adv", "reuse"), ("freelb", None)])
+def test_backward_passes_run_outside_autocast(model, name, search):
+    seen = []
+    with (
+        model.heads["order"].output.register_full_backward_hook(
+            lambda *_: seen.append(torch.is_autocast_enabled("cpu"))
+        ),
+        torch.autocast("cpu", torch.bfloat16),
+    ):
+        teach(method(name, search=search), problem(model, "order"))
+    assert gradients(model) and len(seen) >= 2 and not any(seen)

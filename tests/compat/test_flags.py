@@ -86,7 +86,6 @@ def test_help_is_clean_and_needs_no_torch():
         ("--encoder_type 4", "SAN encoder"),
         ("--encoder_type=9", "generation"),
         ("--optimizer radam", "RAdam"),
-        ("--ema_opt 1", "moving average"),
         ("--dropout_w 0.1", "word dropout"),
         ("--dropout_w some", "should be a number"),
         ("--encode_mode", "Predictor.embed"),

@@ -118,7 +118,8 @@ def test_faulty_sources(run, content, cause):
 
 def test_the_results_page_is_that_of_the_committed_scores(tmp_path):
     results_page.write(["--output_dir", str(tmp_path)])
-    assert (tmp_path / "results.md").read_text() == (ROOT / "docs/results.md").read_text()
+    for page in ("results.md", "performance.md"):
+        assert (tmp_path / page).read_text() == (ROOT / "docs" / page).read_text()
     assert {x.name for x in (tmp_path / "plots").iterdir()} == {x.name for x in (ROOT / "docs/plots").iterdir()}
 
 

@@ -8,22 +8,65 @@ from data_utils.rows.examples import Example
 from data_utils.rows.layouts import Parts
 from data_utils.rows.typos import with_typos
 from mt_dnn.adversarial.attack import attacked
+from mt_dnn.adversarial.problem import problem_at
+from mt_dnn.modeling.encoder import Site
+from mt_dnn.study.results import Results
 from tests.support.helpers import TASKS, read_json, write_tasks
-from tests.support.modelling import build, problem, records
-from tests.support.plain import Plain
+from tests.support.modelling import CPU, build, records
+from tests.support.plain import Plain, PlainPacks
 
 
-@pytest.mark.parametrize("task", ["order", "amount"])
-def test_the_attack_is_projected_gradient_ascent(tiny, task):
+def plain_pgd(plain, size, steps):
+    """The outputs at each point of sign PGD, as Madry et al. give it."""
+    path, delta = [plain.f()], torch.zeros_like(plain.x)
+    bound = size * plain.rms()
+    for _ in range(steps):
+        delta = (delta + bound * min(1, 2 / steps) * plain.gradient(plain.loss, delta).sign()).clamp(-bound, bound)
+        path.append(plain.f(delta))
+    return path
+
+
+def attack(model, task, rows, size, steps):
+    head = model.heads[task]
+    batch = head.collate(rows, CPU, alone=True)
+    posed = problem_at(Site(0), model, task, batch, head.target(batch, head.units(rows), False))
+    return attacked(posed, head.row_of_units(batch), size, steps)
+
+
+@pytest.mark.parametrize(("size", "steps"), [(0.05, 3), (1, 4)])
+@pytest.mark.parametrize(("task", "shared"), [("order", False), ("amount", False), ("agrees", True), ("choice", True)])
+def test_each_row_gets_the_worst_point_of_plain_pgd_on_that_row_alone(tiny, task, shared, size, steps):
+    model = build(tiny(), shared=shared).eval()
+    rows = records(model, task)
+    for row, found in zip(rows, attack(model, task, rows, size, steps), strict=True):
+        plain = (PlainPacks if shared else Plain)(model, task, [row])
+
+        def harm(outputs, plain=plain, label=row["label"]):
+            return task != "amount" and int(outputs[0].argmax()) != label, plain.loss(outputs).item()
+
+        (worst,) = max(plain_pgd(plain, size, steps), key=harm)
+        torch.testing.assert_close(found[: len(worst)], worst, atol=2e-3, rtol=0)
+
+
+def test_a_tagged_row_keeps_one_point_for_all_its_words(tiny):
     model = build(tiny()).eval()
-    plain = Plain(model, task, records(model, task))
-    clean, delta = plain.loss(plain.f()), torch.zeros_like(plain.x)
-    sizes = {"rule": "relative", "p_norm": "inf", "epsilon": 0.05, "step_size": 0.05 * 2 / 3}
-    for _ in range(3):
-        delta = plain.step(delta, plain.gradient(plain.loss, delta), sizes)
-    found = attacked(problem(model, task), 0.05, 3)
-    torch.testing.assert_close(found, torch.stack(plain.f(delta)), atol=1e-4, rtol=0)
-    assert plain.loss(found) > clean
+    (row,) = records(model, "times", 1)
+    found = attack(model, "times", [row], 1, 4)[torch.tensor(row["label"]) >= 0]
+    path = [torch.stack(outputs) for outputs in plain_pgd(Plain(model, "times", [row]), 1, 4)]
+    labels = torch.tensor([tag for tag in row["label"] if tag >= 0])
+    assert any(torch.allclose(found, outputs, atol=2e-3) for outputs in path)
+    assert (found.argmax(-1) != labels).sum() == max((outputs.argmax(-1) != labels).sum() for outputs in path)
+
+
+def test_the_weak_attack_of_an_older_sweep_keeps_a_name_of_its_own(tmp_path):
+    header = "task,encoder,method,seed,split,metric,value,format_version\n"
+    (tmp_path / "scores.csv").write_text(
+        header + "t,e,old,1,test:attack 0.1,ACC,70,1\nt,e,new,1,test:attack 0.1,ACC,47,\n"
+    )
+    for _ in range(2):
+        with Results(tmp_path).changing() as runs:
+            found = {run.method: run.scores[0].split for run in runs.values()}
+            assert found == {"old": "test:weak attack 0.1", "new": "test:attack 0.1"}
 
 
 def test_typos_are_seeded_and_spare_marks_and_short_words():

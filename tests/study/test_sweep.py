@@ -10,9 +10,15 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from pydantic import create_model
 
+from data_utils.tasks.definition import TaskDef
 from experiments.run import RECIPES
+from mt_dnn import TrainConfig
+from mt_dnn.adversarial.methods import NAMES, idle_settings, resolve
+from mt_dnn.adversarial.rules import RULES
 from mt_dnn.study.settings import SweepConfig
+from mt_dnn.study.sweep.defaults import changed_defaults
 from mt_dnn.study.sweep.recipe import read_plan
 from mt_dnn.study.sweep.workers import slots
 from tests.support.helpers import ROOT, read_csv, read_json, write_bundled_tasks, write_tasks
@@ -143,6 +149,8 @@ def test_workers_get_a_gpu_each(monkeypatch):
             ["line 4: methods.a.epochs cannot be 'many'", "b.lr is not a"],
         ),
         ("{a: {seed: 1}}", "", [], ["is set by the sweep"]),
+        ("{a: {folds: 2}}", "", [], ["leave no model to test"]),
+        ("{a: {refit: true, epochs: [1, 2]}}", "", [], ["no dev split to score. Add `folds`"]),
         ("{../a: }", "", [], ["becomes a folder's name"]),
         ("{a: {epochs: []}}", "", [], ["gives 0 combinations"]),
         ("{a: {logit_adjustment: 1, class_weights: balanced}}", "", [], ["correct the imbalance twice"]),
@@ -168,20 +176,71 @@ def test_the_papers_search_ranges():
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_each_recipe_runs_on_a_tiny_model(run, tiny, tmp_path, name):
+def test_each_recipe_is_sound(run, tmp_path, name):
     write_bundled_tasks(tmp_path / "data")
     plan = read_plan(SweepConfig(recipe=str(RECIPES[name])))
+    assert plan.cells and not plan.missing.count
+    for candidate in (candidate for cell in plan.cells for candidate in cell.candidates):
+        config = candidate.config()
+        assert not idle_settings(config, resolve(config)), candidate.key
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "tasks"),
+    [
+        ("ml_alice_table2", "ml_alice", "cosmosqa,timeml,mctaco,storycloze"),
+        ("timeml_roberta", "fast_alice", "timeml"),
+        ("shared_context", "packs", "tbdense"),
+    ],
+)
+def test_recipes_of_each_kind_run_on_a_tiny_model(run, tiny, tmp_path, name, method, tasks):
+    write_bundled_tasks(tmp_path / "data")
     small = [f"init_checkpoint={tiny()}", "epochs=1", "learning_rate=1e-3", "batch_size=8"]
-    flags = [RECIPES[name], "--seeds", 1, "--set", *small, "adv_alpha=1", "adv_max_layer=1"]
-    cells = [(cell.candidates[0].trained_on, cell.candidates[0].method) for cell in plan.cells]
-    run("sweep", *flags, "--methods", cells[0][1])  # every task with one method, and every method on one task
-    run("sweep", *flags, "--tasks", ",".join([cells[0][0], *plan.zero_shot]))
-    found = {(x["task"], x["trained_on"], x["method"]) for x in read_csv(SCORES)}
-    for tasks, method in cells:
-        if tasks == cells[0][0] or method == cells[0][1]:
-            assert {(task, tasks, method) for task in [*tasks.split("+"), *plan.zero_shot]} <= found
-    assert any(row["split"] == "test" for row in read_csv(SCORES)) == plan.exam.test
-    assert any(":attack" in row["split"] for row in read_csv(SCORES)) == bool(plan.exam.robustness)
+    chosen = ["--methods", method, "--tasks", tasks, "--seeds", 1]
+    run("sweep", RECIPES[name], *chosen, "--set", *small, "adv_alpha=1", "adv_max_layer=1")
+    exam, rows = read_plan(SweepConfig(recipe=str(RECIPES[name]))).exam, read_csv(SCORES)
+    assert {(row["task"], row["method"]) for row in rows} == {(task, method) for task in tasks.split(",")}
+    assert any(row["split"] == "test" for row in rows) == exam.test
+    assert any(":attack" in row["split"] for row in rows) == bool(exam.robustness)
+
+
+def test_settings_are_picked_on_folds_and_the_pick_is_refitted(recipe, run):
+    grid = recipe(
+        "{none: {learning_rate: [0, 5e-3], epochs: 1, folds: 2, refit: true}}", more="seeds: [1, 2]\nkeep_weights: true"
+    )
+    run("sweep", grid)
+    searched = runs("folds")
+    assert [row["seed"] for row in searched] == ["1", "1"] and all(row["folds_error"] for row in searched)
+    assert all(float(row["merit"]) == pytest.approx(float(row["value"])) for row in searched)
+    best = max(searched, key=lambda row: float(row["value"]))
+    assert [(row["seed"], row["settings"]) for row in runs("test")] == [(seed, best["settings"]) for seed in "12"]
+    assert {path.parent.name for path in Path("runs").rglob("best")} == {row["run"] for row in runs("test")}
+    assert Path("runs/sweeps/grid", best["run"], "train.log").read_text().count("Fold 1 of 2") == 1
+    assert "lasts, folds (64 rows)" in run("report", "runs/sweeps").out
+
+
+def test_a_changed_default_changes_a_runs_name_unless_the_recipe_sets_it(recipe, monkeypatch):
+    def keys():
+        grid = recipe("{none: , alice: {adv_method: alice}, own: {weight_decay: 0.01}}")
+        return [cell.candidates[0].key for cell in read_plan(SweepConfig(recipe=grid)).cells]
+
+    def changed():
+        return [now != then for now, then in zip(keys(), before, strict=True)]
+
+    before = keys()
+    with monkeypatch.context() as patch:
+        patch.setattr("mt_dnn.adversarial.methods.RELATIVE_EPSILON", 0.05)
+        assert changed() == [False, True, False]
+    monkeypatch.setattr(
+        "mt_dnn.study.sweep.plan.TrainConfig", create_model("Later", __base__=TrainConfig, weight_decay=(float, 0.1))
+    )
+    assert changed() == [True, True, False]
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_every_default_is_on_record(rule):
+    task = TaskDef(data_format="PremiseOnly", task_type="Regression")
+    assert not any(changed_defaults(TrainConfig(adv_method=x, adv_rule=rule), [task]) for x in NAMES["adv_method"])
 
 
 def test_the_recipe_in_the_docs(run, tmp_path):

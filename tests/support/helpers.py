@@ -17,6 +17,8 @@ ROOT = Path(__file__).parents[2]
 BERT_SHAPED = ["roberta", "bert", "xlm-roberta", "electra"]
 STOCK = ["albert", "distilbert", "deberta-v2", "modernbert"]
 
+METHODS = ["none", "alice", "ml_alice", "pkg_adv", "smart", "freelb", "fast_alice", "pgd", "rdrop", "random"]
+
 FILLER = ["the", "a", "man", "woman", "dog", "cat", "house", "road", "saw", "left", "came", "went", "old", "new"]
 SHORT, LONG = ["blinked", "sneezed", "knocked"], ["studied", "built", "reigned"]
 ORDER = ["before", "after", "while"]
@@ -86,6 +88,7 @@ TASKS = {
     "choice": "data_format: PremiseAndMultiHypothesis, task_type: Ranking",
     "times": "data_format: Sequence, task_type: SequenceLabeling, labels: [O, B-TIME, I-TIME]",
 }
+SHARING = ["agrees", "order", "choice"]  # the tasks that can share a context
 
 
 def task_row(task, uid, rng):
@@ -125,13 +128,29 @@ def task_row(task, uid, rng):
     return [uid, repr(["O"] * len(before) + ["B-TIME", "I-TIME", "O"]), repr([*before, "monday", "today", "zzq"])]
 
 
-def write_tasks(folder, names=TASKS, rows=(24, 7, 5)):
+def repeating_rows(task, count, rng):
+    """Rows of `agrees`, `choice` or `order`, in which a few contexts come again and again, in no order."""
+    contexts = [rng.choices(FILLER + ORDER, k=rng.randint(4, 8)) for _ in range(max(count // 3, 2))]
+    rows = [task_row(task, str(n), rng) for n in range(count)]
+    for row in rows:
+        words = list(rng.choice(contexts))
+        for name, at in zip(("e1", "e2"), rng.sample(range(len(words)), 2), strict=True) if task == "order" else ():
+            words[at] = f"<{name}>{words[at]}</{name}>"
+        row[3 if task == "choice" else 2] = " ".join(words)
+    return rows
+
+
+def write_tasks(folder, names=TASKS, rows=(24, 7, 5), repeating=False):
     """`tasks.yml` and canonical train, dev and test files of the named tasks. Returns the YAML's path."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in names:
         for split, count in zip(("train", "dev", "test"), rows, strict=True):
             rng = random.Random(name + split)
-            write_rows(folder / f"{name}_{split}.tsv", [task_row(name, str(n), rng) for n in range(count)])
+            if repeating and name in SHARING:
+                made = repeating_rows(name, count, rng)
+            else:
+                made = [task_row(name, str(n), rng) for n in range(count)]
+            write_rows(folder / f"{name}_{split}.tsv", made)
     (folder / "tasks.yml").write_text("".join(f"{name}: {{{TASKS[name]}}}\n" for name in names))
     return folder / "tasks.yml"
 
@@ -197,9 +216,9 @@ class Outcome:
         return self.out + self.err
 
 
-def python(*args, cwd=None, **options):
+def python(*args, cwd=None, path=ROOT, **options):
     """Run Python in a process of its own, with this checkout importable."""
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
+    environment = os.environ | {"PYTHONPATH": str(path), "OMP_NUM_THREADS": "1"}
     done = subprocess.run(
         [sys.executable, *map(str, args)], cwd=cwd, env=environment, capture_output=True, text=True, **options
     )

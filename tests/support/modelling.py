@@ -19,20 +19,23 @@ from mt_dnn.adversarial.teacher import teach
 from mt_dnn.modeling.encoder import Site, load_encoder
 from mt_dnn.modeling.metadata import HeadMetadata, ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
-from tests.support.helpers import TASKS, task_row
+from tests.support.helpers import SHARING, TASKS, repeating_rows, task_row
 
 CPU = torch.device("cpu")
 COUNTS = {"lasts": [5, 5], "agrees": [5, 5], "order": [60, 30, 10], "times": [50, 10, 10]}
 
 
-def definition(name):
-    return TaskDef.model_validate(yaml.load(f"{{{TASKS[name]}}}", yaml.BaseLoader))
+def definition(name, shared=False):
+    keys = yaml.load(f"{{{TASKS[name]}}}", yaml.BaseLoader)
+    return TaskDef.model_validate(keys | {"shared_context": shared and name in SHARING})
 
 
-def build(folder, dropout=0.0):
+def build(folder, dropout=0.0, shared=False):
     """A model with every test task. Its heads are wide enough for a perturbation to show."""
     torch.manual_seed(0)
-    cards = {name: HeadMetadata(definition=definition(name), label_counts=COUNTS.get(name, [])) for name in TASKS}
+    cards = {
+        name: HeadMetadata(definition=definition(name, shared), label_counts=COUNTS.get(name, [])) for name in TASKS
+    }
     model = MultiTaskModel(
         load_encoder(str(folder), dropout), Tokenizer.load(str(folder)), ModelMetadata(max_seq_len=128, tasks=cards)
     )
@@ -44,8 +47,10 @@ def build(folder, dropout=0.0):
 
 def records(model, name, count=6):
     task, rng, examples = model.heads[name].task, random.Random(1), []
-    for uid in range(count):
-        row = task_row(name, str(uid), rng)
+    rows = (
+        repeating_rows(name, count, rng) if task.shared_context else [task_row(name, str(n), rng) for n in range(count)]
+    )
+    for row in rows:
         if name == "choice":
             parts = Parts(row[0], row[2], row[3], row[4:], row[1].split(","))
         elif name == "times":

@@ -42,7 +42,9 @@ class Plain:
             return output + delta
 
         with module.register_forward_hook(add):
-            hidden = self.hidden()
+            return self.read(self.hidden())
+
+    def read(self, hidden):
         head = self.head
         if self.name == "times":
             return [
@@ -89,13 +91,17 @@ class Plain:
 
     def start(self, noise, s):
         delta = self.padded(noise) * s["noise_var"]
-        return self.project(delta * self.rms(), s) if s["rule"] == "relative" else delta
+        return self.project(delta * self.rms(), s) if s["rule"] in ("relative", "steepest") else delta
 
     def size(self, x, s):
         return torch.linalg.vector_norm(x.double(), float("inf") if s["p_norm"] == "inf" else 2, -1, keepdim=True)
 
     def unit(self, s):
-        return 1 if s["rule"] != "relative" else self.rms() * (1 if s["p_norm"] == "inf" else self.x.shape[-1] ** 0.5)
+        return (
+            1
+            if s["rule"] not in ("relative", "steepest")
+            else self.rms() * (1 if s["p_norm"] == "inf" else self.x.shape[-1] ** 0.5)
+        )
 
     def project(self, delta, s):
         bound = s["epsilon"] * self.unit(s)
@@ -109,6 +115,8 @@ class Plain:
             delta = self.project(delta + eta * g, s)
         elif s["rule"] == "authors":
             delta = delta + eta * g / (self.size(g, s) + 1e-6)
+        elif s["rule"] == "steepest" and s["p_norm"] == "inf":
+            delta = self.project(delta + eta * self.unit(s) * g.sign(), s)
         elif s["rule"] == "mtdnn":
             delta = delta + eta * g * len(self.labels)
             delta = delta / (self.size(delta, s) + s["epsilon"])
@@ -153,10 +161,12 @@ class Plain:
             return self.distance(s["divergence"], outputs, fixed)
 
         total = s["clean_weight"] * self.loss(clean)
-        if name in ("alice", "ml_alice", "pkg_adv", "fast_alice"):
+        if name in ("alice", "ml_alice", "pkg_adv", "fast_alice", "pgd"):
             targeted = name == "pkg_adv" and self.name != "amount"
             first = search((lambda outputs: -self.loss(outputs, wrong)) if targeted else self.loss)
             total = total + self.loss(self.f(first))
+        if name == "pgd":
+            return total
         if name == "fast_alice":
             second = first
         elif name == "rdrop":
@@ -171,3 +181,52 @@ class Plain:
                 (lambda outputs: self.upstream_search_loss(outputs, fixed)) if s["rule"] == "mtdnn" else divergence
             )
         return total + s["alpha"] * self.distance(s["divergence"], self.f(second), clean if s["two_sided"] else fixed)
+
+
+class PlainPacks(Plain):
+    """Each context with its rows as one sequence of the stock model, under a 4D mask."""
+
+    def __init__(self, model, name, records, layer=0, site="hidden"):
+        super().__init__(model, name, records, layer, site)
+        separator = model.tokenizer.backend.encode("a").ids[-1]
+        packs, self.units = {}, []  # a token is (id, type, position, row, role)
+        for record in records:
+            nested = name == "choice"
+            for ids, types in zip(
+                *(record[x] if nested else [record[x]] for x in ("token_id", "type_id")), strict=True
+            ):
+                end = len(ids)
+                if name != "order":
+                    end = ids.index(separator) + (2 if "roberta" in self.hf.config.model_type else 1)
+                context = tuple((ids[at], types[at], at, 0, 0) for at in range(end))
+                pack, row = packs.setdefault(context, list(context)), len(self.units) + 1
+                start, events = len(pack), record.get("markers", [])
+                pack += [(ids[at], types[at], at, row, 0) for at in range(end, len(ids))]
+                pack += [(ids[at], types[at], at, row, role) for role, at in enumerate(events, 1)]
+                self.units.append((list(packs).index(context), list(range(start, len(pack))), events))
+        longest, padding = max(map(len, packs.values())), (self.hf.config.pad_token_id, 0, 0, -1, 0)
+        table = torch.tensor([pack + [padding] * (longest - len(pack)) for pack in packs.values()])
+        self.ids, self.types, self.positions, self.rows, self.roles = table.unbind(-1)
+        self.mask = (self.rows >= 0).long()
+
+    def hidden(self):
+        vectors = self.hf.embeddings.word_embeddings(self.ids)
+        for role in (1, 2) if self.name == "order" else ():
+            vectors = vectors + (self.roles == role)[..., None] * self.head.pooling.roles[role - 1]
+        sees = (self.rows[:, None] == 0) | (self.rows[:, None] == self.rows[..., None])
+        return self.hf(
+            inputs_embeds=vectors,
+            token_type_ids=self.types,
+            position_ids=self.positions + 2 * ("roberta" in self.hf.config.model_type),
+            attention_mask=torch.where(sees[:, None], 0.0, -1e9),
+        ).last_hidden_state
+
+    def read(self, hidden):
+        outputs = []
+        for pack, own, events in self.units:
+            x = hidden[pack, own].mean(0)
+            if events:
+                first, second = hidden[pack, own]
+                x = torch.cat([*hidden[pack, events], first, second, first * second, first - second])
+            outputs.append(self.head.output(self.head.pooler(x).tanh()))
+        return torch.cat(outputs).split([len(r["ruid"]) for r in self.records]) if self.name == "choice" else outputs

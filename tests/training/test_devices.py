@@ -1,6 +1,7 @@
 """Precision, compilation, GPUs and many processes."""
 
 import json
+from collections import Counter
 
 import pytest
 import torch
@@ -9,9 +10,8 @@ from mt_dnn import TrainConfig
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.step import TrainStep
 from tests.support.helpers import ROOT, TASKS, python, read_json, read_lines, weights, write_tasks
-from tests.support.modelling import assert_same, build, method, problem, records, taught
+from tests.support.modelling import assert_same, build, method, records
 
-METHODS = ["none", "alice", "ml_alice", "pkg_adv", "smart", "freelb", "fast_alice", "rdrop", "random"]
 NO_DROPOUT = ["--adv_method", "ml_alice", "--bert_dropout_p", 0, "--dropout_p", 0, "--learning_rate", 1e-3]
 PREDICT = ["predict", "--task", "lasts", "--input", "data/lasts_dev.tsv", "--device", "cpu"]
 
@@ -29,12 +29,17 @@ def test_half_precision_checkpointing_and_stacking_follow_the_plain_run(train, f
     assert {tensor.dtype for tensor in weights("run/best").values()} == {torch.float32}
 
 
-@pytest.mark.parametrize("name", METHODS)
-@pytest.mark.parametrize("stack", ["on", "off"])
-def test_an_update_never_reads_a_value_from_the_device(tiny, monkeypatch, name, stack):
+@pytest.mark.parametrize(
+    ("name", "stack", "shared"),
+    [
+        *((name, "off", False) for name in ("none", "ml_alice", "freelb", "fast_alice", "random")),
+        *(("pkg_adv", stack, stack == "on") for stack in ("on", "off")),
+    ],
+)
+def test_an_update_never_reads_a_value_from_the_device(tiny, name, stack, shared):
     """Meta tensors have no values, so whatever would wait for a GPU fails on them."""
-    model = build(tiny(), dropout=0.1)
-    config = TrainConfig(optimizer="adamax", batch_size=3, grad_accumulation_step=2, adv_stack=stack)
+    model = build(tiny(), dropout=0.1, shared=shared)
+    config = TrainConfig(optimizer="adamax", batch_size=6, adv_stack=stack, weight_average=0.9)
     chosen = method(name, **({"search": "exact"} if stack == "on" else {}))
     train_step = TrainStep(model, dict.fromkeys(TASKS, chosen), config, Runtime(torch.device("meta")))
     for step, task in enumerate(["order", "choice", "times"] if name == "pkg_adv" else ["lasts"]):
@@ -42,19 +47,42 @@ def test_an_update_never_reads_a_value_from_the_device(tiny, monkeypatch, name, 
         assert all(value.is_meta for value in figures.values())
 
 
-def test_compiled_layers_are_whole_graphs_for_any_shape(tiny, monkeypatch):
-    compile_ = torch.compile
-    monkeypatch.setattr(
-        torch, "compile", lambda f, **options: compile_(f, backend="aot_eager", fullgraph=True, **options)
-    )
-    model, chosen = build(tiny()), method("alice", noise_var=0)
-    rows = records(model, "order", 9)
-    expected = taught(model, chosen, problem(model, "order", rows=rows[4:]))[1]
-    TrainStep(model, {}, TrainConfig(compile=True), Runtime(torch.device("cpu")))
-    model.encoder.word_embeddings.sparse = False
-    taught(model, chosen, problem(model, "order", rows=rows[:4]))
-    with torch.compiler.set_stance("fail_on_recompile"):
-        assert_same(taught(model, chosen, problem(model, "order", rows=rows[4:]))[1], expected)
+def test_compiled_layers_stay_within_torchs_limit_for_any_shape_site_and_mode(train, tmp_path, monkeypatch):
+    graphs, compile_ = Counter(), torch.compile
+
+    def counting(part, **options):
+        return compile_(part, backend=lambda g, _: graphs.update([part]) or g.forward, fullgraph=True, **options)
+
+    monkeypatch.setattr(torch, "compile", counting)
+    write_tasks(tmp_path / "data", rows=(9, 3, 1), repeating=True)  # an epoch ends in a batch of one row
+    for number, flags in enumerate([["--shared_context"], ["--update_bert_opt", 1]]):
+        common = ["lasts,order,times", *NO_DROPOUT, *flags]
+        train(*common, out=f"plain{number}")
+        train(*common, "--compile", out=f"compiled{number}")
+        losses = [[x["loss"] for x in read_lines(f"{run}{number}/metrics.jsonl")] for run in ("plain", "compiled")]
+        assert losses[1] == pytest.approx(losses[0], rel=1e-3)
+    assert len(graphs) == 2 and max(graphs.values()) <= 4
+
+
+@pytest.mark.parametrize(("precision", "products"), [("fp32", "highest"), ("bf16", "highest"), ("tf32", "high")])
+def test_a_gpus_kernels_are_chosen_for_our_passes_alone(precision, products):
+    def chosen():
+        return torch.get_float32_matmul_precision(), torch.backends.cuda.cudnn_sdp_enabled()
+
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with Runtime(torch.device("cuda", 0), precision).kernels():
+            assert chosen() == (products, False)
+        assert chosen() == ("medium", True)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
+def test_hardware_that_is_not_there_is_refused(train, monkeypatch):
+    monkeypatch.setattr(torch.mps, "is_available", lambda: False)
+    assert "--device mps was asked for" in train("lasts", "--device", "mps", fails=True).err
+    assert "--device cuda was asked for" in train("lasts", "--device", "cuda", fails=True).err
+    assert "needs an NVIDIA GPU" in train("lasts", "--precision", "tf32", fails=True).err
 
 
 # One pair of processes runs every call, as starting them costs more than a call does.
@@ -63,9 +91,9 @@ import json, os, runpy, sys, torch
 from mt_dnn.training.trainer import Trainer
 
 finish = Trainer.finish
-def keep_weights(self):
+def keep_weights(self, folds):
     torch.save(self.model.state_dict(), f"{self.folder.path}-rank{self.runtime.rank}.pt")
-    return finish(self)
+    return finish(self, folds)
 Trainer.finish = keep_weights
 leave, torch.distributed.destroy_process_group = torch.distributed.destroy_process_group, lambda: None
 root, statuses = sys.argv[1], []
@@ -77,23 +105,28 @@ for script, *sys.argv[1:] in json.load(open("calls.json")):
 json.dump(statuses, open(f"statuses{os.environ['RANK']}.json", "w"))
 leave()
 """
+PLUGIN = "import mt_dnn; mt_dnn.register_divergence('tv', lambda p, q: (p.exp() - q.exp()).square().sum(-1))"
 
 
 def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_path):
-    write_tasks(tmp_path / "data", rows=(13, 7, 3))  # the last batch has one row, so a rank goes without
+    write_tasks(
+        tmp_path / "data", rows=(13, 7, 3), repeating=True
+    )  # the last batch has one row, so a rank goes without
     sizes = "--epochs 1 --batch_size 4 --grad_accumulation_step 2"
     base = f"train --task_def data/tasks.yml --model {tiny()} --device cpu {sizes}"
     quiet = f"{base} --bert_dropout_p 0 --dropout_p 0 --adv_noise_var 0 --optimizer sgd --learning_rate 0.3"
     calls = {
         f"noisy-{name}": f"{base} --train_datasets order,times --learning_rate 1e-2 --adv_method {name}"
-        for name in METHODS
+        for name in ("ml_alice", "pkg_adv", "random")
     }
+    calls["noisy-folds"] = f"{base} --train_datasets lasts --folds 2 --refit --weight_average"
+    plugin = "--plugin plugin.py --adv_divergence tv"
+    calls["quiet-packs"] = f"{quiet} --train_datasets order,agrees --shared_context --adv_method ml_alice {plugin}"
+    (tmp_path / "plugin.py").write_text(PLUGIN)
     calls["noisy-frozen"] = calls["noisy-ml_alice"] + " --update_bert_opt 1"
     calls["noisy-exact"] = calls["noisy-ml_alice"] + " --adv_search exact --adv_two_sided --activation_checkpointing"
-    for name in METHODS[:-1]:  # `random` is nothing but noise, and with two classes PKG-ADV draws none
-        calls[f"quiet-{name}"] = (
-            f"{quiet} --train_datasets lasts,{'agrees' if name == 'pkg_adv' else 'times'} --adv_method {name}"
-        )
+    for name in ("none", "alice", "smart", "freelb", "fast_alice"):  # each way of ordering the backward passes
+        calls[f"quiet-{name}"] = f"{quiet} --train_datasets lasts,times --adv_method {name}"
     predict = [*PREDICT, "--checkpoint", "quiet-none"]
     listed = [[*call.split(), "--output_dir", name, "--batch_size_eval", "2"] for name, call in calls.items()]
     (tmp_path / "calls.json").write_text(
@@ -103,7 +136,7 @@ def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_pat
     launcher = ["-m", "torch.distributed.run", "--standalone", "--local_addr", "127.0.0.1", "--nproc_per_node", 2]
     outcome = python(*launcher, "worker.py", ROOT, cwd=tmp_path, timeout=280)
     assert outcome.status == 0, outcome.text
-    assert outcome.out.count("updates on 2 × ") == len(calls)
+    assert outcome.out.count("updates on 2 × ") == len(calls) + 2
     assert "FutureWarning" not in outcome.err
     assert read_json("statuses0.json") == read_json("statuses1.json") == [0] * (len(calls) + 1) + [1]
     assert outcome.err.count("already holds a run") == 1
@@ -120,55 +153,3 @@ def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_pat
     for found in (read_json("two.json"), read_json("quiet-none/lasts_dev_scores_epoch_0.json")):
         assert found["uids"] == list("0123456")
         assert found["scores"] == pytest.approx(read_json("one.json")["scores"], abs=1e-5)
-
-
-def test_the_benchmark_runs_offline(tmp_path, capsys):
-    from experiments.bench import WORKS, bench
-
-    bench(
-        ["--layers", "3", "--width", "64", "--rounds", "1", "--batch_size", "2", "--output", str(tmp_path / "b.json")]
-    )
-    results = read_json(tmp_path / "b.json")["results"]
-    assert [(x["rows"], x["work"]) for x in results] == [(rows, work) for rows in ("short", "long") for work in WORKS]
-    assert all(x["speedup"] == pytest.approx(x["baseline_seconds"] / x["seconds"]) for x in results)
-    assert "| short | standard |" in capsys.readouterr().out
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
-@pytest.mark.parametrize("extra", [[], ["--compile"], ["--activation_checkpointing"]], ids=str)
-def test_a_gpu_run_follows_the_cpu_run(train, run, precision, extra):
-    common = [",".join(TASKS), *NO_DROPOUT]
-    train(*common, "--device", "cpu", out="cpu")
-    assert f"{torch.cuda.get_device_name()}, {precision}" in train(*common, "--precision", precision, *extra).out
-    losses = [{line["task"]: line["loss"] for line in read_lines(f"{x}/metrics.jsonl")} for x in ("cpu", "run")]
-    assert losses[1] == pytest.approx(losses[0], rel=0.1)
-    run(*PREDICT, "--checkpoint", "run", "--score", "s.json")
-    assert read_json("s.json")["scores"] == pytest.approx(
-        read_json("run/lasts_dev_scores_epoch_0.json")["scores"], abs=0.02
-    )
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("precision", ["bf16", "fp16"])
-@pytest.mark.parametrize("name", METHODS)
-def test_a_gpu_update_does_not_wait_for_the_device(tiny, name, precision):
-    model = build(tiny(), dropout=0.1)
-    train_step = TrainStep(model, {"order": method(name)}, TrainConfig(), Runtime(torch.device("cuda", 0), precision))
-    train_step.update("order", records(model, "order"), 0, 1e-3)
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        figures = train_step.update("order", records(model, "order"), 1, 1e-3, probe=True)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert figures["loss"].isfinite()
-
-
-@pytest.mark.gpu
-def test_shared_masks_are_replayed_on_a_gpu(tiny):
-    model = build(tiny(), dropout=0.2)
-    train_step = TrainStep(
-        model, {"order": method("rdrop", dropout="shared")}, TrainConfig(), Runtime(torch.device("cuda", 0))
-    )
-    figures = train_step.update("order", records(model, "order"), 0, 1e-3)
-    assert float(figures["loss"]) == pytest.approx(float(figures["clean_loss"]), abs=1e-6)

@@ -13,23 +13,11 @@ from filelock import FileLock
 from mt_dnn.cli import main
 from mt_dnn.modeling import checkpoint
 from mt_dnn.study.sweep.workers import process_context
-from mt_dnn.training.step import TrainStep
-from tests.support.helpers import read_json, read_lines, weights, write_rows
+from tests.support.helpers import read_json, read_lines, weights, write_rows, write_tasks
+from tests.support.interfering import at_update
 from tests.support.modelling import assert_same
 
 RUN = ["lasts,order,choice", "--adv_method", "ml_alice", "--epochs", 2, "--log_per_updates", 1]
-
-
-def at_update(monkeypatch, number, action):
-    update = TrainStep.update
-
-    def interfering(self, task, records, step, *args, **options):
-        if step == number:
-            monkeypatch.setattr(TrainStep, "update", update)
-            action()
-        return update(self, task, records, step, *args, **options)
-
-    monkeypatch.setattr(TrainStep, "update", interfering)
 
 
 def assert_same_run(first, second):
@@ -48,9 +36,11 @@ def assert_same_run(first, second):
         (signal.SIGTERM, 8, ["--optimizer", "adamax"]),
         (signal.SIGTERM, 12, ["--fp16"]),
         (signal.SIGINT, 17, []),
+        (signal.SIGINT, 7, ["--train_datasets", "order,choice", "--shared_context", "--weight_average", 0.9]),
     ],
 )
 def test_a_signal_saves_and_the_resumed_run_is_the_unbroken_one(train, run, monkeypatch, number, step, flags):
+    write_tasks(Path("data"), repeating="--shared_context" in flags)
     train(*RUN, *flags, out="whole")
     at_update(monkeypatch, step, lambda: signal.raise_signal(number))
     stopped = train(*RUN, *flags, fails=True)
@@ -187,3 +177,25 @@ def test_no_command_replaces_a_model_unasked(train, run, tiny, tmp_path):
     assert "not a demo" in run("demo", "--model", tiny(), "--output_dir", "run", fails=True).err
     assert "no run to resume" in run("train", "--resume", "--output_dir", "typo", fails=True).err
     assert weights("run/best") and not (tmp_path / "typo").exists()
+
+
+@pytest.mark.parametrize("failing", ["last", "best"])
+def test_best_is_the_reported_model_though_a_save_failed_and_the_run_went_on_otherwise(
+    train, run, monkeypatch, failing
+):
+    merits, save = iter([1, 2, 0, 0] if failing == "last" else [1, 2, 0]), checkpoint.save_file
+    monkeypatch.setattr("mt_dnn.training.trainer.merit", lambda *_: next(merits))
+
+    def refuse(tensors, path, *more):
+        return fail_with(OSError(errno.ENOSPC, "full"))() if failing in path.parent.name else save(tensors, path, *more)
+
+    with monkeypatch.context() as patch:
+        at_update(patch, 4, lambda: patch.setattr(checkpoint, "save_file", refuse))
+        assert "the disk is full" in train("lasts", "--epochs", 3, fails=True).err
+    train("lasts", "--epochs", 3, "--resume")
+    epoch = read_json("run/results.json")["best_epoch"]
+    assert epoch == (failing == "best")
+    run("predict", "--checkpoint", "run", "--input", "data/lasts_dev.tsv", "--score", "s.json")
+    reported = read_json(f"run/lasts_dev_scores_epoch_{epoch}.json")
+    assert read_json("s.json") == reported
+    assert read_json("run/lasts_dev_answers.json")["positive"] == reported["scores"][1::2]

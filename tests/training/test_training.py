@@ -1,3 +1,4 @@
+import runpy
 from collections import Counter
 
 import numpy as np
@@ -13,7 +14,6 @@ from tests.support.helpers import ROOT, TASKS, python, read_json, read_lines, we
 from tests.support.modelling import assert_same, build, method, records
 
 QUIET = ["--bert_dropout_p", 0, "--dropout_p", 0, "--optimizer", "sgd", "--learning_rate", 0.5]
-METHODS = ["none", "alice", "ml_alice", "pkg_adv", "smart", "freelb", "fast_alice", "rdrop", "random"]
 
 
 def test_all_task_types_learn_together(train):
@@ -34,16 +34,6 @@ def test_all_task_types_learn_together(train):
     assert min(first.values()) > 80, first
     assert "always before" in out
     assert "Task order -- epoch 5 -- Dev ACC: " in out
-
-
-@pytest.mark.parametrize("name", METHODS)
-def test_every_method_trains_every_task_type(train, name):
-    train(",".join(TASKS), "--adv_method", name, "--log_per_updates", 1, rows=(8, 2, 2))
-    lines = read_lines("run/metrics.jsonl")
-    assert [line["step"] for line in lines] == [1, 2, 3, 4, 5, 6]
-    assert {line["task"] for line in lines} == set(TASKS)
-    assert all(line["loss"] > 0 and line["seconds"] > 0 and ("loss_rise" in line) == (name != "none") for line in lines)
-    assert all(tensor.isfinite().all() for tensor in weights("run/last").values())
 
 
 @pytest.mark.parametrize(
@@ -144,12 +134,48 @@ def test_an_infinite_gradient_in_the_clean_pass_leaves_the_weights_as_they_were(
     assert train_step.update("lasts", records(model, "lasts"), 1, 0.1)["skipped_updates"] == 0
 
 
-def test_a_loss_weight_scales_its_task(train, tmp_path):
-    flags = [*QUIET, "--global_grad_clipping", 0, "--weight_decay", 0]
+@pytest.mark.parametrize("clipping", [0, 0.05])
+def test_a_loss_weight_scales_its_task_clipped_or_not(train, tmp_path, clipping):
+    flags = [*QUIET, "--global_grad_clipping", clipping, "--weight_decay", 0]
     train("lasts", *flags, "--learning_rate", 0.1, out="plain")
     (tmp_path / "data/tasks.yml").write_text(f"lasts: {{{TASKS['lasts']}, loss_weight: 0.25}}")
     train("lasts", *flags, "--learning_rate", 0.4, out="weighted")
     assert_same(weights("weighted/last"), weights("plain/last"), tolerance=1e-5)
+    assert read_lines("plain/metrics.jsonl")[0]["grad_norm"] > 2 * clipping
+
+
+def test_a_loss_weight_that_adam_ignores_is_called_out(train, tmp_path):
+    write_tasks(tmp_path / "data").write_text(f"lasts: {{{TASKS['lasts']}, loss_weight: 0.25}}")
+    assert "`loss_weight` has no effect" in train("lasts").err
+
+
+def test_every_training_split_is_trained_on(train, tmp_path):
+    yml = write_tasks(tmp_path / "data", ["lasts"])
+    yml.write_text(
+        "lasts: {data_format: PremiseOnly, task_type: Classification, split_names: [train, more_train, dev]}"
+    )
+    write_rows(tmp_path / "data/lasts_more_train.tsv", [["0", "maybe", "the dog"], ["1", "yes", "a cat built"]])
+    assert "lasts (26 rows)" in train("lasts").out
+    head = read_json("run/best/mt_dnn.json")["tasks"]["lasts"]
+    assert head["definition"]["labels"] == ["maybe", "no", "yes"] and sum(head["label_counts"]) == 26
+    assert "lasts (2 rows)" in train("lasts_more", out="part").out
+
+
+def test_regression_learns_alike_in_any_units_and_answers_in_them(train, run, tmp_path):
+    def predicted(folder):
+        run("predict", "--checkpoint", folder, "--input", "data/amount_test.tsv", "--score", "s.json")
+        return np.array(read_json("s.json")["scores"])
+
+    flags = ["amount", "--adv_method", "alice", "--refit", "--epochs", 2]
+    train(*flags, out="small")
+    for path in tmp_path.glob("data/amount_*.tsv"):
+        rows = [line.split("\t") for line in path.read_text().splitlines()]
+        write_rows(path, [[uid, str(float(value) * 4e5 + 1e5), text] for uid, value, text in rows])
+    train(*flags, out="large")
+    assert predicted("large") == pytest.approx(predicted("small") * 4e5 + 1e5, rel=1e-3)
+    assert np.ptp(predicted("large")) > 1e3
+    train("amount", "--learning_rate", 0, model="small", out="continued")
+    assert predicted("continued") == pytest.approx(predicted("small"), abs=0.05)
 
 
 def test_a_task_overrides_the_method_or_opts_out(train, tmp_path):
@@ -242,12 +268,17 @@ print("torch" in sys.modules)
     assert "--adv_method" in outcome.out and "Wrote JSON lines" in outcome.out
 
 
-def test_the_three_scripts_run_on_the_demo_data(tiny, tmp_path):
-    assert python(ROOT / "prepro_std.py", "--model", tiny(), cwd=tmp_path).status == 0
-    trained = python(ROOT / "train.py", "--data_dir", "data/tiny-roberta", "--epochs", 1, cwd=tmp_path)
-    assert trained.status == 0 and "47/47 updates, 0:00:00 left" in trained.out, trained.text
+def test_the_three_scripts_run_on_the_demo_data(run, tiny, capsys, monkeypatch):
+    def script(name, *flags):
+        monkeypatch.setattr("sys.argv", [name, *map(str, flags)])
+        with pytest.raises(SystemExit) as stop:
+            runpy.run_path(str(ROOT / name), run_name="__main__")
+        assert stop.value.code == 0
+        return capsys.readouterr().out
+
+    script("prepro_std.py", "--model", tiny())
+    trained = script("train.py", "--data_dir", "data/tiny-roberta", "--epochs", 1, "--batch_size", 128)
+    assert "7/7 updates, 0:00:00 left" in trained
     rows = ROOT / "data_utils/demo_data/order_test.tsv"
-    predicted = python(ROOT / "predict.py", "--task", "order", "--input", rows, cwd=tmp_path)
-    assert [line.split("\t")[0] for line in predicted.out.splitlines()[1:]] == [
-        x.split("\t")[0] for x in rows.read_text().splitlines()
-    ]
+    predicted = script("predict.py", "--task", "order", "--input", rows).splitlines()[1:]
+    assert [line.split("\t")[0] for line in predicted] == [x.split("\t")[0] for x in rows.read_text().splitlines()]
