@@ -128,9 +128,9 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def check_version(path: Path, found: object, known: object) -> None:
-    if found != known:
-        cause = f"has format version {found}, and this release reads {known}. Upgrade mt-dnn."
+def check_version(path: Path, found: object, newest: int) -> None:
+    if str(found) not in map(str, range(1, newest + 1)):
+        cause = f"has format version {found}, and this release reads up to {newest}. Upgrade mt-dnn."
         raise InputError(located(path, None, cause))
 
 

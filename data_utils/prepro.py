@@ -138,6 +138,7 @@ class _Job:
     def is_current(self, entry: TaskEntry | None) -> bool:
         return (
             entry is not None
+            and entry.spaces_as(self.task)
             and (entry.tokenizer, entry.max_seq_len, entry.definition)
             == (self.tokenizer.fingerprint, self.limit, self.definition)
             and {split: x.source_sha256 for split, x in entry.splits.items() if not x.held_out} == self.checksums
@@ -150,6 +151,8 @@ class _Job:
     def write(self, outputs: ExitStack, faults: Faults) -> dict[str, SplitStats]:
         training = [path for split, path in self.files.items() if split_role(split) == "train"]
         self.task = with_inferred_labels(self.name, self.task, *training or list(self.files.values())[:1])
+        if self.task.data_format == "Sequence" and "prefix_space" not in self.task.model_fields_set:
+            self.task = self.task.model_copy(update={"prefix_space": True})
         splits: dict[str, SplitStats] = {}
         for split, path in self.files.items():
             try:
@@ -212,4 +215,5 @@ class _Job:
             labels=self.task.labels,
             definition=self.definition,
             splits=entries,
+            prefix_space=self.task.prefix_space,
         )

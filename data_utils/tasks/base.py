@@ -79,7 +79,9 @@ def is_number(value: object) -> bool:
 class TaskType(ABC):
     formats: ClassVar[tuple[str, ...]]
     metrics: ClassVar[tuple[str, ...]]  # the first is the default
-    refused_keys: ClassVar[frozenset[str]] = frozenset({"class_weights", "logit_adjustment", "no_relation"})
+    refused_keys: ClassVar[frozenset[str]] = frozenset(
+        {"class_weights", "logit_adjustment", "no_relation", "prefix_space"}
+    )
     named_labels: ClassVar[bool] = False  # whether the labels can be read from the training file
     needs_label: ClassVar[bool] = True
     continuous: ClassVar[bool] = False

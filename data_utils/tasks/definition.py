@@ -53,6 +53,7 @@ class TaskDef(AdversarialSettings):
     question: bool = False
     group_by: Literal["premise", "uid_prefix"] | None = None
     truncate: Literal["premise", "longest"] = "premise"
+    prefix_space: bool = False  # a tagger's first word follows a space too. Unless it is set, preprocessing sets it
     shared_context: bool = False
 
     dropout_p: float | None = Field(default=None, ge=0, lt=1)

@@ -31,6 +31,10 @@ class TaskEntry(BaseModel):
     labels: list[str] | None
     definition: dict[str, JsonValue]
     splits: dict[str, SplitEntry]
+    prefix_space: bool = False
+
+    def spaces_as(self, task: TaskDef) -> bool:
+        return "prefix_space" not in task.model_fields_set or task.prefix_space == self.prefix_space
 
 
 class Manifest(BaseModel):
@@ -58,6 +62,8 @@ def mismatch(entry: TaskEntry, task: TaskDef, tokenizer: Tokenizer) -> str | Non
     """Why the ids in a task's JSON lines would be misread, if they would."""
     if entry.tokenizer != tokenizer.fingerprint:
         return f"was tokenised by {entry.model}, and this model has another tokenizer"
+    if not entry.spaces_as(task):
+        return "was made with another `prefix_space`"
     if entry.labels and entry.labels != task.label_names:
         return f"has the labels [{', '.join(entry.labels)}], not [{', '.join(task.label_names)}]"
     return None

@@ -72,7 +72,7 @@ class RowEncoder:
     def _inputs(self, example: Example) -> list[str]:
         texts = [example.parts.premise, *example.parts.hypotheses]
         if self.tagging:  # the space is part of a word's first token in byte-level vocabularies
-            texts = [f" {word}" if n else word for n, word in enumerate(example.parts.words)]
+            texts = [f" {word}" if n or self.task.prefix_space else word for n, word in enumerate(example.parts.words)]
         return [unicodedata.normalize("NFC", text) for text in texts]  # macOS may store é as e and an accent
 
     def _tokenise(self, texts: list[str]) -> list[_Text]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from data_utils.errors import InputError
-from data_utils.files import refuse_used, replacing_folder
+from data_utils.files import new_folder, refuse_used
 from data_utils.settings import Settings
 from mt_dnn.cli.flags import parse
 from mt_dnn.compat.paths import locate
@@ -85,7 +85,7 @@ def convert(argv: Sequence[str]) -> None:
 
     from mt_dnn.compat.pt import conversion
 
-    with replacing_folder(config.output_dir.resolve()) as folder:
+    with new_folder(config.output_dir) as folder:
         tasks = conversion.convert(path, folder, config.tokenizer, config.task_def, config.pooler_activation)
     heads = ", ".join(name for name, left_out in tasks.items() if not left_out)
     log.info("Wrote %s, with %s.", config.output_dir, f"the tasks {heads}" if heads else "the encoder and no task")

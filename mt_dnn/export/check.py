@@ -11,6 +11,7 @@ from transformers import AutoTokenizer
 from data_utils.errors import InputError
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Record
+from mt_dnn.export.packs import pack_inputs, random_pack
 from mt_dnn.export.part import Loaded, Part
 from mt_dnn.modeling.batching import unpadded
 
@@ -23,6 +24,8 @@ _TEXTS = ("In 2024, Zoë's CAFÉ re-opened: 時間 passes!", "It @ took @ two  d
 
 def random_batch(part: Part, lengths: list[int]) -> Record:
     """One record with a sequence of random tokens for each length, as far as the part's limit allows."""
+    if part.packs:
+        return random_pack(part, lengths)
     rng, tokenizer = np.random.default_rng(len(lengths)), part.model.tokenizer
     template, words = tokenizer.templates[2], np.setdiff1d(np.arange(tokenizer.vocab_size), tokenizer.special_ids)
     record: Record = {"token_id": [], "type_id": [], "events": []}
@@ -36,6 +39,8 @@ def random_batch(part: Part, lengths: list[int]) -> Record:
 
 
 def padded_inputs(part: Part, record: Record) -> dict[str, Tensor]:
+    if part.packs:
+        return pack_inputs(part, record)
     tokens, pad = unpadded([record], _CPU, events=None), part.model.encoder.hf.config.pad_token_id or 0
     inputs = {
         "input_ids": tokens.pad(tokens.token_id).masked_fill(~tokens.mask, pad),
@@ -53,6 +58,7 @@ def _own_outputs(part: Part, record: Record) -> Tensor:
         return outputs
     head = part.model.heads[part.task]
     logits: Tensor = part.model(part.task, head.collate([record], _CPU)) / head.metadata.temperature
+    logits = logits * head.metadata.target_scale + head.metadata.target_mean
     return logits[:, task_type(head.task).answers] if part.labels else logits
 
 

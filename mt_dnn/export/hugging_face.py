@@ -13,14 +13,6 @@ from mt_dnn.export.part import Loaded, Part
 from mt_dnn.modeling.checkpoint import WEIGHTS, write_tensors
 from mt_dnn.modeling.encoder import from_pretrained
 
-# By task type: the class that loads the folder, and its `problem_type`.
-_STOCK = {
-    None: ("AutoModel", None),
-    "Classification": ("AutoModelForSequenceClassification", "single_label_classification"),
-    "Regression": ("AutoModelForSequenceClassification", "regression"),
-    "Ranking": ("AutoModelForMultipleChoice", None),
-    "SequenceLabeling": ("AutoModelForTokenClassification", None),
-}
 # A stock head has tanh after its pooling layer, but for the classes with another and the families with a setting.
 _FIXED_ACTIVATIONS = {
     "ElectraForSequenceClassification": "gelu",
@@ -35,7 +27,7 @@ _ACTIVATION_SETTINGS = {
 
 
 def write_hugging_face(part: Part, folder: Path) -> Loaded:
-    name, problem_type = _STOCK[part.task_type]
+    name, problem_type = part.stock_model
     auto = getattr(transformers, name)
     stock = part.model.encoder.hf if part.task is None else _with_head(part, auto, problem_type)
     stock.config.architectures = [type(stock).__name__]
@@ -60,6 +52,8 @@ def _refusal(part: Part, cause: str) -> InputError:
 
 
 def _with_head(part: Part, auto: Any, problem_type: str | None) -> Any:
+    if part.packs:
+        raise _refusal(part, "it shares contexts, and a stock model lets a context see the rest of its row")
     if part.events:
         raise _refusal(part, "its head reads the marked events, and a stock head reads only the first token")
     encoder = part.model.encoder.hf
@@ -69,7 +63,7 @@ def _with_head(part: Part, auto: Any, problem_type: str | None) -> Any:
     config.problem_type = problem_type
     setting = _ACTIVATION_SETTINGS.get(config.model_type)
     if setting:
-        setattr(config, setting, "tanh" if part.activation == "tanh" else "linear")
+        setattr(config, setting, "linear" if part.activation == "none" else part.activation)
     try:
         stock = auto.from_config(config)
     except ValueError:

@@ -14,11 +14,14 @@ from data_utils.errors import InputError
 from data_utils.tasks.marks import EVENT_SIGNS
 from mt_dnn.console.logs import silenced
 from mt_dnn.export.check import padded_inputs, random_batch
+from mt_dnn.export.packs import AXES, Packed
 from mt_dnn.export.part import Loaded, Part
+from mt_dnn.modeling.encoder.pretrained_heads import ACTIVATIONS
 
 GRAPH = "model.onnx"
 ABOUT = "task.json"
 OPSET = 18
+FORMAT_VERSION = 1
 
 
 class _Padded(nn.Module):
@@ -27,10 +30,11 @@ class _Padded(nn.Module):
     def __init__(self, part: Part) -> None:
         super().__init__()
         self.encoder, self.pooler, self.output = part.model.encoder.hf, part.pooler, part.output
-        self.activation = nn.Tanh() if part.activation == "tanh" else nn.Identity()
+        self.activation = ACTIVATIONS[part.activation]
 
-    def forward(self, tokens: dict[str, Tensor], event_positions: Tensor | None = None) -> Tensor:
-        hidden: Tensor = self.encoder(**tokens)[0]
+    def forward(self, inputs: dict[str, Tensor]) -> Tensor:
+        event_positions = inputs.get("event_positions")
+        hidden: Tensor = self.encoder(**{name: x for name, x in inputs.items() if name != "event_positions"})[0]
         if self.pooler:
             read = hidden[:, 0]
             if event_positions is not None:
@@ -41,21 +45,17 @@ class _Padded(nn.Module):
 
 
 def _trace(part: Part, path: Path) -> None:
-    tokens = padded_inputs(part, random_batch(part, [11, 8, 10]))
-    names = list(tokens)
-    events = tokens.pop("event_positions", None)
+    inputs = padded_inputs(part, random_batch(part, [19, 8, 10] if part.packs else [11, 8, 10]))
+    rows = {name: {0: "batch"} if name == "event_positions" else {0: "batch", 1: "length"} for name in inputs}
     try:
         # The exporter's remarks are about its own insides. The check of the outputs says whether it worked.
         with silenced(), warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
             program = torch.onnx.export(
-                _Padded(part).eval(),
-                (tokens, events),
-                input_names=names,
+                (Packed(part) if part.packs else _Padded(part)).eval(),
+                (inputs,),
+                input_names=list(inputs),
                 output_names=["logits" if part.output else "last_hidden_state"],
-                dynamic_shapes=(
-                    {name: {0: "batch", 1: "length"} for name in tokens},
-                    None if events is None else {0: "batch"},
-                ),
+                dynamic_shapes=({name: AXES[name] for name in inputs} if part.packs else rows,),
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,
@@ -76,10 +76,12 @@ def write_onnx(part: Part, folder: Path) -> Loaded:
 
     _trace(part, folder / GRAPH)
     about = {
+        "format_version": FORMAT_VERSION,
         "task": part.task,
         "task_type": part.task_type,
         "labels": part.labels,
-        "event_signs": list(EVENT_SIGNS.values())[: part.events],
+        "event_signs": list(EVENT_SIGNS.values())[: 0 if part.packs else part.events],
+        "shared_context": part.packs is not None,
         "max_length": part.max_length,
     }
     (folder / ABOUT).write_text(json.dumps(about, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

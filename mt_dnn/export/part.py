@@ -9,11 +9,9 @@ from torch import Tensor, nn
 from data_utils.errors import InputError
 from data_utils.task_loading import pick_task
 from data_utils.tasks import task_type
-from mt_dnn.modeling.heads.classification import ClassificationHead
-from mt_dnn.modeling.heads.ranking import RankingHead
-from mt_dnn.modeling.heads.regression import RegressionHead
-from mt_dnn.modeling.heads.tagging import TaggingHead
+from mt_dnn.modeling.metadata import Activation
 from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.modeling.packs import PackedPooling
 
 Loaded = Callable[[Mapping[str, Tensor]], Tensor]  # an export: from padded inputs, by name, to its output
 
@@ -29,8 +27,10 @@ class Part:
     labels: list[str] = field(default_factory=list)
     events: int = 0
     pooler: nn.Linear | None = None  # reads the first token and the events; without it, each token has an output
-    activation: str = "tanh"  # follows the pooler
-    output: nn.Linear | None = None  # with the temperature folded in
+    activation: Activation = "tanh"  # follows the pooler
+    output: nn.Linear | None = None  # with the temperature and a regression's units folded in
+    stock_model: tuple[str, str | None] = ("AutoModel", None)
+    packs: PackedPooling | None = None  # set if the task shares contexts
 
     @property
     def title(self) -> str:
@@ -48,7 +48,7 @@ def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
     if task is None:
         return Part(model, model.tokenizer.max_length)
     head = model.heads[pick_task(task, model.heads, checkpoint)]
-    if not isinstance(head, ClassificationHead | RegressionHead | RankingHead | TaggingHead):
+    if head.stock_model is None:
         raise InputError(
             f"the task {task!r} has a {head.task.task_type} head, which cannot be exported. "
             "Leave out --task to export the encoder."
@@ -58,7 +58,8 @@ def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
     output = copy.deepcopy(head.output)
     output.out_features = len(columns)
     for weight in output.parameters():
-        weight.data = weight.data[columns] / temperature
+        weight.data = weight.data[columns] / temperature * head.metadata.target_scale
+    output.bias.data += head.metadata.target_mean
     return Part(
         model,
         min(model.metadata.max_seq_len, model.tokenizer.max_length),
@@ -66,7 +67,9 @@ def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
         head.task.task_type,
         kind.answer_names,
         head.task.events,
-        None if isinstance(head, TaggingHead) else head.pooler,
+        head.pooler,
         head.metadata.pooler_activation,
         output,
+        head.stock_model,
+        head.pooling if isinstance(head.pooling, PackedPooling) else None,
     )

@@ -11,15 +11,17 @@ from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import model_source
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks keys, whose defaults here say what it meant
 FILE = "mt_dnn.json"
+
+Activation = Literal["tanh", "relu", "gelu", "none"]
 
 
 class HeadMetadata(BaseModel):
     definition: TaskDef
     label_counts: list[int] = []  # in the training data
     temperature: float = Field(default=1.0, gt=0)  # divides the logits in prediction
-    pooler_activation: Literal["tanh", "none"] = "tanh"
+    pooler_activation: Activation = "tanh"
     target_mean: float = 0.0  # a regression head's output is the target less this mean, over this scale
     target_scale: float = Field(default=1.0, gt=0)
 
@@ -65,4 +67,5 @@ class ModelMetadata(BaseModel):
         return cls.read(Path(model_source(checkpoint)))
 
     def write(self, folder: Path) -> None:
-        (folder / FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        current = self.model_copy(update={"format_version": FORMAT_VERSION})
+        (folder / FILE).write_text(current.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -44,7 +44,7 @@ def read_settings(path: Path) -> YamlFile:
     faults = Faults()
     file = read_yaml(path, faults)
     faults.check()
-    check_version(path, file.data.pop("format_version", str(FORMAT_VERSION)), str(FORMAT_VERSION))
+    check_version(path, file.data.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     return file
 
 

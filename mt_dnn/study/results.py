@@ -89,9 +89,8 @@ class Results:
         """The runs by name, without their details."""
         runs: dict[str, Run] = {}
         for number, row in self._rows():
-            if (version := row.get("format_version", str(STEEPEST_ATTACK))) != str(FORMAT_VERSION):
-                check_version(self.path, version, str(STEEPEST_ATTACK))
-            elif "split" in row:
+            check_version(self.path, version := row.get("format_version", STEEPEST_ATTACK), STEEPEST_ATTACK)
+            if int(version) < STEEPEST_ATTACK and "split" in row:
                 row["split"] = row["split"].replace(":attack ", ":weak attack ")
             try:
                 row.setdefault("trained_on", row.get("task"))

@@ -17,6 +17,7 @@ from data_utils.tokens.records import RecordFile
 from data_utils.tokens.tokenizer import DEFAULT_MODEL, Tokenizer
 from data_utils.tokens.training_rows import TrainingRows
 from mt_dnn.config import TrainConfig
+from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.plugins import unknown_names
 from mt_dnn.training.sampler import Sampler
 
@@ -65,7 +66,7 @@ class TrainData:
         files += [split.file for split in self.held_out if split.role == "dev"]
         found: dict[str, object] = {f"the content of {file.path.name}": file.checksum()[:12] for file in files}
         for name, task in self.tasks.items():
-            found |= {f"{name}.{key}": value for key, value in task.stored().items()}
+            found |= {f"{name}.{key}": value for key, value in task.stored().items() if value or key != "prefix_space"}
         return found
 
 
@@ -91,6 +92,13 @@ def chosen_tasks(config: TrainConfig) -> tuple[dict[str, TaskDef], Datasets]:
     return with_shared_contexts(tasks) if config.shared_context else tasks, datasets
 
 
+def as_trained(tasks: Mapping[str, TaskDef], resumed: Path) -> dict[str, TaskDef]:
+    """Taggers that began without `prefix_space` go on without it, also if their rows are preprocessed again."""
+    began = {name: head.definition for name, head in ModelMetadata.read(resumed).tasks.items()}
+    plain = [name for name, task in began.items() if task.data_format == "Sequence" and not task.prefix_space]
+    return {name: x.model_copy(update={"prefix_space": False}) if name in plain else x for name, x in tasks.items()}
+
+
 def _checked(
     name: str, task: TaskDef, entry: TaskEntry | None, tokenizer: Tokenizer, folder: Path, faults: Faults
 ) -> TaskDef:
@@ -103,6 +111,8 @@ def _checked(
         return task
     if not task.labels and task.n_class in (None, len(entry.labels or [])):
         task = task.with_labels(entry.labels)
+    if entry.prefix_space and entry.spaces_as(task):
+        task = task.model_copy(update={"prefix_space": True})
     now = shaping(task)
     changed = [
         key

@@ -14,7 +14,7 @@ from mt_dnn.adversarial.methods import Method, described, idle_settings, resolve
 from mt_dnn.config import TrainConfig
 from mt_dnn.modeling import metadata
 from mt_dnn.modeling.checkpoint import load_model
-from mt_dnn.modeling.encoder import load_encoder
+from mt_dnn.modeling.encoder import load_encoder, pretrained_classifier
 from mt_dnn.modeling.heads import HEADS
 from mt_dnn.modeling.metadata import HeadMetadata, ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
@@ -94,7 +94,7 @@ def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
 
 
 def new_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
-    """The model at the start of a run. From a trained model, it takes the heads whose names and labels match."""
+    """The model at the start of a run. From a trained model, it takes the heads whose labels match."""
     heads = {
         name: HeadMetadata(
             definition=task if task.dropout_p is not None else task.model_copy(update={"dropout_p": config.dropout_p}),
@@ -108,9 +108,14 @@ def new_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
     trained = load_model(source, config.bert_dropout_p) if (Path(source) / metadata.FILE).is_file() else None
     encoder = trained.encoder if trained else load_encoder(source, config.bert_dropout_p)
     model = MultiTaskModel(encoder, data.tokenizer, ModelMetadata(max_seq_len=data.max_seq_len, tasks=heads))
+    stock = None if trained else pretrained_classifier(source)
     for name, head in model.heads.items():
         if trained is None:
             head.start_from(source)
+            if stock and (cause := head.take(stock)):
+                log.info("%s: a new head. The one in %s is dropped, as %s.", name, named, cause)
+            elif stock:
+                log.info("%s: continuing with the head in %s.", name, named)
         elif (old := trained.heads.get(name)) is None:
             log.info("%s: a new head.", name)
         elif not head.task.has_head_of(old.task):

@@ -21,7 +21,7 @@ from mt_dnn.run.folder import RunFolder, refuse_changes
 from mt_dnn.run.metrics_log import MetricsLog
 from mt_dnn.run.state import PROGRESS, RESULTS, Evaluation, Outcome, Progress, by_task
 from mt_dnn.runtime import Runtime, seeded, started
-from mt_dnn.training.data import TrainData, chosen_tasks, load_data
+from mt_dnn.training.data import TrainData, as_trained, chosen_tasks, load_data
 from mt_dnn.training.diagnostics import Diagnostics
 from mt_dnn.training.folds import cross_validate, keep_answers
 from mt_dnn.training.optim import learning_rate
@@ -60,6 +60,7 @@ def train(config: TrainConfig, start: str | None = None) -> TrainResult:
     with started(config) as runtime, ExitStack() as stack:
         with runtime.together():
             tasks, datasets = chosen_tasks(config)
+            tasks = as_trained(tasks, folder.resume_point) if folder.resume_point else tasks
             if runtime.is_main:
                 stack.enter_context(folder.locked())
                 folder.check()

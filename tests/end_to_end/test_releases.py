@@ -3,10 +3,11 @@
 import json
 import runpy
 import shutil
+from pathlib import Path
 
 import pytest
 
-from tests.support.helpers import ROOT, read_json
+from tests.support.helpers import ROOT, read_json, read_lines
 
 RELEASES = sorted(path.parent for path in (ROOT / "tests/release").glob("*/expected.json"))
 
@@ -28,3 +29,16 @@ def test_a_releases_files_open_resume_and_predict_the_same(release, tmp_path, mo
     assert expected["trained again"] == [] and len(expected["resumed"]["losses"]) > 6
     near = {place: pytest.approx(x, rel=1e-3, abs=1e-4) if isinstance(x, float) else x for place, x in leaves(expected)}
     assert dict(leaves(found)) == near
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_stopped_run_resumes_though_its_rows_are_preprocessed_again(release, run):
+    shutil.copytree(release, ".", dirs_exist_ok=True)
+    shutil.rmtree("data/tiny")
+    config = Path("stopped/config.yml")
+    config.write_text(config.read_text().replace("data_dir: /moved/data/tiny", "data_dir: null"))
+    paths = ["--task_def", "data/tasks.yml", "--root_dir", "data"]
+    config.write_text(config.read_text().replace("init_checkpoint: null", "init_checkpoint: /moved/tiny"))
+    run("train", "--resume", "--output_dir", "stopped", *paths, "--model", "tiny")
+    losses = [line["loss"] for line in read_lines("stopped/metrics.jsonl")]
+    assert losses == pytest.approx(read_json(release / "expected.json")["resumed"]["losses"], rel=1e-3)

@@ -212,7 +212,7 @@ def test_the_examples_in_the_docs(export, trained, onnxruntime):
     export(trained(), "--task", "lasts", out="tickets")
     export(trained(), "--task", "order", "--format", "onnx", out="order")
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(encoding="utf-8"), re.S):
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(encoding="utf-8"), re.S)[:2]:
         exec(example, names)
     marked = re.sub("# (.*) #", r"<e2>\1</e2>", re.sub("@ (.*) @", r"<e1>\1</e1>", names["text"]))
     assert_probabilities(names["logits"], names["labels"], probabilities(trained(), "order", [marked]))
@@ -244,10 +244,46 @@ def byte_level(tmp_path):
     return tmp_path / "bytes"
 
 
+def test_a_byte_level_tagger_takes_split_words(export, train, byte_level):
+    train("times", model=byte_level)
+    assert not export("run", "--task", "times").err
+    model, tokenizer = stock("TokenClassification")
+    tokens = tokenizer(WORDS, is_split_into_words=True, return_tensors="pt")
+    assert tokens["input_ids"].tolist() == [tokenizer(" ".join(WORDS))["input_ids"]]
+    logits = model(**tokens).logits[0, [tokens.word_ids().index(n) for n in range(len(WORDS))]]
+    assert_probabilities(logits, model.config.id2label.values(), probabilities("run", "times", [WORDS])[0])
+
+
 def test_a_byte_level_tagger_that_cannot_take_split_words_says_so(export, train, byte_level):
     train("times", model=byte_level)
+    metadata = ModelMetadata.read(Path("run/best"))
+    edit_heads(
+        Path("run/best"), definition=metadata.tasks["times"].definition.model_copy(update={"prefix_space": False})
+    )
     assert "is_split_into_words=True" in export("run", "--task", "times").err
     model, tokenizer = stock("TokenClassification")
     tokens = tokenizer(" ".join(WORDS), return_tensors="pt")
     logits = model(**tokens).logits[0, word_starts(tokens)]
     assert_probabilities(logits, model.config.id2label.values(), probabilities("run", "times", [WORDS])[0])
+
+
+@pytest.mark.parametrize(("task", "family"), [("agrees", "bert"), ("order", "roberta")])
+def test_onnx_reads_a_shared_context_once(export, train, tiny, onnxruntime, task, family):
+    train(task, "--shared_context", model=tiny(family, num_hidden_layers=1))
+    assert "it shares contexts" in export("run", "--task", task, fails=True).err
+    export("run", "--task", task, "--format", "onnx")
+    tokenizer, session = (
+        tokenizers.Tokenizer.from_file("out/tokenizer.json"),
+        onnxruntime.InferenceSession("out/model.onnx"),
+    )
+    if task == "agrees":
+        rows = [(TEXTS[0], candidate) for candidate in CANDIDATES]
+        code = re.findall(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.S)[-1]
+        known = {"np": np, "tokenizer": tokenizer, "session": session, "premise": TEXTS[0], "hypotheses": CANDIDATES}
+        exec(code, known)
+        logits = known["logits"]
+    else:
+        rows = ["the <e1>old</e1> dog <e2>blinked</e2>", "<e2>the</e2> old <e1>dog</e1> blinked"]
+        inputs = {"context_ids": tokenizer.encode(TEXTS[0]).ids, "event_positions": [[2, 4], [3, 1]]}
+        (logits,) = session.run(None, {name: np.array(value) for name, value in inputs.items()})
+    assert_probabilities(logits, read_json("out/task.json")["labels"], probabilities("run", task, rows))

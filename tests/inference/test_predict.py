@@ -151,7 +151,7 @@ def test_a_damaged_model_folder_is_named(run, trained, tmp_path):
         assert "error: " in error(lambda m, name=name: (m / name).unlink())
     kept = {key: value for key, value in weights(trained / "run/best").items() if key != "head:lasts.output.bias"}
     assert "lacks the weight head:lasts.output.bias" in error(lambda m: save_file(kept, m / "model.safetensors"))
-    assert "format version 2" in error(lambda m: (m / "mt_dnn.json").write_text('{"format_version": 2}'))
+    assert "format version 3" in error(lambda m: (m / "mt_dnn.json").write_text('{"format_version": 3}'))
 
 
 def test_faults_in_the_request_lose_nothing(run, trained, tmp_path):

@@ -1,11 +1,14 @@
 """Fine-tuning a run, distillation and masked language modelling."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 import torch
+import transformers
 
+from mt_dnn import Predictor
 from tests.support.helpers import TASKS, read_json, read_lines, weights, write_tasks
 
 
@@ -104,3 +107,35 @@ def test_soft_labels_cannot_bring_held_out_rows_into_training(train, run, tmp_pa
     assert "Distilling" in train("lasts", *student, out="student").out
     run("predict", "--checkpoint", "run", "--input", "data/lasts_train.tsv", "--soft_labels", path)
     assert "held out as dev" in train("lasts", *student, out="leaky", fails=True).err
+
+
+@pytest.mark.parametrize(
+    ("family", "kind", "task", "labels", "said"),
+    [
+        ("distilbert", "SequenceClassification", "lasts", ["NO", "YES"], None),
+        ("bert", "SequenceClassification", "agrees", ["LABEL_0", "LABEL_1"], None),
+        ("electra", "SequenceClassification", "amount", ["score"], None),
+        ("roberta", "TokenClassification", "times", ["I-TIME", "O", "B-TIME"], None),
+        ("roberta", "SequenceClassification", "lasts", ["LABEL_0", "LABEL_1"], "its labels are LABEL_0, LABEL_1"),
+        ("roberta", "SequenceClassification", "order", ["before", "after", "while"], "reads the first token alone"),
+        ("roberta", "SequenceClassification", "times", ["O", "B-TIME", "I-TIME"], "it is for Classification"),
+    ],
+)
+def test_a_fine_tuned_hugging_face_head_goes_on_or_is_said_to_be_dropped(train, tiny, family, kind, task, labels, said):
+    shutil.copytree(tiny(family), "stock")
+    auto = getattr(transformers, f"AutoModelFor{kind}")
+    stock = auto.from_pretrained("stock", id2label=dict(enumerate(labels))).requires_grad_(False)
+    stock.save_pretrained("stock")
+    out = train(task, "--learning_rate", 0, model="stock").out
+    assert (said or f"{task}: continuing with the head in stock") in out and ("is dropped" in out) == bool(said)
+    if not said:
+        row = ("the dog left", "good man")[: 1 + (task == "agrees")]
+        logits = stock(**transformers.AutoTokenizer.from_pretrained("stock")(*row, return_tensors="pt")).logits[0]
+        (answer,) = Predictor.load("run").predict(task, [row if task == "agrees" else row[0]])
+        if task == "amount":
+            assert answer.label == pytest.approx(logits.item(), abs=1e-5)
+        else:
+            found, shares = (answer.probabilities[0], logits[1]) if task == "times" else (answer.probabilities, logits)
+            names = [label.lower().removeprefix("label_") for label in labels]
+            expected = dict(zip(names, shares.softmax(-1).tolist(), strict=True))
+            assert {name.lower(): share for name, share in found.items()} == pytest.approx(expected, abs=1e-5)

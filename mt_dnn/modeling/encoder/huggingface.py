@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import MethodType
 from typing import Any
@@ -23,6 +23,11 @@ def _attention_in_fp32(attention: nn.Module, hidden: Tensor, *args: Any, **kwarg
     """DeBERTa v1 masks its scores with fp32's lowest number, which overflows if autocast has made them half."""
     with torch.autocast(hidden.device.type, enabled=False):
         return type(attention).forward(attention, hidden.float(), *args, **kwargs)
+
+
+def _compiled_in_training(layer: nn.Module) -> Callable[..., Any]:
+    plain, compiled = layer.forward, torch.compile(layer.forward, dynamic=True)
+    return lambda *args, **kwargs: (compiled if layer.training else plain)(*args, **kwargs)
 
 
 class HuggingFaceEncoder(Encoder):
@@ -56,8 +61,10 @@ class HuggingFaceEncoder(Encoder):
         enable({"use_reentrant": False})
 
     def compile_layers(self) -> None:
+        # A whole layer needs a graph for each kind of pass, of mask and of batch, which may pass torch's eight.
+        torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 32)
         for layer in self._hooks.layers:
-            layer.forward = torch.compile(layer.forward, dynamic=True)
+            layer.forward = _compiled_in_training(layer)
 
     def _padded(self, tokens: Tokens) -> Tensor:
         ids = tokens.pad(tokens.token_id).masked_fill(~tokens.mask, self.hf.config.pad_token_id or 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -11,10 +11,9 @@ from torch import Tensor, nn
 
 from data_utils.tokens.tokenizer import unavailable
 from mt_dnn.modeling.encoder.loading import from_pretrained, quiet
+from mt_dnn.modeling.metadata import Activation
 
-Activation = Literal["tanh", "relu", "gelu", "none"]
-
-_ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
+ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
     "relu": F.relu,
     "gelu": F.gelu,
@@ -96,7 +95,7 @@ def _with_layers(head: PretrainedHead, model: Any) -> PretrainedHead | None:
         hidden, expected = seen
         read = hidden if head.task_type == "SequenceLabeling" else hidden[:, 0]
         pooled = F.linear(read, *layers[0]) if len(layers) == 2 else read
-        errors = {name: float((function(pooled) - expected).abs().max()) for name, function in _ACTIVATIONS.items()}
+        errors = {name: float((function(pooled) - expected).abs().max()) for name, function in ACTIVATIONS.items()}
     except (AssertionError, ValueError, RuntimeError):  # it wants separators, or other inputs than ids
         return None
     activation = min(errors, key=errors.__getitem__)

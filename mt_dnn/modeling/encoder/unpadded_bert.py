@@ -22,6 +22,10 @@ def is_bert_shaped(config: Any) -> bool:
     return config.model_type in FAMILIES and absolute and not getattr(config, "is_decoder", False)
 
 
+def first_position(config: Any) -> int:
+    return config.pad_token_id + 1 if FAMILIES[config.model_type] else 0
+
+
 def _rate(module: nn.Dropout) -> float:
     return module.p if module.training else 0.0
 
@@ -67,7 +71,7 @@ class UnpaddedBert(Encoder):
 
     def __init__(self, hf: Any) -> None:
         super().__init__(hf)
-        self._first_position = hf.config.pad_token_id + 1 if FAMILIES[hf.config.model_type] else 0
+        self._first_position = first_position(hf.config)
         self._depth = 2 * len(hf.encoder.layer)
         self._checkpointing = False
         self._compiled: dict[Callable[..., Tensor], Callable[..., Tensor]] = {}

@@ -9,11 +9,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from data_utils.tables import fold
 from data_utils.tasks.base import IGNORED, Outputs, Record
 from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.batching import on_device
 from mt_dnn.modeling.encoder import Encoder
+from mt_dnn.modeling.encoder.pretrained_heads import ACTIVATIONS, PretrainedHead
 from mt_dnn.modeling.metadata import HeadMetadata
 from mt_dnn.modeling.packs import PackedPooling
 from mt_dnn.modeling.pooling import Batch, Pooling
@@ -35,7 +37,11 @@ class Head(nn.Module, ABC):
     has_prior: ClassVar[bool] = True  # whether PKG-ADV can draw a wrong label
     masks_tokens: ClassVar[bool] = False
 
+    stock_model: ClassVar[tuple[str, str | None] | None] = None  # the class that loads its export, and the problem_type
+
     pooling: Pooling
+    pooler: nn.Linear | None
+    output: nn.Linear
 
     def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
         super().__init__()
@@ -45,10 +51,46 @@ class Head(nn.Module, ABC):
     def start_from(self, source: str) -> None:
         """Take what the pretrained model has for a new head."""
 
+    def take(self, stock: PretrainedHead) -> str | None:
+        """Go on from a fine-tuned Hugging Face model's head, or say why that cannot be."""
+        task, order = self.task, {fold(label): n for n, label in enumerate(stock.labels)}
+        own = [fold(label) for label in task.label_names] if stock.labels else []
+        if own == [str(n) for n in range(len(own))] and list(order) == [f"label_{n}" for n in own]:
+            own = list(order)  # neither side has named its classes
+        if stock.task_type != task.task_type:
+            return f"it is for {stock.task_type}"
+        if stock.output is None:
+            return stock.refusal
+        if sorted(own) != sorted(order) or len(own) != len(stock.labels):
+            return f"its labels are {', '.join(stock.labels):.200}"
+        if task.events or task.shared_context:
+            return "it reads the first token alone"
+        if stock.pooler and self.pooler is None:
+            return "it has a pooling layer"
+        if self.pooler:
+            weight, bias = stock.pooler or (torch.eye(self.pooler.in_features), torch.zeros(self.pooler.in_features))
+            if weight.shape != self.pooler.weight.shape:
+                return "its pooling layer has another width"
+            self.pooler.load_state_dict({"weight": weight, "bias": bias})
+        rows = [order[label] for label in own] or [0]
+        self.output.load_state_dict({"weight": stock.output.weight[rows], "bias": stock.output.bias[rows]})
+        self.metadata.pooler_activation = stock.activation
+        self._standardise(0.0, 1.0)
+        return None
+
     def continue_from(self, old: "Head") -> None:
         """Take the weights of a head that was trained on a task with the same labels."""
         self.load_state_dict(old.state_dict())
         self.metadata.pooler_activation = old.metadata.pooler_activation
+        self._standardise(old.metadata.target_mean, old.metadata.target_scale)
+
+    @torch.no_grad()
+    def _standardise(self, mean: float, scale: float) -> None:
+        """Keep the answers of an output layer that was trained on targets of another mean and scale."""
+        now = self.metadata
+        if (mean, scale) != (now.target_mean, now.target_scale):
+            self.output.weight.mul_(scale / now.target_scale)
+            self.output.bias.mul_(scale / now.target_scale).add_((mean - now.target_mean) / now.target_scale)
 
     def prepare(self, records: list[Record], rng: np.random.Generator, masked_share: float) -> list[Record]:
         """An update's records as they are trained on."""
@@ -91,6 +133,8 @@ class Head(nn.Module, ABC):
 class RowHead(Head):
     """Answers for a whole row or candidate, through a pooling layer."""
 
+    pooler: nn.Linear
+
     def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer, outputs: int = 1) -> None:
         super().__init__(metadata, encoder, tokenizer)
         if self.task.shared_context:
@@ -104,9 +148,7 @@ class RowHead(Head):
 
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
         pooled = self.pooler(self.pooling(hidden, batch))
-        outputs: Tensor = self.output(
-            self.dropout(pooled.tanh() if self.metadata.pooler_activation == "tanh" else pooled)
-        )
+        outputs: Tensor = self.output(self.dropout(ACTIVATIONS[self.metadata.pooler_activation](pooled)))
         return outputs
 
 
@@ -144,7 +186,7 @@ class TokenHead(Head):
 
     def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
         super().__init__(metadata, encoder, tokenizer)
-        self.pooling = Pooling(None)
+        self.pooling, self.pooler = Pooling(None), None
 
     @staticmethod
     def _tags(records: Sequence[Record]) -> NDArray[np.int64]:

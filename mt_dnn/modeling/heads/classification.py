@@ -12,6 +12,7 @@ from mt_dnn.modeling.targets import Target
 
 class ClassificationHead(RowHead):
     calibrated = True
+    stock_model = ("AutoModelForSequenceClassification", "single_label_classification")
 
     def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
         classes = len(metadata.definition.label_names)

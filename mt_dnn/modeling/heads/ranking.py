@@ -19,6 +19,7 @@ class RankingHead(RowHead):
     """Scores each candidate alone. A row's scores are then the logits of one softmax."""
 
     calibrated = True
+    stock_model = ("AutoModelForMultipleChoice", None)
 
     @staticmethod
     def _present(records: Sequence[Record]) -> NDArray[np.bool_]:

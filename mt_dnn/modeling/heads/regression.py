@@ -1,10 +1,9 @@
 """The head for regression. It learns standardised targets, whatever their units, and answers in those units."""
 
 import numpy as np
-import torch
 
 from data_utils.tasks.base import Outputs
-from mt_dnn.modeling.heads.base import Head, RowHead
+from mt_dnn.modeling.heads.base import RowHead
 from mt_dnn.modeling.pooling import Batch
 from mt_dnn.modeling.targets import Target, Values
 
@@ -12,15 +11,7 @@ from mt_dnn.modeling.targets import Target, Values
 class RegressionHead(RowHead):
     categorical = False
     has_prior = False
-
-    def continue_from(self, old: Head) -> None:
-        """It starts with the old head's answers, though its targets may have another mean and scale."""
-        super().continue_from(old)
-        then, now = old.metadata, self.metadata
-        with torch.no_grad():
-            self.output.weight.mul_(then.target_scale / now.target_scale)
-            self.output.bias.mul_(then.target_scale / now.target_scale)
-            self.output.bias.add_((then.target_mean - now.target_mean) / now.target_scale)
+    stock_model = ("AutoModelForSequenceClassification", "regression")
 
     def target(self, batch: Batch, units: int, distil: bool) -> Target:
         mean, scale = self.metadata.target_mean, self.metadata.target_scale

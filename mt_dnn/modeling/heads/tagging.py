@@ -14,6 +14,8 @@ from mt_dnn.modeling.targets import Target
 
 
 class TaggingHead(TokenHead):
+    stock_model = ("AutoModelForTokenClassification", None)
+
     def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
         super().__init__(metadata, encoder, tokenizer)
         self.output = new_linear(encoder.width, len(self.task.label_names))

@@ -84,7 +84,7 @@ def read_plan(config: SweepConfig) -> Plan:
     if not path.is_file():
         raise InputError(f"the recipe {path} is not a file. Check the path; docs/experiments.md has the format.")
     file = read_yaml(path, faults)
-    check_version(path, file.data.pop("format_version", str(FORMAT_VERSION)), str(FORMAT_VERSION))
+    check_version(path, file.data.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     try:
         recipe = Recipe.model_validate({key: value for key, value in file.data.items() if value is not None})
     except ValidationError as error:
