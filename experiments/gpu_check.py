@@ -1,5 +1,6 @@
 """`make gpu-check`: whether training works on this device, and how fast. It needs no network and no data."""
 
+import copy
 import json
 import sys
 import tempfile
@@ -28,9 +29,10 @@ from mt_dnn.config import TrainConfig
 from mt_dnn.console.logs import silenced
 from mt_dnn.hardware import Hardware
 from mt_dnn.modeling.checkpoint import load_model
+from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime, seeded
 from mt_dnn.study.sweep.workers import process_context
-from mt_dnn.training.data import chosen_tasks, load_data
+from mt_dnn.training.data import TrainData, chosen_tasks, load_data
 from mt_dnn.training.setup import new_model
 from mt_dnn.training.step import TrainStep
 
@@ -38,7 +40,7 @@ TASK = "duration"  # of the demo. With its two classes, PKG-ADV draws nothing at
 TOLERANCES = {"fp32": 1e-3, "bf16": 0.1, "fp16": 0.05}  # of the loss and of the gradient, as shares of the CPU's
 RESUMING_TOLERANCES = {"cpu": 0.0, "cuda": 0.05}  # a GPU adds in no fixed order
 SMALL_TESTS = "not compile and (bf16 and pkg_adv or replayed)"
-SMALL_BENCH = {"layers": 3, "width": 64, "rounds": 1, "batch_size": 2, "rows": "short"}
+SMALL_BENCH = {"layers": 3, "width": 64, "rounds": 1, "batch_size": 1, "rows": "short"}
 
 
 class CheckConfig(Settings):
@@ -69,11 +71,11 @@ def _tests(device: str, scratch: Path) -> dict[str, Any]:
     return {"ok": process.exitcode == 0 and not others, "passed": len(cases) - len(others), "others": others}
 
 
-def _update(config: TrainConfig, hardware: Hardware) -> tuple[float, torch.Tensor]:
+def _update(
+    start: MultiTaskModel, data: TrainData, config: TrainConfig, hardware: Hardware
+) -> tuple[float, torch.Tensor]:
     """The loss and the gradient of one update. Plain SGD at a rate of 1 leaves the gradient in the weights."""
-    data, runtime = load_data(config, *chosen_tasks(config)), Runtime.alone(hardware)
-    with seeded(0, torch.device("cpu")):
-        model = new_model(data, config)
+    model, runtime = copy.deepcopy(start), Runtime.alone(hardware)
     before = torch.nn.utils.parameters_to_vector(model.parameters()).detach()
     step = TrainStep(model, {TASK: resolve(config)}, config, runtime, token_ids=data.token_ids())
     step.scaler = torch.amp.GradScaler(runtime.device.type, 256, enabled=step.scaler.is_enabled())  # so as not to skip
@@ -84,13 +86,17 @@ def _update(config: TrainConfig, hardware: Hardware) -> tuple[float, torch.Tenso
 def _comparisons(device: Literal["cuda", "cpu"], base: dict[str, Any]) -> Iterator[dict[str, Any]]:
     plain = {"optimizer": "sgd", "weight_decay": 0, "global_grad_clipping": 0, "bert_dropout_p": 0, "adv_noise_var": 0}
     for shared in (False, True):
+        common = base | plain | {"shared_context": shared, "dropout_p": 0, "batch_size": 16 if device == "cuda" else 4}
+        config = TrainConfig.model_validate(common)
+        data = load_data(config, *chosen_tasks(config))
+        with seeded(0, torch.device("cpu")):
+            update = partial(_update, new_model(data, config), data)
         for method in NAMES["adv_method"]:
             size = 1e-6 if method == "random" else None  # each device draws other noise
-            own = {"adv_method": method, "adv_epsilon": size, "shared_context": shared, "dropout_p": 0}
-            config = TrainConfig.model_validate(base | plain | own)
-            loss, gradient = _update(config, Hardware(device="cpu"))
+            config = TrainConfig.model_validate(common | {"adv_method": method, "adv_epsilon": size})
+            loss, gradient = update(config, Hardware(device="cpu"))
             for precision in TOLERANCES if device == "cuda" else ["bf16"]:
-                found = _update(config, Hardware.model_validate({"device": device, "precision": precision}))
+                found = update(config, Hardware.model_validate({"device": device, "precision": precision}))
                 errors = abs(found[0] / loss - 1), float((found[1] - gradient).norm() / gradient.norm())
                 ok = all(error <= TOLERANCES[precision] for error in errors)
                 figures = {"loss": float(f"{errors[0]:.2g}"), "gradient": float(f"{errors[1]:.2g}")}
@@ -105,7 +111,7 @@ def _train(config: TrainConfig, threads: int) -> None:
 
 def _resuming(device: str, base: dict[str, Any], scratch: Path) -> dict[str, Any]:
     """How far a killed and resumed run ends from an unbroken one, as a share of how far that moved after the kill."""
-    own = {"device": device, "adv_method": "ml_alice", "epochs": 1, "learning_rate": 1e-3, "save_per_updates": 4}
+    own = {"device": device, "adv_method": "fast_alice", "epochs": 1, "learning_rate": 1e-3, "save_per_updates": 8}
     whole, killed = (TrainConfig.model_validate(base | own | {"output_dir": scratch / x}) for x in ("whole", "killed"))
     process = process_context().Process(target=_train, args=(killed, torch.get_num_threads()))
     process.start()

@@ -57,8 +57,8 @@ def _own_outputs(part: Part, record: Record) -> Tensor:
         outputs: Tensor = part.model.encoder(unpadded([record], _CPU, events=None))
         return outputs
     head = part.model.heads[part.task]
-    logits: Tensor = part.model(part.task, head.collate([record], _CPU)) / head.metadata.temperature
-    logits = logits * head.metadata.target_scale + head.metadata.target_mean
+    logits: Tensor = part.model(part.task, head.collate([record], _CPU))
+    logits = (logits * head.metadata.target_scale + head.metadata.target_mean) / head.metadata.temperature
     return logits[:, task_type(head.task).answers] if part.labels else logits
 
 

@@ -52,10 +52,10 @@ def _trace(part: Part, path: Path) -> None:
         with silenced(), warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
             program = torch.onnx.export(
                 (Packed(part) if part.packs else _Padded(part)).eval(),
-                (inputs,),
+                kwargs={"inputs": inputs},
                 input_names=list(inputs),
                 output_names=["logits" if part.output else "last_hidden_state"],
-                dynamic_shapes=({name: AXES[name] for name in inputs} if part.packs else rows,),
+                dynamic_shapes={"inputs": {name: AXES[name] for name in inputs} if part.packs else rows},
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,

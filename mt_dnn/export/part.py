@@ -59,7 +59,7 @@ def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
     output.out_features = len(columns)
     for weight in output.parameters():
         weight.data = weight.data[columns] / temperature * head.metadata.target_scale
-    output.bias.data += head.metadata.target_mean
+    output.bias.data += head.metadata.target_mean / temperature
     return Part(
         model,
         min(model.metadata.max_seq_len, model.tokenizer.max_length),

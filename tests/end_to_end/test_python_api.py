@@ -1,7 +1,6 @@
 """The names in `mt_dnn.__all__`, as `docs/python-api.md` promises them."""
 
 import re
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,8 @@ import transformers
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 import mt_dnn
-from data_utils.settings import MethodName
 from mt_dnn import AdversarialTeacher, InputError, Predictor, TrainConfig, train
+from mt_dnn.adversarial.methods import NAMES
 from tests.support.helpers import BERT_SHAPED, ROOT, STOCK, python, tiny_config, write_tasks
 
 MORE_TASKS = """
@@ -242,7 +241,7 @@ def test_alice_equals_a_plain_transcription(problem, layer, site, module, highes
 
 
 @pytest.mark.parametrize("problem", PROBLEMS)
-@pytest.mark.parametrize("method", get_args(MethodName))
+@pytest.mark.parametrize("method", NAMES["adv_method"])
 def test_without_a_perturbation_each_method_is_the_stock_loss(problem, method):
     model, batch = stock_problem(problem)
     expected = model(**batch).loss
@@ -316,7 +315,7 @@ def test_the_last_backward_pass_runs_outside_autocast(method):
 @pytest.mark.filterwarnings("ignore:.*gradient_checkpointing_enable")
 @pytest.mark.parametrize(
     ("family", "method", "layer", "site"),
-    [("bert", method, 1, "attention") for method in get_args(MethodName)[1:]]
+    [("bert", method, 1, "attention") for method in NAMES["adv_method"][1:]]
     + [(family, "alice", 3, "attention") for family in BERT_SHAPED]
     + [(family, "alice", layer, "hidden") for family in ["roberta", *STOCK[1:]] for layer in (1, 3)],
 )

@@ -42,7 +42,7 @@ def test_every_task_type_goes_through_every_command(run, tiny, tmp_path, monkeyp
             assert "nothing to predict" in run("predict", *model, "--input", "data/words.txt", fails=True).err
             assert "cannot be exported" in run("export", *model, "--output_dir", name, fails=True).err
             continue
-        run("predict", *model, "--input", rows, "--score", "s.json", "--output", "p.csv")
+        run("predict", *model, "--input", rows, "--with_label", "--score", "s.json", "--output", "p.csv")
         assert read_json("s.json") == read_json(f"run/{name}_dev_scores_epoch_0.json") and len(read_csv("p.csv")) == 4
         run("score", "--task_def", yml, "--task", name, "--gold", rows, "--predictions", "p.csv", "--score", "m.json")
         scored = read_json("m.json")["metrics"]

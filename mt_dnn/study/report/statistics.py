@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
@@ -21,9 +21,13 @@ def resampled_scores(seeds: Sequence[Answers], metric: str) -> Array:
     """
     rng, groups = np.random.default_rng(0), len(seeds[0].group_sizes)
     scores = np.empty((RESAMPLES, len(seeds)))
+    places = replace(seeds[0], gold=np.arange(len(seeds[0].gold)), positive=None)  # the seeds answer the same rows
     for row in scores:
-        drawn = rng.integers(groups, size=groups)
-        row[:] = [METRICS[metric].compute(answers.of_groups(drawn)) for answers in seeds]  # None becomes NaN
+        drawn = places.of_groups(rng.integers(groups, size=groups))
+        for n, own in enumerate(seeds):
+            gold, guess = own.gold[drawn.gold], own.guess[drawn.gold]
+            positive = None if own.positive is None else own.positive[drawn.gold]
+            row[n] = METRICS[metric].compute(replace(drawn, gold=gold, guess=guess, positive=positive))  # None is NaN
     means: Array = scores.mean(1)
     return means
 
