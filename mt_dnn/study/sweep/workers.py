@@ -16,6 +16,7 @@ import torch
 
 from data_utils.errors import InputError
 from mt_dnn.console.signals import Stopped, stop_requests, stop_when_closed
+from mt_dnn.run.state import FOLDS
 from mt_dnn.runtime import keep_freed_memory
 from mt_dnn.study.sweep.job import Workplace, work
 from mt_dnn.study.sweep.plan import Plan
@@ -118,7 +119,7 @@ class Sweep:
             self.free.append(slot)
             run = None if process.exitcode else self.place.results.read().get(job.name)
             if run:
-                firsts = {(x.task, x.split): x for x in reversed(run.scores) if x.split in ("dev", "test")}
+                firsts = {(x.task, x.split): x for x in reversed(run.scores) if x.split in (FOLDS, "dev", "test")}
                 scores = ", ".join(f"{x.task} {x.split} {x.metric} {x.value:.2f}" for x in reversed(firsts.values()))
                 log.info("Finished %s: %s; %.0f s of training", job.name, scores, run.seconds)
             else:
