@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import pickle
 import runpy
 import traceback
@@ -38,7 +39,7 @@ def register_metric(
     """Make `name` a metric for `metric_meta` and `--metric`.
 
     `function(gold, predicted)` gets two arrays with a class id, a number or a candidate's position for each row, or a
-    tag's id for each word. The number that it returns is shown as it is.
+    tag's id for each word. The number that it returns is shown as it is, and NaN means that there is none.
 
     Example:
         >>> import mt_dnn
@@ -46,10 +47,10 @@ def register_metric(
     """
     call = _guarded(METRICS, name, function)
 
-    def compute(answers: Answers) -> float:
+    def compute(answers: Answers) -> float | None:
         value = call(answers.gold.copy(), answers.guess.copy())
         try:
-            return float(value)
+            return float(value) if math.isfinite(value) else None
         except (TypeError, ValueError):
             raise InputError(f"the metric {name!r} returned {value!r:.60}. It should return one number.") from None
 

@@ -33,6 +33,10 @@ class Part:
     packs: PackedPooling | None = None  # set if the task shares contexts
 
     @property
+    def per_token(self) -> bool:
+        return self.task is not None and self.pooler is None
+
+    @property
     def title(self) -> str:
         return "the encoder" if self.task is None else f"the task {self.task!r}"
 

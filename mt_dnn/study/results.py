@@ -69,8 +69,11 @@ class Run(BaseModel):
 
     def add(self, task: str, split: str, scores: Scores) -> None:
         self.scores = [score for score in self.scores if (score.task, score.split) != (task, split)]
-        for metric, (baseline, _) in scores.baselines.items():
-            figures = {"value": f"{scores.metrics[metric]:.8g}", "baseline": f"{baseline:.8g}", "rows": scores.rows}
+        for metric, value in scores.metrics.items():
+            if isinstance(value, str):
+                continue
+            figures: dict[str, object] = {"value": f"{value:.8g}", "rows": scores.rows}
+            figures["baseline"] = f"{scores.baselines[metric][0]:.8g}" if metric in scores.baselines else None
             figures["folds_error"] = f"{scores.errors[metric]:.4g}" if metric in scores.errors else None
             self.scores.append(Score.model_validate({"task": task, "split": split, "metric": metric} | figures))
 

@@ -56,8 +56,8 @@ def read_run(folder: Path) -> Run:
     for found in [*outcome.folds, *outcome.evaluations]:
         task, split, scores = found.task, found.split, found.scores
         held_out = split == FOLDS or split_role(split) == "dev"
-        if scores.baselines and held_out and first_dev.setdefault(task, split) == split:
-            value = float(scores.metrics[next(iter(scores.baselines))])
+        value = next((x for x in scores.metrics.values() if isinstance(x, float)), None)
+        if value is not None and held_out and first_dev.setdefault(task, split) == split:
             details.dev_scores.setdefault(task, []).append((found.step, float(f"{value:.6g}")))
         if found.epoch == config.epochs - 1 if split == FOLDS else found.step == outcome.best_step:
             run.add(task, split, scores)

@@ -43,9 +43,12 @@ def _records(rows: TrainingRows) -> Iterator[Record]:
 def assigned(name: str, rows: TrainingRows, count: int) -> NDArray[np.int64]:
     """Each row's fold. Groups stay whole. Without groups, so do rows with one input, and each class is shared out."""
     keys, strata, kind = array("Q"), array("q"), rows.files[0].kind
-    for record in _records(rows):
-        group = record.get("group")
-        keys.append(text_hash(str(record["token_id"] if group is None else group)))
+    first_rows: dict[int, int] = {}  # of each input. Its hash would make the folds depend on the tokenizer
+    for n, record in enumerate(_records(rows)):
+        if (group := record.get("group")) is None:
+            keys.append(first_rows.setdefault(text_hash(str((record["token_id"], record.get("markers")))), n))
+        else:
+            keys.append(text_hash(str(group)))
         classes = kind.classes(kind.gold(record)) if group is None and not kind.per_token else ()
         strata.append(classes[0] if classes else -1)
     if (units := len(set(keys))) < count:
@@ -71,11 +74,16 @@ def _fold_data(data: TrainData, folds: dict[str, NDArray[np.int64]], number: int
 
 def _mean(folds: Sequence[Evaluation]) -> Evaluation:
     scores = Scores(sum(fold.scores.rows for fold in folds))
-    for metric, (_, guess) in folds[0].scores.baselines.items():
-        if all(metric in fold.scores.baselines for fold in folds):
-            values = [float(fold.scores.metrics[metric]) for fold in folds]
-            scores.metrics[metric], scores.errors[metric] = fmean(values), stdev(values) / len(values) ** 0.5
-            scores.baselines[metric] = fmean(fold.scores.baselines[metric][0] for fold in folds), guess
+    for metric in dict.fromkeys(metric for fold in folds for metric in fold.scores.metrics):
+        values = [value for fold in folds if isinstance(value := fold.scores.metrics.get(metric), float)]
+        if 0 < len(values) < len(folds):
+            log.warning("%s: %s is defined on only %d of the folds. Lower --folds.", folds[0].task, metric, len(values))
+        if values:
+            scores.metrics[metric] = fmean(values)
+        if len(values) > 1:
+            scores.errors[metric] = stdev(values) / len(values) ** 0.5
+        if constants := [fold.scores.baselines[metric] for fold in folds if metric in fold.scores.baselines]:
+            scores.baselines[metric] = fmean(value for value, _ in constants), constants[0][1]
     step = round(fmean(fold.step for fold in folds))
     return Evaluation(epoch=folds[0].epoch, step=step, task=folds[0].task, split=FOLDS, scores=scores)
 
@@ -90,6 +98,8 @@ def cross_validate(
         if not folds:
             raise InputError("--folds has nothing to score, as no task has labels. Leave it out.")
         if runtime.is_main:
+            if config.resume and (folder.path / RESULTS).is_file():  # before anything is cleared
+                refuse_changes(Outcome.read(folder.path).identity, data.identity(), folder.path)
             folder.begin()
     outcomes = []
     for number in range(count):
@@ -133,5 +143,6 @@ def keep_answers(folder: RunFolder, tasks: Sequence[str]) -> None:
     """Store every row's answer from the fold that left it out."""
     for task in tasks:
         paths = [answers_file(folder.fold(number), task, "dev") for number in range(folder.config.folds or 0)]
-        parts = [read_versioned(path, StoredAnswers, answers.FORMAT_VERSION, "Train again.") for path in paths]
-        write_text(answers_file(folder.path, task, FOLDS), StoredAnswers.joined(parts).model_dump_json())
+        if all(path.is_file() for path in paths):  # a fold without a score keeps none
+            parts = [read_versioned(path, StoredAnswers, answers.FORMAT_VERSION, "Train again.") for path in paths]
+            write_text(answers_file(folder.path, task, FOLDS), StoredAnswers.joined(parts).model_dump_json())

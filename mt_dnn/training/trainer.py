@@ -180,7 +180,7 @@ class Trainer:
             if self.config.score_test == "each":
                 self._validate("test", progress.epoch, progress.step, mid_epoch)
         score = None if self.config.refit else merit(self.data.tasks, found)
-        if score is None or progress.best_score is None or score > progress.best_score:
+        if progress.best_score is None or (score is not None and score > progress.best_score):
             progress.best_score, progress.best_epoch, progress.best_step = score, progress.epoch, progress.step
         self._clock = time.perf_counter()
 
@@ -201,7 +201,7 @@ class Trainer:
 
     def _save(self) -> None:
         """last/ comes first, so best/ is never ahead of it. If best/ is left behind, resuming writes it from last/."""
-        self._describe_model()
+        self._describe_model(scored=not self.config.weight_average)
         with self.runtime.together():
             if self.metrics_log:
                 progress = self.progress
@@ -217,7 +217,7 @@ class Trainer:
         progress = self.progress
         if progress.best_step != progress.step or progress.step == self._stored_step:
             return
-        self._describe_model()
+        self._describe_model(scored=True)
         with self.train_step.optimizer.averaged():
             found = self._evaluations_at(progress.step)
             self.validator.answer_again(self.model, found)
@@ -237,8 +237,10 @@ class Trainer:
     def _evaluations_at(self, step: int) -> list[Evaluation]:
         return list({(x.task, x.split): x for x in self.progress.evaluations if x.step == step}.values())
 
-    def _describe_model(self) -> None:
-        known = {"step": self.progress.step, "scores": by_task(self._evaluations_at(self.progress.step))}
+    def _describe_model(self, *, scored: bool) -> None:
+        """`scored` is false for weights other than those that were evaluated."""
+        step = self.progress.step
+        known = {"step": step, "scores": by_task(self._evaluations_at(step) if scored else ())}
         self.model.metadata.origin = self.origin.model_copy(update=known)
 
     def _stop_if_asked(self, signals: list[int], *, saved: bool) -> None:

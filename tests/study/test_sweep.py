@@ -17,9 +17,11 @@ from experiments.run import RECIPES
 from mt_dnn import TrainConfig
 from mt_dnn.adversarial.methods import NAMES, idle_settings, resolve
 from mt_dnn.adversarial.rules import RULES
+from mt_dnn.study.results import Results
 from mt_dnn.study.settings import SweepConfig
 from mt_dnn.study.sweep.defaults import changed_defaults
 from mt_dnn.study.sweep.recipe import read_plan
+from mt_dnn.study.sweep.schedule import ready_jobs
 from mt_dnn.study.sweep.workers import slots
 from tests.support.helpers import ROOT, read_csv, read_json, write_bundled_tasks, write_tasks
 
@@ -217,6 +219,12 @@ def test_settings_are_picked_on_folds_and_the_pick_is_refitted(recipe, run):
     assert {path.parent.name for path in Path("runs").rglob("best")} == {row["run"] for row in runs("test")}
     assert Path("runs/sweeps/grid", best["run"], "train.log").read_text().count("Fold 1 of 2") == 1
     assert "lasts, folds (64 rows)" in run("report", "runs/sweeps").out
+
+    Path(grid).write_text(Path(grid).read_text().replace("seeds: [1, 2]", "seeds: [2]"))  # it was only refitted
+    jobs = ready_jobs(read_plan(SweepConfig(recipe=grid)), Results(Path("runs/sweeps")))
+    assert [(job.seed, job.exam) for job in jobs] == [(2, None)] * 2
+    run("sweep", grid)
+    assert [row["seed"] for row in runs("folds")].count("2") == 2 and runs("test", seed="2", picked="True")
 
 
 def test_a_changed_default_changes_a_runs_name_unless_the_recipe_sets_it(recipe, monkeypatch):

@@ -87,6 +87,9 @@ def test_folds_keep_groups_whole_and_give_the_mean_with_its_error(train, run, tm
     assert f"{np.mean(scores):.2f} ± {np.std(scores, ddof=1) / 3**0.5:.2f}" in out
     assert len(read_json("run/lasts_folds_answers.json")["gold"]) == 31
     assert not list(tmp_path.glob("run/**/*.safetensors")) and not list(tmp_path.glob("run/**/*test*"))
+    with Path("data/lasts_train.tsv").open("a") as file:
+        file.write("new\tyes\tthe dog built\n")
+    assert "cannot resume" in run("train", "--resume", "--refit", "--output_dir", "run", fails=True).err
     assert "keeps no model" in run("info", "run").out
     assert "has only 11 group(s)" in train("lasts", "--folds", 12, out="many", fails=True).err
 
@@ -117,3 +120,10 @@ def test_stopped_folds_go_on_and_refit_can_follow(train, run, monkeypatch):
     assert_same(weights("run/best"), weights("whole/best"), tolerance=0)
     train("order", "--overwrite")
     assert not list(Path("run").glob("*fold*"))
+
+
+def test_folds_depend_neither_on_the_tokenizer_nor_on_sharing(train, tiny):
+    write_tasks(Path("data"), ["order"], repeating=True)
+    train("order", "--folds", 2, "--epochs", 2, "--batch_size", 16)
+    train("order", "--folds", 2, "--epochs", 2, "--batch_size", 16, "--shared_context", model=tiny("bert"), out="other")
+    assert left_out("run", 0, "order")["uids"] == left_out("other", 0, "order")["uids"]

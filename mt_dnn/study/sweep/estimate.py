@@ -94,11 +94,11 @@ def _pace(job: Job, root_dir: Path) -> _Pace:
     return _Pace({name: sizes[name] for name in data.train}, sizes[":dev"], sizes[":test"])
 
 
-def _seconds(job: Job, pace: _Pace, *, trains: bool) -> float:
-    config, exam = job.candidate.config(), job.exam
+def _seconds(job: Job, pace: _Pace, *, searched: bool, trains: bool) -> float:
+    config, exam = job.config(), job.exam
     methods = task_methods(job.candidate.tasks, config)
     epoch = pace.dev + sum(pace.train[name] * passes(methods[name]) for name in methods)
-    if config.folds:
+    if config.folds and not searched:
         epoch = epoch * (config.folds - 1 + config.refit) + sum(pace.train.values())
     seconds = trains * config.epochs * epoch
     return seconds + (pace.test if exam and exam.test else 0)
@@ -112,19 +112,26 @@ def dry_run(plan: Plan, place: Workplace, workers: int) -> None:
         if pick(cell, runs, ()) is None:  # the first candidate stands in for the pick
             first = cell.candidates[0]
             listed += [
-                (Job(first, x, plan.exam), f"{first.trained_on}-{first.method}-PICK-seed{x}") for x in cell.seeds
+                (
+                    Job(first, x, plan.exam, x in (cell.search_seeds or cell.seeds)),
+                    f"{first.trained_on}-{first.method}-PICK-seed{x}",
+                )
+                for x in cell.seeds
             ]
     paces: dict[tuple[object, ...], _Pace] = {}
     rows, total = [("run", "time", "settings")], 0.0
     searched = {job.name for job, _ in listed if job.exam is None}
     for job, name in listed:
-        trains = job.name not in trained and not (job.exam and job.name in searched)
         estimate, config = "", job.candidate.config()
+        follows = bool(job.exam) and (job.name in searched or job.name in runs)  # its search
+        reuses = job.exam and job.name in searched and not config.refit
+        only_folds = follows and config.folds and not config.refit
+        trains = job.name not in trained and not (reuses or only_folds)
         key = (job.candidate.trained_on, *(getattr(config, setting) for setting in PACE_SETTINGS))
         if not plan.missing.count:
             with silenced():
                 paces[key] = paces.get(key) or _pace(job, place.root_dir)
-                seconds = _seconds(job, paces[key], trains=trains)
+                seconds = _seconds(job, paces[key], searched=follows, trains=trains)
             total, estimate = total + seconds, str(timedelta(seconds=round(seconds)))
         settings = " ".join(f"{k}={v}" for k, v in job.candidate.settings.items()) if name == job.name else "as picked"
         rows.append((name, estimate, settings if trains else "scoring only"))

@@ -20,6 +20,7 @@ from mt_dnn.config import TrainConfig
 from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.plugins import Registered
+from mt_dnn.run.folder import CONFIG, saved_config
 from mt_dnn.run.state import RESULTS, Outcome
 from mt_dnn.runtime import started
 from mt_dnn.study.results import Results, Run
@@ -51,10 +52,22 @@ def configured(job: Job, root_dir: Path, folder: Path) -> TrainConfig:
         for name, task in job.candidate.tasks.items()
     }
     write_text(folder / "tasks.yml", yaml.safe_dump(tasks, sort_keys=False, allow_unicode=True))
-    own = {"task_def": folder / "tasks.yml", "root_dir": root_dir, "output_dir": folder, "seed": job.seed}
-    config = job.candidate.config(score_test="never", **own)
-    if config.folds and config.refit:  # a search needs only the folds, and a pick's further seeds only the model
-        return config.model_copy(update={"refit": bool(job.exam), "folds": config.folds if job.needs_folds else None})
+    return job.config(score_test="never", task_def=folder / "tasks.yml", root_dir=root_dir, output_dir=folder)
+
+
+def _train(job: Job, config: TrainConfig) -> TrainConfig:
+    """Train what the job needs and its folder lacks. Return the settings of the run that is then there."""
+    folder, lacks_folds = config.output_dir, False
+    if (folder / CONFIG).is_file():  # it may have begun in another part of the sweep, as a search or as a pick
+        began = saved_config(folder)
+        lacks_folds = bool(config.folds and not began.folds)
+        if not lacks_folds:
+            config = config.model_copy(update={"folds": began.folds, "refit": config.refit or began.refit})
+    finished = (folder / RESULTS).is_file()
+    lacks_model = job.exam and (config.refit or not config.folds) and not (folder / "best").is_dir()
+    if not finished or lacks_model or lacks_folds:
+        again = lacks_folds or (finished and (folder / "metrics.jsonl").is_file())  # its model has been deleted
+        train(config.model_copy(update={"overwrite" if again else "resume": True}))
     return config
 
 
@@ -62,14 +75,12 @@ def work(job: Job, place: Workplace) -> None:
     place.plugins.restore()
     candidate, folder = job.candidate, place.output_dir / job.name
     config = configured(job, place.root_dir, folder)
-    finished, earlier = (folder / RESULTS).is_file(), place.results.read().get(job.name)
+    earlier = place.results.read().get(job.name)
     if earlier:
         earlier.details = place.results.details(job.name)
     kept_before = bool(earlier and earlier.details.exam) and (folder / "best").is_dir()
+    config = _train(job, config)
     has_model = config.refit or not config.folds
-    if not finished or (job.exam and has_model and not (folder / "best").is_dir()):
-        again = finished and (folder / "metrics.jsonl").is_file()  # its model has been deleted
-        train(config.model_copy(update={"overwrite" if again else "resume": True}))
     shutil.rmtree(folder / "last", ignore_errors=True)
     own = {"run": job.name, "recipe": candidate.recipe, "method": candidate.method, "settings": candidate.settings}
     run = read_run(folder).model_copy(update=own | {"encoder": candidate.encoder, "picked": job.exam is not None})

@@ -3,7 +3,10 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
+from mt_dnn.config import TrainConfig
+from mt_dnn.run.state import FOLDS
 from mt_dnn.study.results import Details, Results, Run
 from mt_dnn.study.settings import Exam
 from mt_dnn.study.sweep.plan import Candidate, Cell, Plan
@@ -16,16 +19,29 @@ class Job:
     exam: Exam | None  # None while the candidate is only searched
     needs_folds: bool = True  # false for a further seed of a pick, which the folds no longer decide
 
+    def config(self, **more: Any) -> TrainConfig:
+        config = self.candidate.config(seed=self.seed, **more)
+        if config.folds and config.refit:  # a search needs only the folds, and a pick's further seeds only the model
+            folds = config.folds if self.needs_folds else None
+            return config.model_copy(update={"refit": self.exam is not None, "folds": folds})
+        return config
+
     @property
     def name(self) -> str:
         return self.candidate.run_name(self.seed)
+
+
+def _searched(candidate: Candidate, seed: int, runs: Mapping[str, Run]) -> Run | None:
+    """The run, if it has what a pick is made on. A seed that was only refitted lacks its folds."""
+    run = runs.get(candidate.run_name(seed))
+    return None if run and candidate.settings.get("folds") and all(x.split != FOLDS for x in run.scores) else run
 
 
 def ranked(cell: Cell, runs: Mapping[str, Run]) -> list[Candidate]:
     """The candidates whose search is done, the best on dev first. Ties go to the recipe's order."""
     merits = {}
     for candidate in cell.candidates:
-        own = [runs.get(candidate.run_name(seed)) for seed in cell.search_seeds]
+        own = [_searched(candidate, seed, runs) for seed in cell.search_seeds]
         if all(own):
             merits[candidate.key] = fmean([run.merit or 0 for run in own if run] or [0])
     return sorted((x for x in cell.candidates if x.key in merits), key=lambda x: -merits[x.key])
@@ -33,7 +49,7 @@ def ranked(cell: Cell, runs: Mapping[str, Run]) -> list[Candidate]:
 
 def searches(cell: Cell, runs: Mapping[str, Run]) -> list[Job]:
     jobs = (Job(candidate, seed, None) for seed in cell.search_seeds for candidate in cell.candidates)
-    return [job for job in jobs if job.name not in runs]
+    return [job for job in jobs if not _searched(job.candidate, job.seed, runs)]
 
 
 def pick(cell: Cell, runs: Mapping[str, Run], failed: Collection[str]) -> Candidate | None:
