@@ -47,5 +47,5 @@ def test_every_task_type_goes_through_every_command(run, tiny, tmp_path, monkeyp
         run("score", "--task_def", yml, "--task", name, "--gold", rows, "--predictions", "p.csv", "--score", "m.json")
         scored = read_json("m.json")["metrics"]
         assert scored and scored == pytest.approx({x: read_json("s.json")["metrics"][x] for x in scored})
-        form = "onnx" if task.events else "hf"
-        assert "outputs within" in run("export", *model, "--output_dir", name, "--format", form).out
+        exported = run("export", *model, "--output_dir", name, fails=bool(task.events))
+        assert ("Use --format onnx" if task.events else "outputs within") in exported.text
