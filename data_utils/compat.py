@@ -41,6 +41,13 @@ def metric_spellings(metrics: str | list[Any]) -> list[Any]:
     return [names.get(str(name).lower(), name) for name in listed]
 
 
+def idle_metrics(settings: dict[str, Any]) -> list[str]:
+    """Metrics that upstream's files list for hidden tokens, or over a ranking task's single candidates."""
+    idle = {"MaskLM": ("ACC",), "Ranking": ("F1", "MCC", "AUC")}.get(str(settings.get("task_type")), ())
+    metrics = settings.get("metric_meta")
+    return [metric for metric in metrics if metric in idle] if isinstance(metrics, list) else []
+
+
 def modernised(given: dict[str, Any]) -> tuple[dict[str, Any], list[tuple[KeyPath, str]]]:
     """A task's settings in our spelling, and the faults in the keys that only upstream has."""
     settings = {key: value for key, value in given.items() if key not in _WITHOUT_EFFECT}

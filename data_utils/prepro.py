@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from data_utils.corpora import CORPORA
 from data_utils.errors import Faults, InputError, located
 from data_utils.files import replacing, sha256
 from data_utils.rows.examples import ExampleFile, infer_labels
@@ -39,11 +40,11 @@ def sources(name: str, task: TaskDef, root_dir: Path, faults: Faults) -> dict[st
         if path.is_file():
             found[split] = path
         elif split in needed:
-            remedy = (
-                "Correct `files` in the task; its paths start at the YAML file's folder."
-                if split in task.files
-                else f"Check --root_dir, or set `files` in the task. `mt-dnn corpus {name}` writes a bundled benchmark."
-            )
+            remedy = "Check --root_dir, or set `files` in the task."
+            if split in task.files:
+                remedy = "Correct `files` in the task; its paths start at the YAML file's folder."
+            elif name in CORPORA:
+                remedy += f" `mt-dnn corpus {name}` writes the bundled benchmark."
             faults.add(path, None, f"no such file, and task {name!r} needs it as its {split} split. {remedy}")
     return dict(sorted(found.items(), key=lambda item: ("train", "dev", "test").index(split_role(item[0]))))
 
@@ -52,11 +53,13 @@ def with_inferred_labels(name: str, task: TaskDef, path: Path, *more: Path) -> T
     """The task with its labels, read from labelled files if the definition has none."""
     if task.labels or not TASK_TYPES[task.task_type].named_labels:
         return task
-    spellings = (ExampleFile(x, task, Faults(), need_labels=True).label_spellings() for x in (path, *more))
+    faults = Faults()
+    spellings = (ExampleFile(x, task, faults, need_labels=True).label_spellings() for x in (path, *more))
     labels = infer_labels(sum(spellings, Counter[str]()), task.n_class)
     if not labels:  # reading the examples will say what is wrong with the file
         return task
     if len(labels) == 1 or len(labels) > max(MOST_INFERRED_LABELS, task.n_class or 0):
+        faults.check()  # the rows that they cost may hold the other labels
         cause = (
             f"its label column has {len(labels):,} different value(s). Check `columns`, or list `labels` in the task."
         )
@@ -138,6 +141,7 @@ class _Job:
     def is_current(self, entry: TaskEntry | None) -> bool:
         return (
             entry is not None
+            and entry.reader == manifest.READER
             and entry.spaces_as(self.task)
             and (entry.tokenizer, entry.max_seq_len, entry.definition)
             == (self.tokenizer.fingerprint, self.limit, self.definition)
@@ -174,7 +178,8 @@ class _Job:
     def _new_stats(self, split: str) -> SplitStats:
         task = self.task
         could_share = split == "train" and task.can_share_context and not task.shared_context
-        return SplitStats(task_type(task), Sharing(task, Contexts(task, self.tokenizer)) if could_share else None)
+        sharing = Sharing(task, Contexts(task, self.tokenizer)) if could_share else None
+        return SplitStats(task_type(task), self.tokenizer, sharing)
 
     def _write_file(self, split: str, path: Path, outputs: ExitStack, faults: Faults) -> dict[str, SplitStats]:
         examples = ExampleFile(path, self.task, faults, need_labels=split_role(split) != "test")
@@ -216,4 +221,5 @@ class _Job:
             definition=self.definition,
             splits=entries,
             prefix_space=self.task.prefix_space,
+            reader=manifest.READER,
         )

@@ -1,8 +1,19 @@
-"""The adversarial settings. They are flags of `train.py`, and a task definition may override each."""
+"""The base of all settings, and the adversarial ones: flags of `train.py` that a task definition may override."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        b"\0\0\0\0".decode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"cannot be {name!r:.80}. Name an encoding, such as utf-8, cp1252, cp1250 or gbk.") from None
+    return name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
 
 class Settings(BaseModel):

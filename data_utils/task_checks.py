@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from data_utils import compat
-from data_utils.errors import one_of
+from data_utils.errors import located, one_of
 from data_utils.metrics.functions import METRICS, metrics_of
 from data_utils.rows.zero_shot import template_faults
 from data_utils.tasks import TASK_TYPES
@@ -22,6 +22,10 @@ _NAME_RULE = "may hold only letters, digits, - and _, as it becomes a file name.
 
 def checked_task(name: str, given: dict[str, Any], file: YamlFile) -> tuple[TaskDef | None, list[tuple[KeyPath, str]]]:
     settings, found = compat.modernised({key: value for key, value in given.items() if value is not None})
+    if idle := compat.idle_metrics(settings):
+        cause = f"{name}.metric_meta has {', '.join(idle)}, which a {settings['task_type']} task does not get here."
+        log.warning("%s", located(file.path, file.line(name, "metric_meta"), cause))
+        settings["metric_meta"] = [metric for metric in settings["metric_meta"] if metric not in idle] or None
     if not NAME.fullmatch(name):
         found.append(((), f"is a task name, which {_NAME_RULE}"))
     for key in [key for key in settings if key not in TaskDef.model_fields]:
@@ -33,6 +37,7 @@ def checked_task(name: str, given: dict[str, Any], file: YamlFile) -> tuple[Task
                 "%s, line %s: %s.%s is not a known key and has no effect.", file.path, file.line(name, key), name, key
             )
     if (kind := settings.get("task_type")) is not None and str(kind) not in TASK_TYPES:
+        found += [] if "data_format" in settings else [(("data_format",), "is missing. Add it.")]
         return None, [*found, (("task_type",), f"cannot be {kind!r:.80}. {one_of(str(kind), TASK_TYPES)}")]
     try:
         task = TaskDef.model_validate(settings)
@@ -55,7 +60,8 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
     for metric in task.metric_meta or []:
         if metric not in (known := metrics_of(task.task_type)):
             hint = "" if metric in METRICS else " If a plug-in defines it, pass --plugin FILE."
-            yield ("metric_meta",), f"has {metric!r}, not a metric of {task.task_type}. {one_of(metric, known)}{hint}"
+            remedy = one_of(metric, known) + hint if known else "It has none, so remove the key."
+            yield ("metric_meta",), f"has {metric!r}, not a metric of {task.task_type}. {remedy}"
         elif lacking := METRICS[metric].lacks(task):
             yield ("metric_meta",), f"has {metric}, which {lacking}"
     for key in ("split_names", "optional_splits", "files"):

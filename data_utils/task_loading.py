@@ -1,6 +1,7 @@
 """Finding and reading task definition files."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -27,23 +28,31 @@ def comma_list(text: str | None) -> list[str]:
 def load_tasks(spec: str, wanted: Collection[str] = (), more: Check | None = None) -> dict[str, TaskDef]:
     """Read a comma list of paths and bundled names.
 
-    A task of a kind that we lack is skipped with a warning, and is an error if `wanted` names it. `more` checks
-    what only training needs, on the wanted tasks or else on all.
+    If `wanted` names some tasks, a fault in any other is a warning, and that task is left out. So is a task of a kind
+    that we lack, unless it is named. `more` checks what only training needs.
     """
-    faults = Faults()
+    faults, unused = Faults(), defaultdict[str, Faults](Faults)
     tasks: dict[str, TaskDef] = {}
+
+    def faults_of(name: str) -> Faults:
+        return unused[name] if wanted and not _is_named(name, wanted) else faults
+
     for entry in [spec] if Path(spec).is_file() else comma_list(spec):
         path = Path(entry) if Path(entry).is_file() else bundled().get(entry)
         if path is None:
             faults.note(f"--task_def {entry} is neither a file nor a bundled name. {one_of(entry, bundled())}")
             continue
-        file = read_yaml(path, faults)
-        for name, task in _tasks_in(file, wanted, faults):
+        file = read_yaml(path, faults, faults_of)
+        for name, task in _tasks_in(file, wanted, faults, faults_of):
             if name in tasks:
-                faults.add(path, file.line(name), f"task {name!r} is defined twice. Rename one of them.")
+                faults_of(name).add(path, file.line(name), f"task {name!r} is defined twice. Rename one of them.")
             tasks[name] = task
-            for key, message in more(task) if more and (not wanted or _is_named(name, wanted)) else ():
+            for key, message in more(task) if more and faults_of(name) is faults else ():
                 faults.add(path, file.line(name, key), f"{name}.{key} {message}")
+    for name, own in unused.items():
+        for message in own.messages:
+            log.warning("skipping task %r, which is not used here: %s", name, message)
+            tasks.pop(name, None)
     faults.check()
     if not tasks:
         raise InputError(f"--task_def {spec!r} defines no task that can be used. See docs/task-definitions.md.")
@@ -86,7 +95,9 @@ def _is_named(task: str, datasets: Collection[str]) -> bool:
     return any(dataset == task or dataset.startswith(f"{task}_") for dataset in datasets)
 
 
-def _tasks_in(file: YamlFile, wanted: Collection[str], faults: Faults) -> Iterator[tuple[str, TaskDef]]:
+def _tasks_in(
+    file: YamlFile, wanted: Collection[str], faults: Faults, faults_of: Callable[[str], Faults]
+) -> Iterator[tuple[str, TaskDef]]:
     version = file.data.pop("format_version", str(FORMAT_VERSION))
     if version != str(FORMAT_VERSION):
         cause = f"format_version {version} is not known to this release, which reads {FORMAT_VERSION}. Upgrade mt-dnn."
@@ -95,7 +106,7 @@ def _tasks_in(file: YamlFile, wanted: Collection[str], faults: Faults) -> Iterat
     for name, given in file.data.items():
         if not isinstance(given, dict):
             cause = f"{name!r} should be a task's name, with the task's settings indented below it."
-            faults.add(file.path, file.line(name), cause)
+            faults_of(name).add(file.path, file.line(name), cause)
             continue
         if lacking := compat.unsupported(given):
             if _is_named(name, wanted):
@@ -105,7 +116,7 @@ def _tasks_in(file: YamlFile, wanted: Collection[str], faults: Faults) -> Iterat
             continue
         task, found = checked_task(name, given, file)
         for keys, message in found:
-            faults.add(file.path, file.line(name, *keys), f"{'.'.join(map(str, (name, *keys)))} {message}")
+            faults_of(name).add(file.path, file.line(name, *keys), f"{'.'.join(map(str, (name, *keys)))} {message}")
         if task:
             files = {split: str(file.path.parent / Path(path).expanduser()) for split, path in task.files.items()}
             yield name, task.model_copy(update={"files": files})

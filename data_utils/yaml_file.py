@@ -4,7 +4,8 @@ Scalars stay text and the schema converts them, because PyYAML alone reads `yes`
 `1e-5` as text, and keeps the last of two equal keys without a word.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,9 @@ MAX_VALUES = 200_000  # with aliases expanded
 
 KeyPath = tuple[str | int, ...]
 
+_PATH_KEY = re.compile(r"(^|/)(files/[^/]+|\w+_(dir|logdir|def|file)|\w*checkpoint|model|input|output|gold)$")
+_BACKSLASH = "Within double quotes, a backslash starts an escape. Write a Windows path in single quotes, or with /."
+
 
 @dataclass
 class YamlFile:
@@ -34,8 +38,8 @@ class YamlFile:
 
 
 class _Converter:
-    def __init__(self, path: Path, faults: Faults) -> None:
-        self.path, self.faults = path, faults
+    def __init__(self, path: Path, faults_under: Callable[[KeyPath], Faults]) -> None:
+        self.path, self.faults_under = path, faults_under
         self.lines: dict[KeyPath, int] = {}
         self.values = 0
 
@@ -50,34 +54,40 @@ class _Converter:
             return [self.convert(item, (*keys, n), depth + 1) for n, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, keys, depth + 1)
+        escaped = isinstance(node, yaml.ScalarNode) and node.style == '"' and not node.value.isprintable()
+        if escaped and _PATH_KEY.search("/".join(map(str, keys))):
+            cause = f"the path reads as {node.value!r:.80}, with a control character in it. {_BACKSLASH}"
+            self.faults_under(keys).add(self.path, node.start_mark.line + 1, cause)
         in_list = bool(keys) and isinstance(keys[-1], int)  # where `null` is a label like any other
         return None if node.tag.endswith(":null") and not in_list else node.value
 
     def _mapping(self, node: yaml.MappingNode, keys: KeyPath, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
+        faults = self.faults_under(keys)
         for key, value in node.value:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
-                self.faults.add(self.path, line, "a key must be a name. Put quotes around text that holds { or [.")
+                faults.add(self.path, line, "a key must be a name. Put quotes around text that holds { or [.")
             elif key.tag.endswith(":merge"):
                 for part in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     inherited = self.convert(part, keys, depth)
                     if isinstance(inherited, dict):
                         merged = inherited | merged
                     else:
-                        self.faults.add(self.path, line, "`<<` merges a mapping. Give it the alias of one.")
+                        faults.add(self.path, line, "`<<` merges a mapping. Give it the alias of one.")
             elif key.value in own:
-                first = self.lines[(*keys, key.value)]
-                self.faults.add(self.path, line, f"{key.value!r} is already set on line {first}. Remove one of them.")
+                if self.convert(value, (*keys, key.value), depth) != own[key.value]:
+                    first = self.lines[(*keys, key.value)]
+                    faults.add(self.path, line, f"{key.value!r} is already set on line {first}. Remove one of them.")
             else:
                 self.lines[(*keys, key.value)] = line
                 own[key.value] = self.convert(value, (*keys, key.value), depth)
         return merged | own
 
 
-def read_yaml(path: Path, faults: Faults) -> YamlFile:
-    """Read a file that holds one mapping."""
+def read_yaml(path: Path, faults: Faults, faults_of: Callable[[str], Faults] | None = None) -> YamlFile:
+    """Read a file that holds one mapping. `faults_of` may name another collector for those below a top-level key."""
     text = read_text(path, MAX_BYTES)
     try:
         depth = 0
@@ -89,12 +99,14 @@ def read_yaml(path: Path, faults: Faults) -> YamlFile:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         remedy = "Indent with spaces, not tabs." if "'\\t'" in str(error) else "Check the indentation and brackets."
+        if "escape" in str(error.problem):
+            remedy = _BACKSLASH
         raise InputError(located(path, line, f"not valid YAML ({error.problem}). {remedy}")) from None
     except yaml.YAMLError:
         raise InputError(located(path, None, "not valid YAML (it holds control characters). Remove them.")) from None
     if not isinstance(root, yaml.MappingNode):
         raise InputError(located(path, None, "holds no settings. Write them as `name: value` lines."))
-    converter = _Converter(path, faults)
+    converter = _Converter(path, lambda keys: faults_of(str(keys[0])) if keys and faults_of else faults)
     return YamlFile(path, converter.convert(root, (), 0), converter.lines)
 
 

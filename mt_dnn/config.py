@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from data_utils.settings import AdversarialSettings, Settings
+from data_utils.settings import AdversarialSettings, Encoding, Settings
 from data_utils.task_loading import comma_list
 from data_utils.tokens.tokenizer import DEFAULT_MODEL
 from mt_dnn.adversarial.methods import name_fault
@@ -27,6 +27,8 @@ class PreproConfig(Settings):
     """Task definitions: a YAML file or a bundled name, or a comma list of them."""
     root_dir: Path = Path("data")
     """Holds {task}_{split}.tsv. The JSON lines go to a folder in it that is named after the model."""
+    encoding: Encoding | None = None
+    """The encoding of the tasks' text files, such as cp1250. Unset: the task's own, or else it is detected."""
     model: str = DEFAULT_MODEL
     """The encoder whose tokenizer is used: a hub name or a folder."""
     max_seq_len: int = Field(default=512, ge=4)
@@ -42,6 +44,8 @@ class _Run(Settings):
     """The folder that prepro_std.py wrote. Unset, the tasks are preprocessed now, and cached under --root_dir."""
     root_dir: Path = Path("data")
     """Without --data_dir: where {task}_{split}.tsv and the cache are."""
+    encoding: Encoding | None = None
+    """Without --data_dir: the encoding of the text files, such as cp1250. Unset: the task's, or it is detected."""
     init_checkpoint: str | None = None
     """The starting point: a hub name, a model or run folder, or an upstream .pt file. Unset: the model that
     tokenised the data, or FacebookAI/roberta-base. --model means the same."""
@@ -171,6 +175,8 @@ class _Prediction(Settings):
     """A run folder (its best model), a model folder or an upstream .pt file. A comma list is an ensemble."""
     input: Path
     """The rows: a canonical TSV, a table with a header, or preprocessed JSON lines. Labels are optional."""
+    encoding: Encoding | None = None
+    """The encoding of --input, such as cp1250. Unset: the one in --task_def, or else it is detected."""
     task: str | None = None
     """The task's name. It may be left out if the model has one task."""
     head: str | None = None

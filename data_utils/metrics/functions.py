@@ -10,6 +10,7 @@ import numpy as np
 from data_utils.metrics import entities
 from data_utils.metrics.answers import Answers, Array
 from data_utils.registry import Registry
+from data_utils.tables import printable
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
 
@@ -72,7 +73,8 @@ def _correlation(name: str, answers: Answers) -> float:
 
 def _report(answers: Answers) -> str:
     """Precision, recall and F1 by class, then the confusion matrix with gold in rows."""
-    ids = list(range(len(names := answers.task.label_names)))
+    names = [printable(name, one_line=True) for name in answers.task.label_names]
+    ids = list(range(len(names)))
     matrix = _sklearn("confusion_matrix", answers.gold, answers.guess, labels=ids)
     scores = _sklearn("precision_recall_fscore_support", answers.gold, answers.guess, labels=ids, zero_division=0)
     rows = [["gold", "precision", "recall", "F1", "count", "predicted:", *names]]

@@ -15,6 +15,7 @@ from data_utils.rows.layouts import Parts, open_layout
 from data_utils.tables import fold
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Label, TaskType
+from data_utils.tasks.cell_parsing import whole
 from data_utils.tasks.definition import TaskDef
 from data_utils.tasks.marks import declared, unmark
 
@@ -98,8 +99,7 @@ class ExampleFile:
             log.info("%s: every label is %r, so the file is read as unlabelled.", self.path, label_texts.pop()[:40])
         if not uids and self.faults.count == faults_before:
             self.faults.add(self.path, None, "there are no rows in it. Add some, or check the path.")
-        for text in kind.decimals.doubts():
-            cause = f"{text!r} could have decimals or thousands. Write numbers like 1234 or 1.234 throughout."
+        for text, cause in kind.decimals.doubts(self.layout.delimiter) if kind.continuous else ():
             self.faults.add(self.path, next(self._lines_where(lambda p, t=text: p.label == t), None), cause)  # type: ignore[misc]
         self._report_repeats(uids)
 
@@ -129,7 +129,7 @@ class ExampleFile:
     def label_spellings(self) -> Counter[str]:
         kind = task_type(self.task)
         counts: Counter[str] = Counter()
-        for _, _, parts in self._rows(Faults()):
+        for _, _, parts in self._rows(self.faults):
             try:
                 counts.update(kind.label_words(parts.label) if parts.label else ())
             except InputError:
@@ -146,6 +146,11 @@ def labelled_examples(path: Path, task: TaskDef) -> list[Example]:
 
 def infer_labels(spellings: Mapping[str, int], n_class: int | None) -> list[str]:
     """Sorted labels, each in its most frequent spelling. With `n_class`, whole numbers are class ids."""
+    if len({whole(name) for name in spellings}) < len(spellings):  # 1 beside 1.0
+        merged: Counter[str] = Counter()
+        for name, count in spellings.items():
+            merged[whole(name)] += count
+        spellings = merged
     by_folded = {fold(name): name for name in sorted(spellings, key=lambda name: (spellings[name], name))}
     if all(name.isdecimal() and len(name) < 10 for name in by_folded):
         return [str(n) for n in range(n_class)] if n_class else sorted(by_folded, key=int)

@@ -1,13 +1,15 @@
 """Which cell of a row is which: upstream's fixed order, or columns found by name."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
 from data_utils.errors import Faults, InputError, located
 from data_utils.tables import Line, fold, has_header, read_canonical, read_table, text_lines
-from data_utils.tasks.cell_parsing import text_list
+from data_utils.tasks.cell_parsing import no_error, text_list, whole
 from data_utils.tasks.definition import Columns, TaskDef
 
 _CANONICAL = {
@@ -18,6 +20,9 @@ _CANONICAL = {
     "MLM": ["uid", "label", "premise"],
 }
 _TEXT_NAMES = ("premise", "text", "sentence", "words")  # tried in turn where the task names no column
+_ID_NAME = re.compile(r"|#|index|idx|[gu]{0,2}id|[a-z]+[ _]id")  # how a header's first cell may read
+_COULD_BE_NAME = re.compile(r"(\S{1,30} ?){0,3}+(?<![.!?])")
+_ROWS_JUDGED = 200
 
 
 @dataclass(slots=True)
@@ -38,6 +43,7 @@ class Parts:
 
 class Layout(Protocol):
     header: list[str]
+    delimiter: str
 
     def lines(self) -> Iterator[Line]: ...
 
@@ -53,22 +59,49 @@ def _checked_candidates(parts: Parts) -> Parts:
     return parts
 
 
+def _with_candidates(parts: Parts, ids: str, hypotheses: str) -> Parts:
+    parts.candidate_ids = [name.strip() for name in ids.split(",")]
+    parts.hypotheses = [text.strip() for text in hypotheses.split("\t")]
+    return _checked_candidates(parts)
+
+
 class Canonical:
     """Upstream's TSV. Where labels are not needed, the whole label column may be left out."""
 
-    def __init__(self, path: Path, task: TaskDef, faults: Faults, *, need_labels: bool) -> None:
-        self.path, self.faults, self.format = path, faults, task.data_format
+    delimiter = "\t"
+
+    def __init__(self, path: Path, task: TaskDef, *, need_labels: bool) -> None:
+        self.path, self.task, self.format = path, task, task.data_format
         self.header = _CANONICAL[task.data_format]
         self.multiple = "hypotheses" in self.header
-        first = next(self._trimmed(), Line(0, [""])).cells
+        self._top = [[cell.strip() for cell in line.cells] for line in islice(self._trimmed(), _ROWS_JUDGED)]
+        first = self._top[0]
         self.label_left_out = not need_labels and len(first) == self._width(first) - 1
         self.fits = self.label_left_out or len(first) == self._width(first)
+
+    def is_other_table(self, known: set[str]) -> bool:
+        """Whether texts stand where the uids belong, or the first row is a header. `known` are names of columns."""
+        (uid, *first), *below = rows = [[fold(cell) for cell in row] for row in self._top]
+        if 2 * sum(row[0].count(" ") > max(1, row[-1].count(" ")) for row in rows) > len(rows):
+            return True
+        if not first and len(rows[-1]) > 1:  # a title
+            return False
+        numbered, *others = (any(map(str.isdecimal, row[0])) for row in rows)
+        labels = {*map(fold, self.task.label_names), *(row[1] for row in below if len(row) > 1)} - {"label"}
+        holds_data = any(cell[:1].isdecimal() or cell[:1] == "[" for cell in [uid, *first]) or labels & {*first[:1]}
+        if _ID_NAME.fullmatch(uid) and ((uid and all(others)) or not holds_data):
+            return True
+        if holds_data or not all(map(_COULD_BE_NAME.fullmatch, [uid, *first])):
+            return False
+        above_numbers = all(others) and not numbered
+        above_texts = " " not in uid and 2 * sum(" " in row[0] for row in below) > len(below)
+        return bool(known & {uid, *first} or (below and (above_numbers or above_texts)))
 
     def _width(self, cells: list[str]) -> int:
         return 5 + cells[1].count(",") if self.multiple and len(cells) > 1 else len(self.header)
 
     def _trimmed(self) -> Iterator[Line]:
-        for line in read_canonical(self.path, self.faults).lines:
+        for line in read_canonical(self.path, self.task.encoding):
             while len(line.cells) > 1 and not line.cells[-1].strip():
                 line.cells.pop()
             yield line
@@ -91,11 +124,10 @@ class Canonical:
         cells = [cell.strip() for cell in cells]
         if not cells[0]:
             raise InputError("the uid is empty. Give the row one.")
+        if cells[1] not in (self.task.labels or ()):
+            no_error(cells[1])
         if self.multiple:
-            ids, hypotheses = (
-                [x.strip() for x in cell.split(sign)] for cell, sign in ((cells[1], ","), (cells[4], "\t"))
-            )
-            return _checked_candidates(Parts(cells[0], cells[2], cells[3], hypotheses, ids))
+            return _with_candidates(Parts(cells[0], cells[2], cells[3]), cells[1], cells[4])
         if self.format == "Sequence":
             return Parts(cells[0], cells[1], words=text_list(cells[2]))
         return Parts(cells[0], cells[1], cells[2], cells[3:])
@@ -104,8 +136,10 @@ class Canonical:
 class Named:
     """Columns found by the names in a header."""
 
+    delimiter = ""
+
     def __init__(self, header: list[str], task: TaskDef) -> None:
-        self.header, self.format = header, task.data_format
+        self.header, self.task, self.format = header, task, task.data_format
         columns = task.columns or Columns()
         folded: list[str | None] = [fold(name) for name in header]
 
@@ -121,6 +155,7 @@ class Named:
         self.uid = place(columns.uid or "uid")
         self.group = place(columns.group)
         self.softlabel = place(columns.softlabel or "softlabel")
+        self.candidate_ids = place("candidate_ids")  # as in the predictions for a canonical file
         self.hypotheses = {name: place(name) for name in _hypothesis_names(task)}
         if len(self.hypotheses) == 1:
             self.hypotheses = {"": place(*self.hypotheses, "hypothesis", "hypotheses")}
@@ -133,18 +168,23 @@ class Named:
 
     def parts(self, cells: list[str], index: int) -> Parts:
         def cell(place: int | None) -> str:
-            return "" if place is None else cells[place].strip()
+            text = "" if place is None else cells[place].strip()
+            return no_error(text) if text[:1] == "#" and text not in (self.task.labels or ()) else text
 
         uid = str(index) if self.uid is None else cell(self.uid)
         if not uid:
             raise InputError("the uid is empty. Give the row one.")
         parts = Parts(uid, cell(self.label), cell(self.premise), group=cell(self.group), softlabel=cell(self.softlabel))
+        if self.group is not None and parts.label and not (parts.group or self.task.group_by):
+            raise InputError("the group is empty. Fill it in on every row, also below a merged cell.")
         if question := cell(self.question):
             parts.premise = f"{parts.premise} <q>{question}</q>".lstrip()
         texts = {name: cell(place) for name, place in self.hypotheses.items()}
         if self.format == "Sequence":
             parts.premise, parts.words = "", text_list(parts.premise)
         elif self.format == "PremiseAndMultiHypothesis":
+            if (ids := cell(self.candidate_ids)) and "\t" in texts.get("", ""):
+                return _with_candidates(parts, ids, texts[""])
             return self._choice(parts, texts)
         parts.hypotheses = list(texts.values())
         return parts
@@ -160,7 +200,7 @@ class Named:
         _checked_candidates(parts)
         if parts.label and "," not in parts.label:
             spellings = {str(n): name for n, name in enumerate(texts)} | {fold(name): name for name in texts}
-            right = spellings.get(fold(parts.label))
+            right = spellings.get(fold(parts.label)) or spellings.get(whole(parts.label))
             if right not in parts.candidate_ids:
                 remedy = f"Give its position from 0, or one of: {', '.join(parts.candidate_ids)}."
                 raise InputError(f"the label {parts.label!r:.80} is not one of the row's candidates. {remedy}")
@@ -171,14 +211,15 @@ class Named:
 class NamedFile(Named):
     def __init__(self, path: Path, task: TaskDef, required: list[str], faults: Faults) -> None:
         self.path, self.required, self.faults = path, required, faults
-        header = read_table(path, required, faults).header
+        table = read_table(path, required, faults, task.encoding)
+        self.delimiter = table.delimiter
         try:
-            super().__init__(header, task)
+            super().__init__(table.header, task)
         except InputError as error:
             raise InputError(located(path, None, str(error))) from None
 
     def lines(self) -> Iterator[Line]:
-        return read_table(self.path, self.required, self.faults).lines
+        return read_table(self.path, self.required, self.faults, self.task.encoding).lines
 
 
 class PlainText(Named):
@@ -189,7 +230,7 @@ class PlainText(Named):
         super().__init__(["text"], task)
 
     def lines(self) -> Iterator[Line]:
-        return (Line(number, [text]) for number, text in text_lines(self.path) if text.strip())
+        return (Line(number, [text]) for number, text in text_lines(self.path, self.task.encoding) if text.strip())
 
 
 def _hypothesis_names(task: TaskDef) -> list[str]:
@@ -208,19 +249,27 @@ def open_layout(path: Path, task: TaskDef, faults: Faults, *, need_labels: bool)
     suffix = path.suffix.lower()
     if task.data_format == "MLM" and suffix == ".txt":
         return PlainText(path, task)
+
+    def names(*wanted: str) -> bool:
+        return has_header(path, wanted, task.encoding)
+
     columns = task.columns or Columns()
     label = columns.label or "label"
-    premise = columns.premise or next((name for name in _TEXT_NAMES if has_header(path, [name])), "text")
+    premise = columns.premise or next(filter(names, _TEXT_NAMES), "text")
     required = required_columns(task, premise)
     if suffix in (".tsv", ".txt"):
-        canonical = Canonical(path, task, faults, need_labels=need_labels)
+        canonical = Canonical(path, task, need_labels=need_labels)
         if task.columns:
-            if canonical.fits and not need_labels and not has_header(path, required) and not has_header(path, [label]):
-                return canonical
-        elif not any(has_header(path, [*required, name]) for name in (label, "uid")) and (
-            canonical.fits or not has_header(path, required)
-        ):
+            plain = canonical.fits and not need_labels and not names(*required) and not names(label)
+        else:
+            plain = not (
+                names(*required, label) or names(*required, "uid") or (names(*required) and not canonical.fits)
+            )
+        if plain and not canonical.is_other_table({*map(fold, [*required, label, *_TEXT_NAMES])}):
             return canonical
+    if task.columns and not need_labels and not names(*required) and names(*_CANONICAL[task.data_format], "prediction"):
+        task = task.model_copy(update={"columns": None, "question": False})  # the predictions for a canonical file
+        required = _CANONICAL[task.data_format]
     if need_labels:
         required += [label, *filter(None, [columns.uid, columns.group])]
     return NamedFile(path, task, required, faults)

@@ -4,17 +4,20 @@ A fault in one row goes to the caller's `Faults` and the row is skipped, so call
 been read. A fault in the file as a whole raises `InputError`, at once or while the rows stream.
 """
 
-from data_utils.tables.cells import Line, Table, fold
-from data_utils.tables.read import has_header, read_canonical, read_table
+from data_utils.tables.cells import Line, Table, fold, is_prediction_column, printable
+from data_utils.tables.delimited import delimited_line, read_canonical
+from data_utils.tables.formats import check_writable, has_header, read_table, table_writer
 from data_utils.tables.text import read_text, text_lines
-from data_utils.tables.write import check_writable, table_writer
 
 __all__ = [
     "Line",
     "Table",
     "check_writable",
+    "delimited_line",
     "fold",
     "has_header",
+    "is_prediction_column",
+    "printable",
     "read_canonical",
     "read_table",
     "read_text",

@@ -3,6 +3,7 @@
 import datetime
 import json
 import math
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 _ZERO_WIDTH = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _JOINERS = " \u200c\u200d"
+_CONTROLS = re.compile("[\0-\b\v-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 class Line(NamedTuple):
@@ -25,6 +27,7 @@ class Table:
 
     header: list[str]
     lines: Iterator[Line]
+    delimiter: str = ""  # empty in formats that store numbers as numbers
 
 
 def fold(name: str) -> str:
@@ -33,6 +36,17 @@ def fold(name: str) -> str:
         return " ".join(name.lower().split())
     plain = unicodedata.normalize("NFKC", name.translate(_ZERO_WIDTH))
     return " ".join(unicodedata.normalize("NFKC", plain.casefold()).split()).strip(_JOINERS)
+
+
+def printable(text: str, *, one_line: bool = False) -> str:
+    """The text with escapes for what a terminal would obey or XML cannot hold, and if asked for tabs and line feeds."""
+    text = _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text.replace("\t", r"\t").replace("\n", r"\n") if one_line else text
+
+
+def is_prediction_column(name: str) -> bool:
+    """A table that is predicted a second time gets `new_prediction`."""
+    return fold(name).replace("new_", "") == "prediction"
 
 
 def is_blank(cells: list[str]) -> bool:

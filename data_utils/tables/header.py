@@ -25,6 +25,7 @@ class Header(NamedTuple):
     names: list[str]
     rank: tuple[int, ...] = ()
     below_data: bool = False
+    unnamed: int = 0  # columns after the named ones that all rows have, as when a spreadsheet has a stray note
 
     def holds(self, required: Collection[str]) -> bool:
         return set(map(fold, required)) <= set(map(fold, self.names))
@@ -53,7 +54,8 @@ def find_header(rows: Iterable[Line], required: Collection[str]) -> Header:
     while not names[-1]:
         names.pop()
     below_data = any(count >= max(3, filled[best]) for count in filled[:best])
-    return Header(top[best].number, names, rank(best), below_data)
+    padded = len({len(row.cells) for row in top[best:]}) == 1
+    return Header(top[best].number, names, rank(best), below_data, padded * (len(top[best].cells) - len(names)))
 
 
 def check_columns(path: Path, line: int | None, names: list[str], required: Collection[str], where: str = "") -> None:
@@ -88,7 +90,7 @@ def rows_below(path: Path, header: Header, rows: Iterable[Line], faults: Faults,
             faults.add(path, number, message)
             continue
         if len(cells) > width:
-            if extra := next((cell for cell in cells[width:] if cell.strip()), None):
+            if len(cells) > width + header.unnamed and (extra := next(filter(str.strip, cells[width:]), None)):
                 faults.add(path, number, f"{extra[:40]!r} lies beyond the header's {width} columns. {remedy}")
                 continue
             del cells[width:]

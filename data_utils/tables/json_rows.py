@@ -2,22 +2,20 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from data_utils.errors import Faults, InputError, located
 from data_utils.tables.cells import Line, Table, as_text, fold, is_blank
 from data_utils.tables.header import MAX_COLUMNS, check_columns
-from data_utils.tables.text import decoded_lines, encoding_of, read_text
+from data_utils.tables.text import encoding_of, read_text, text_lines
 
-MAX_JSON_DEPTH = 100
 MAX_JSON_ARRAY_BYTES = 64 << 20
 
 _Objects = Iterator[tuple[int, dict[str, Any]]]
 _ONE_OBJECT_A_LINE = 'Put one object on each line, such as {"text": "Fine.", "label": "good"}.'
-_STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[][{}]')
 _SEPARATORS = re.compile(r"[\s,]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -39,9 +37,9 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
 
 
-def read_json(path: Path, required: Collection[str], faults: Faults) -> Table:
+def read_json(path: Path, required: Collection[str], faults: Faults, encoding: str | None) -> Table:
     """Two passes: one for the union of the keys, one for the rows."""
-    objects = _source(path)
+    objects = _source(path, encoding or encoding_of(path))
     keys: dict[str, None] = {}
     unparsed = Faults()
     count, row = 0, dict[str, Any]()
@@ -79,7 +77,10 @@ def _rows(
 
     for number, row in objects:
         order, fault = layout((*row, *row.repeated) if isinstance(row, _Repeats) else tuple(row))
-        cells = [value if type(value) is str else as_text(value) for value in map(row.get, order)]
+        try:
+            cells = [value if type(value) is str else as_text(value) for value in map(row.get, order)]
+        except RecursionError as error:
+            raise InputError(located(path, number, _cause(error))) from None
         if is_blank(cells):
             continue
         joined = "".join(cells)
@@ -91,29 +92,23 @@ def _rows(
             yield Line(number, cells)
 
 
-def _source(path: Path) -> Callable[[Faults], _Objects]:
+def _source(path: Path, encoding: str) -> Callable[[Faults], _Objects]:
     """A way to go through the objects of the file, as often as needed."""
-    encoding = encoding_of(path)
-    with path.open(encoding=encoding) as file:
-        start = file.read(4096)
-    if not re.match(r"\s*(\[\s*[]{]|\{ *\n\s*\")", start):
+    with path.open("rb") as file:
+        start = file.read(4096).decode(encoding, "ignore")
+    if not re.match(r"\ufeff?\s*(\[\s*[]{]|\{ *[\r\n]\s*\")", start):
         return partial(_line_objects, path, encoding)
     if path.stat().st_size > MAX_JSON_ARRAY_BYTES:
         message = f"JSON that is not one object a line may have {MAX_JSON_ARRAY_BYTES >> 20} MiB at most."
         raise InputError(located(path, None, f"{message} {_ONE_OBJECT_A_LINE}"))
-    text = read_text(path, MAX_JSON_ARRAY_BYTES)
-    if _too_deep(text):
-        raise InputError(located(path, None, _cause(RecursionError())))
-    return partial(_document_objects, path, text)
+    return partial(_document_objects, path, read_text(path, MAX_JSON_ARRAY_BYTES, encoding))
 
 
 def _line_objects(path: Path, encoding: str, faults: Faults) -> _Objects:
-    for number, line in decoded_lines(path, encoding):
+    for number, line in text_lines(path, encoding):
         if not (text := line.strip()):
             continue
         try:
-            if len(text) > MAX_JSON_DEPTH and _too_deep(text):
-                raise RecursionError
             value, end = _DECODER.raw_decode(text)
             if text[end:] not in ("", ","):
                 raise json.JSONDecodeError("More text after the value", text, end)
@@ -139,7 +134,7 @@ def _document_objects(path: Path, text: str, faults: Faults) -> _Objects:
         number, counted = number + text.count("\n", counted, start), start
         try:
             value, position = _DECODER.raw_decode(text, start)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(located(path, getattr(error, "lineno", number), _cause(error))) from None
         if isinstance(value, dict):
             yield number, value
@@ -147,21 +142,20 @@ def _document_objects(path: Path, text: str, faults: Faults) -> _Objects:
             faults.add(path, number, f"the row is not a JSON object. {_ONE_OBJECT_A_LINE}")
 
 
-def _too_deep(text: str) -> bool:
-    if text.count("[") + text.count("{") <= MAX_JSON_DEPTH:
-        return False
-    depth = 0
-    for match in _STRING_OR_BRACKET.finditer(text):
-        depth += (match[0] in "[{") - (match[0] in "]}")
-        if depth > MAX_JSON_DEPTH:
-            return True
-    return False
-
-
 def _cause(error: Exception) -> str:
     if isinstance(error, RecursionError):
-        return f"the JSON is nested more than {MAX_JSON_DEPTH} levels deep. Flatten it."
+        return "the JSON is nested too many levels deep. Flatten it."
     if isinstance(error, json.JSONDecodeError):
         cause = error.msg.removesuffix(" at")
         return f"this is not valid JSON ({cause} at column {error.colno}). {_ONE_OBJECT_A_LINE}"
     return "a number has too many digits. Put it in double quotes."
+
+
+def json_writer(file: IO[bytes], header: Sequence[str]) -> Callable[[Sequence[object]], None]:
+    def write(values: Sequence[object]) -> None:
+        text = json.dumps(dict(zip(header, values, strict=True)), ensure_ascii=False)
+        if "NaN" in text or "Infinity" in text:  # JSON has neither, so they become null
+            text = json.dumps(json.loads(text, parse_constant=lambda _: None), ensure_ascii=False)
+        file.write((text + "\n").encode("utf-8", "replace"))
+
+    return write

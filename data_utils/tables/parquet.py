@@ -1,9 +1,7 @@
 """Parquet files, read and written in batches."""
 
-import json
-import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,7 +11,7 @@ from data_utils.tables.header import check_columns
 
 _READ_ROWS = 1024
 _BUFFER_BYTES = 1 << 20
-_ROW_GROUP_BYTES = 8 << 20
+_ROW_GROUP_ROWS = 16_384
 
 
 def read_parquet(path: Path, required: Collection[str]) -> Table:
@@ -58,42 +56,27 @@ def _texts(column: Any) -> list[str]:
 
 @contextmanager
 def parquet_writer(file: IO[bytes], header: Sequence[str]) -> Iterator[Callable[[Sequence[object]], None]]:
-    """A column's type is known only after its last value, so the rows wait in a temporary file."""
+    """A column holds numbers if its first value is a float, and otherwise text."""
     import pyarrow
     import pyarrow.parquet
 
-    kinds: list[set[str]] = [set() for _ in header]
-    with tempfile.TemporaryFile("w+", encoding="ascii") as waiting:
+    rows: list[Sequence[object]] = []
+    writer: Any = None
 
-        def write(values: Sequence[object]) -> None:
-            for seen, value in zip(kinds, values, strict=True):
-                if value is not None:
-                    seen.add(_kind(value))
-            waiting.write(json.dumps(list(values), default=as_text) + "\n")
+    def flush() -> None:
+        nonlocal writer
+        columns = ([row[n] for row in rows] for n in range(len(header)))
+        typed = [x if x and isinstance(x[0], float) else list(map(as_text, x)) for x in columns]
+        batch = pyarrow.record_batch(typed, names=list(header))
+        writer = writer or closing.enter_context(pyarrow.parquet.ParquetWriter(file, batch.schema))
+        writer.write_batch(batch)
+        rows.clear()
 
+    def write(values: Sequence[object]) -> None:
+        if len(rows) == _ROW_GROUP_ROWS:
+            flush()
+        rows.append(values)
+
+    with ExitStack() as closing:
         yield write
-        waiting.seek(0)
-        types = [_common(seen) for seen in kinds]
-        schema = pyarrow.schema(list(zip(header, types, strict=True)))
-        with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-            while lines := waiting.readlines(_ROW_GROUP_BYTES):
-                columns = zip(*map(json.loads, lines), strict=True)
-                arrays = [
-                    [value if value is None or kind != "string" else as_text(value) for value in column]
-                    for kind, column in zip(types, columns, strict=True)
-                ]
-                writer.write_batch(pyarrow.record_batch(arrays, schema=schema))
-
-
-def _kind(value: object) -> str:
-    if isinstance(value, bool):
-        return "bool"
-    if isinstance(value, int) and abs(value) <= 2**53:  # exact as a float too
-        return "int64"
-    return "float64" if isinstance(value, float) else "string"
-
-
-def _common(kinds: set[str]) -> str:
-    if kinds == {"int64", "float64"}:
-        return "float64"
-    return next(iter(kinds)) if len(kinds) == 1 else "string"
+        flush()

@@ -47,12 +47,14 @@ def read_xlsx(path: Path, required: Collection[str], faults: Faults) -> Table:
         message = f"reading sheet {titles[chosen]!r}, not {others}. To use another sheet, save it as its own file."
         log.warning(located(path, None, message))
 
-    def padded() -> Iterator[Line]:
+    def fitted() -> Iterator[Line]:
+        """A workbook's cells cannot slip into the next column, so those beyond the header do not matter."""
+        width = len(header.names)
         with _workbook(path) as sheets:
             for number, cells in _rows(path, sheets[chosen]):
-                yield Line(number, cells + [""] * (len(header.names) - len(cells)))
+                yield Line(number, cells[:width] + [""] * (width - len(cells)))
 
-    return Table(header.names, rows_below(path, header, padded(), faults, "Name that column, or clear the cell."))
+    return Table(header.names, rows_below(path, header, fitted(), faults, ""))
 
 
 @contextmanager

@@ -4,7 +4,6 @@ The model's side of a task type, its head and loss, is in `mt_dnn.modeling.heads
 """
 
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_utils.errors import InputError, one_of
-from data_utils.tables import fold
-from data_utils.tasks.cell_parsing import Decimals
+from data_utils.tables import fold, printable
+from data_utils.tasks.cell_parsing import Decimals, whole
 from data_utils.tasks.definition import TaskDef, ZeroShot
 from data_utils.yaml_file import KeyPath
 
@@ -92,7 +91,8 @@ class TaskType(ABC):
     def __init__(self, task: TaskDef) -> None:
         self.task = task
         self.names = task.label_names
-        self._ids = {fold(name): n for n, name in enumerate(self.names)} | {x: n for n, x in enumerate(self.names)}
+        spellings = (whole, printable, fold, str)  # the later ones win
+        self._ids = {spelled(name): n for spelled in spellings for n, name in enumerate(self.names)}
         self.answers = list(range(len(self.names))) if self.named_labels else []  # the ids that can be predicted
         self.decimals = Decimals()
 
@@ -117,7 +117,7 @@ class TaskType(ABC):
         return [rounded(prediction.probabilities)]
 
     def class_id(self, text: str) -> int:
-        for spelling in (text, fold(text), re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)):
+        for spelling in (text, fold(text), whole(text)):
             if spelling in self._ids:
                 return self._ids[spelling]
         raise InputError(f"unknown label {text!r:.80}. {one_of(text[:80], self.names)}")

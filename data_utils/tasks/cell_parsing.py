@@ -5,11 +5,38 @@ import json
 import math
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
 
 from data_utils.errors import InputError
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_WHOLE = re.compile(r"(-?\d+)[.,]0+")
+_ITEM = r"""u?'(?:[^'\\\n]|\\.)*+'|u?"(?:[^"\\\n]|\\.)*+"|-?\d+(?:\.\d*)?"""
+_WRAPPED_ITEM = rf"np\.\w+\((?:{_ITEM})\)|{_ITEM}"  # NumPy 2 prints the items of a list as np.str_('We')
+_PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_WRAPPED_ITEM})(?:\s*,\s*|\s+|(?=\])))*+\]")
+_ITEMS = re.compile(rf"(?:np\.\w+\()?({_ITEM})")
+_MEANT_AS_LIST = re.compile(
+    r"""\[\s*([ub]?['"]|\]|np\.|-?\d+\s*,|-?\d[-\d.\s]*\]$|[^\s,]+(,\s*[^\s,]+)+\]$)|array\(\[|\((['"])\S*\3,.*\)$"""
+)
+_SPREADSHEET_ERRORS = frozenset(
+    (
+        *("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
+        *("#NV", "#BEZUG!", "#WERT!", "#ZAHL!", "#VALEUR!", "#NOM?", "#N/D", "#¡REF!", "#¡VALOR!", "#¿NOMBRE?"),
+    )
+)
+
+
+def whole(text: str) -> str:
+    """`1` for `1.0`, which is how a data frame writes a whole number once its column has had a gap."""
+    return match[1] if (match := _WHOLE.fullmatch(text)) else text
+
+
+def no_error(cell: str) -> str:
+    if cell in _SPREADSHEET_ERRORS:
+        raise InputError(f"{cell} is a spreadsheet's error, not a value. Mend the formula, or remove the row.")
+    return cell
 
 
 class Decimals:
@@ -18,37 +45,54 @@ class Decimals:
     def __init__(self) -> None:
         self._certain: set[str] = set()  # the signs that the file has shown to be decimal
         self._doubtful: dict[str, str] = {}
+        self._whole_digits = 0  # of the longest number without a sign
+        self._padded = False  # whether a doubtful number ends in 0
 
-    def parse(self, text: str) -> float:
-        text = text.replace("−", "-")
+    def parse(self, cell: str) -> float:
+        text = cell.replace("−", "-")
         if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
             raise InputError(f"{text!r:.80} is not a number. Write it like 3.5, without units or thousands marks.")
-        if sign := next((sign for sign in ".," if sign in text), None):
-            if _MAYBE_THOUSANDS.fullmatch(text):
-                self._doubtful.setdefault(sign, text)
-            else:
-                self._certain.add(sign)
+        if not (sign := next((sign for sign in ".," if sign in text), None)):
+            self._whole_digits = max(self._whole_digits, len(text.lstrip("+-")))
+        elif _MAYBE_THOUSANDS.fullmatch(text):
+            self._doubtful.setdefault(sign, cell)
+            self._padded |= text.endswith("0")
+        else:
+            self._certain.add(sign)
         return value
 
-    def doubts(self) -> list[str]:
-        """The values, such as 1,234, that the rest of the file does not settle."""
-        decimal = self._certain or {"."}
-        return [text for sign, text in self._doubtful.items() if sign not in decimal]
+    def doubts(self, delimiter: str) -> Iterator[tuple[str, str]]:
+        """The values, such as 1,234, that the rest of the file does not settle, each with its message.
+
+        A point is decimal unless something speaks against it: semicolons between the cells, 1.250 beside a number
+        that is not padded to three decimals, or 1.234 beside one in the hundreds.
+        """
+        odd = delimiter == ";" or (self._padded and self._whole_digits) or (delimiter and self._whole_digits == 3)
+        for sign, text in self._doubtful.items():
+            if sign not in (self._certain or ("" if odd else ".")):
+                remedy = f"Remove any thousands marks. If it has decimals, write it as {text}0."
+                yield text, f"{text!r} could have decimals or thousands. {remedy}"
 
 
 def text_list(cell: str) -> list[str]:
-    """A JSON or Python list of strings, or words with spaces between them."""
+    """A list of strings as JSON, Python or NumPy prints it, or words with spaces between them."""
     cell = cell.strip()
-    if not (cell.startswith("[") and re.match(r"\[\s*(['\"\]]|-?\d+\s*,|-?\d+\s*\]$)", cell)):
+    if not _MEANT_AS_LIST.match(cell):
         return cell.split()
-    try:
-        try:
-            items = json.loads(cell)
-        except ValueError:
-            with warnings.catch_warnings(action="ignore"):  # about backslashes in the text
-                items = ast.literal_eval(cell)  # reads literals only, and runs nothing
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        items = None
-    if not isinstance(items, list) or not all(isinstance(item, str | int) for item in items):
-        raise InputError(f"{cell!r:.80} is not a list of strings. Write it like ['We', 'met'].")
-    return [str(item) for item in items]
+    with suppress(ValueError, RecursionError):
+        items = json.loads(cell)
+        if all(isinstance(item, str | int) for item in items):
+            return list(map(str, items))
+    if _PRINTED_LIST.fullmatch(cell):
+        with suppress(ValueError, SyntaxError):
+            return list(map(_item, _ITEMS.findall(cell)))
+    raise InputError(f"{cell!r:.80} is not a list of strings. Write it in full, like ['We', 'met'].")
+
+
+def _item(printed: str) -> str:
+    if printed[-1] not in "'\"":
+        return whole(printed.removesuffix("."))
+    if "\\" not in printed:
+        return printed.removeprefix("u")[1:-1]
+    with warnings.catch_warnings(action="ignore"):  # about backslashes that escape nothing
+        return str(ast.literal_eval(printed))  # reads a literal only, and runs nothing

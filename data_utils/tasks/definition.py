@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from data_utils.settings import AdversarialSettings, Settings
+from data_utils.settings import AdversarialSettings, Encoding, Settings
 
 FORMAT_VERSION = 1
 NAME = re.compile(r"[^\W_][\w-]{0,99}")  # tasks and splits become file names
@@ -47,6 +47,7 @@ class TaskDef(AdversarialSettings):
     split_names: Names | None = Field(default=None, min_length=1)
     optional_splits: Names = Field(default_factory=list)
     files: dict[str, str] = Field(default_factory=dict)
+    encoding: Encoding | None = None
     columns: Columns | None = None
     dev_share: float = Field(default=0.15, ge=0, lt=1)
     events: int = Field(default=0, ge=0, le=2)
@@ -101,6 +102,9 @@ class TaskDef(AdversarialSettings):
 
     def with_labels(self, labels: list[str] | None) -> Self:
         return self.model_copy(update={"labels": labels}) if labels else self
+
+    def with_encoding(self, encoding: str | None) -> Self:
+        return self.model_copy(update={"encoding": encoding}) if encoding else self
 
     def stored(self) -> dict[str, Any]:
         """The definition as a model folder keeps it, without the paths of this machine."""

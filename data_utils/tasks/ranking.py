@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from data_utils.errors import InputError
 from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, TaskType, is_number, softmax
+from data_utils.tasks.cell_parsing import whole
 from data_utils.tasks.definition import TaskDef, ZeroShot
 
 
@@ -27,8 +28,8 @@ class Ranking(TaskType):
     def parse_guess(self, text: str, candidates: Sequence[str], parts: int) -> Label:
         if text in candidates:
             return candidates.index(text)
-        if text.isdecimal() and len(text) < 9 and int(text) < parts:
-            return int(text)
+        if (position := whole(text)).isdecimal() and len(position) < 9 and int(position) < parts:
+            return int(position)
         raise InputError(f"{text!r:.80} is not a candidate. Give its position from 0, or: {', '.join(candidates)}.")
 
     def gold(self, record: Record) -> Label:

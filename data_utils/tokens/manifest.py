@@ -9,6 +9,7 @@ from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
+READER = 1  # goes up when some file would be read otherwise, so that cached rows are made again
 FILE = "manifest.json"
 
 _SHAPING_KEYS = {"data_format", "task_type", "columns", "dev_share", "events", "question", "group_by", "truncate"}
@@ -32,6 +33,7 @@ class TaskEntry(BaseModel):
     definition: dict[str, JsonValue]
     splits: dict[str, SplitEntry]
     prefix_space: bool = False
+    reader: int = 0
 
     def spaces_as(self, task: TaskDef) -> bool:
         return "prefix_space" not in task.model_fields_set or task.prefix_space == self.prefix_space
@@ -54,7 +56,7 @@ class Manifest(BaseModel):
 
 def shaping(task: TaskDef) -> dict[str, JsonValue]:
     """The keys of a definition that decide what its JSON lines hold."""
-    keys = _SHAPING_KEYS | {"labels", "n_class"} | ({"shared_context"} if task.events else set())
+    keys = _SHAPING_KEYS | {"labels", "n_class", "encoding"} | ({"shared_context"} if task.events else set())
     return task.model_dump(mode="json", include=keys, exclude_defaults=True)
 
 

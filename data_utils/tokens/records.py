@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from data_utils.errors import Faults, InputError, located
-from data_utils.tables import text_lines
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Record, sequences
 from data_utils.tasks.definition import TaskDef
@@ -22,7 +21,8 @@ _REMEDY = "Run prepro_std.py again, with this task definition and model."
 def is_preprocessed(path: Path) -> bool:
     if path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
         return False
-    return '"token_id"' in next((text for _, text in text_lines(path) if text.strip()), "")
+    with path.open("rb") as file:
+        return b'"token_id"' in next(filter(bytes.strip, iter(lambda: file.readline(MAX_LINE_BYTES), b"")), b"")
 
 
 class RecordFile:

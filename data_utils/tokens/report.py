@@ -7,13 +7,16 @@ from itertools import combinations
 import numpy as np
 
 from data_utils.rows.examples import Example, text_hash
+from data_utils.tables import fold, printable
 from data_utils.tasks.base import Record, TaskType, sequences
 from data_utils.tasks.definition import TaskDef, split_role
 from data_utils.tasks.marks import declared, unmark
 from data_utils.tokens.contexts import Contexts
+from data_utils.tokens.tokenizer import Tokenizer
 
 LABELS_SHOWN = 12
 IMBALANCE = 5  # the ratio of the largest class to the smallest from which the report suggests a remedy
+UNREADABLE_SHARE = 0.05  # of a split's rows, from which the report warns of unknown tokens
 
 
 class Sharing:
@@ -37,16 +40,21 @@ class Sharing:
 
 
 class SplitStats:
-    def __init__(self, kind: TaskType, sharing: Sharing | None) -> None:
+    def __init__(self, kind: TaskType, tokenizer: Tokenizer, sharing: Sharing | None) -> None:
         self.kind, self.sharing = kind, sharing
-        self.keys = array("Q")
+        self.keys, self.loose_keys = array("Q"), array("q")  # the loose ones ignore letter case and spacing
+        self._unknown = tokenizer.roles.get("unk_token", -1)
+        self._frame = tokenizer.templates[1 + kind.task.has_hypothesis].size
         self.lengths: Counter[int] = Counter()
         self.counts: Counter[int] = Counter()
-        self.cut = self.unlabelled = 0
+        self.cut = self.unlabelled = self.unreadable = 0
 
     def add(self, example: Example, record: Record, *, cut: bool) -> None:
         self.keys.append(example.text_key())
-        self.lengths[max(map(len, sequences(record)))] += 1
+        parts, ids = example.parts, max(sequences(record), key=len)
+        self.loose_keys.append(hash(tuple(map(fold, (parts.premise, *parts.hypotheses, *parts.words)))))
+        self.lengths[len(ids)] += 1
+        self.unreadable += 2 * ids.count(self._unknown) > len(ids) - self._frame
         self.cut += cut
         if self.sharing:
             self.sharing.add(example, record, cut=cut)
@@ -75,18 +83,23 @@ class SplitStats:
         shares = [f"{self.kind.names[n]} {count:,} ({count / total:.0%})" for n, count in self.counts.most_common()]
         if len(shares) > LABELS_SHOWN:
             shares[LABELS_SHOWN - 2 : -1] = [f"... {len(shares) - LABELS_SHOWN + 1} more"]
-        return f"{text}\n      labels: {', '.join(shares)}" if shares else text
+        return f"{text}\n      labels: {printable(', '.join(shares), one_line=True)}" if shares else text
 
 
 def report(name: str, splits: dict[str, SplitStats]) -> tuple[str, list[str]]:
     """A task's report, and the warnings that go with it."""
     text = "\n".join([f"{name}", *(f"  {split}: {stats.describe()}" for split, stats in splits.items())])
-    warnings = []
+    warnings = [
+        f"{name}: {stats.unreadable:,} of the {stats.rows:,} rows of {split} are mostly unknown tokens. Check the "
+        "file's encoding, or use a --model that knows its language, such as FacebookAI/xlm-roberta-base."
+        for split, stats in splits.items()
+        if stats.unreadable >= max(1, UNREADABLE_SHARE * stats.rows)
+    ]
     for (first, a), (second, b) in combinations(splits.items(), 2):
         if (
             split_role(first) != "test"
             and split_role(second) != "train"
-            and (shared := int(np.isin(b.keys, a.keys).sum()))
+            and (shared := int(np.isin(b.loose_keys, a.loose_keys).sum()))
         ):
             warnings.append(f"{name}: {shared:,} rows of {second} also occur in {first}, which flatters its scores.")
     if trained := [stats for split, stats in splits.items() if split_role(split) == "train"]:
@@ -94,7 +107,17 @@ def report(name: str, splits: dict[str, SplitStats]) -> tuple[str, list[str]]:
         task = train.kind.task
         if absent := [train.kind.names[n] for n in train.kind.answers if not counts[n]]:
             warnings.append(f"{name}: no training row has the label {', '.join(absent[:LABELS_SHOWN])}.")
-        seen = sorted(counts.values())
+        bare = set(map(fold, train.kind.names))
+        if strays := [x for x in train.kind.names if x.endswith((".", ",", ";")) and fold(x[:-1]) in bare]:
+            warnings.append(
+                f"{name}: {strays[0]!r} and {strays[0][:-1]!r} are two labels. If they are one, mend the rows."
+            )
+        seen, rows = sorted(counts.values()), sum(stats.rows for stats in trained)
+        if len(seen) > max(4, rows / 2) and not train.kind.per_token:
+            warnings.append(
+                f"{name}: {rows:,} training rows have {len(seen):,} different labels. Check that `columns` names the "
+                "right column as the label. If the labels are quantities, use `task_type: Regression`."
+            )
         if seen and seen[-1] >= IMBALANCE * seen[0] and not (task.class_weights or task.logit_adjustment):
             text += "\n  The classes are imbalanced: `class_weights: balanced` in the task favours the rare ones."
         if train.sharing and 2 * (left := train.sharing.shared_tokens()) < (tokens := train.sharing.tokens):

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 
 from data_utils.errors import InputError
+from data_utils.tables import printable
 from mt_dnn.console.logs import is_main_process, logging_to_console
 from mt_dnn.console.signals import Stopped
 
@@ -44,6 +45,6 @@ def guarded(command: Callable[[], None]) -> int:
         if message is None:
             raise
         if is_main_process() or not isinstance(error, InputError):
-            print(f"error: {message}", file=sys.stderr)
+            print(f"error: {printable(message)}", file=sys.stderr)
         return 1
     return 0

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from data_utils.errors import InputError
 from data_utils.files import refuse_overwriting, write_text
-from data_utils.settings import Settings
+from data_utils.settings import Encoding, Settings
 from data_utils.task_loading import load_tasks, pick_task, with_metrics
 from mt_dnn.cli.flags import parse
 from mt_dnn.console.progress import score_table
@@ -25,6 +25,8 @@ class ScoreConfig(Settings):
     """The task's name. It may be left out if --task_def has one task."""
     gold: Path
     """The labelled rows."""
+    encoding: Encoding | None = None
+    """The encoding of --gold, such as cp1250. Unset: the task's own, or else it is detected."""
     predictions: Path
     """One label or class id a line, a table with a `prediction` column, or a file that predict.py wrote. Rows are
     joined on uid where both files have one, and are otherwise taken in order."""
@@ -41,9 +43,10 @@ def score(argv: Sequence[str]) -> None:
     if spec is None:
         raise InputError("the task is not named. Pass --task_def, and --task if that has several.")
     refuse_overwriting([config.gold, config.predictions], [config.score])
-    tasks = load_tasks(spec, [config.task or ""])
+    tasks = load_tasks(spec, [config.task] if config.task else [])
     name = pick_task(config.task, tasks, spec)
-    scores = score_labels(name, with_metrics(tasks[name], config.metric), config.gold, config.predictions)
+    task = with_metrics(tasks[name], config.metric)
+    scores = score_labels(name, task, config.gold, config.predictions, config.encoding)
     log.info("%s", score_table([(name, config.gold.name, scores)]))
     if config.score:
         baselines = {metric: value for metric, (value, _) in scores.baselines.items()}

@@ -65,7 +65,7 @@ def translate(script: Script, argv: Sequence[str]) -> Flags:
         if name in script.extras:
             flags.extras[name] = value
         elif rewrite and (ours := rewrite(value)) is not None:
-            flags.argv += ours
+            flags.argv = ours + flags.argv if name in script.older else flags.argv + ours  # a current flag wins
         else:
             flags.idle.append(name)
     return flags

@@ -84,7 +84,28 @@ def _encoder_type(value: str) -> None:
         raise lacking(f"--encoder_type {value}", "a T5 model or generation", "Use a BERT-like encoder.")
 
 
+def _lacked(what: str, remedy: str, *flags: str) -> dict[str, Rewrite]:
+    return {flag: _never(flag, what, remedy) for flag in flags}
+
+
 EMA = ("ema_opt", "ema_gamma")
+_AVERAGE = "The nearest is --weight_average."
+_ALICE_FORK: dict[str, Rewrite] = {
+    "virtual_teacher": lambda _: ["--adv_method", "alice"],
+    "vat_alpha": lambda value: ["--adv_alpha", value],
+    "vat_eps": lambda value: ["--adv_rule", "authors", "--adv_step_size", value],
+    "vat_nosiy": lambda value: ["--adv_rule", "authors", "--adv_noise_var", value],
+    **_lacked("a second weight of the consistency term", "Use --adv_alpha.", "vat_lambda"),
+    **_lacked(
+        "the authors' choice of layers", "Use --adv_method ml_alice and --adv_max_layer.", "vat_opt", "vat_max_layer"
+    ),
+    **_lacked("the Lookahead optimiser", _AVERAGE, "lookahead"),
+    **_lacked("a mean teacher", _AVERAGE, "mean_teacher"),
+    **_lacked("a perturbed copy of the model", "Use --adv_method alice.", "use_noisycopy", "use_advcopy"),
+    **dict.fromkeys(("vat_stable_eps", "lookahead_k", "lookahead_alpha", "noisycopy_eps", "advcopy_eps"), _no_effect),
+    **dict.fromkeys((f"mean_teacher_{x}" for x in ("avg", "lambda", "rampup", "alpha1", "alpha2")), _no_effect),
+    "mt_kd_tau": _no_effect,
+}
 
 PREPRO = Script(
     PreproConfig,
@@ -134,6 +155,7 @@ TRAIN = Script(
     ),
     older={
         **dict.fromkeys(("have_lr_scheduler", "multi_step_lr", "lr_gamma", "label_size", *EMA), _no_effect),
+        **_ALICE_FORK,
     },
 )
 

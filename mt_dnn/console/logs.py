@@ -1,11 +1,14 @@
 """Where the log goes: news to standard output, warnings to standard error, and both to a run's file."""
 
+import io
 import logging
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+
+from data_utils.tables import printable
 
 _PACKAGES = ("mt_dnn", "data_utils")
 
@@ -21,7 +24,7 @@ class _Console(logging.Handler):
         self._warned: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        message = record.getMessage()
+        message = printable(record.getMessage())
         if record.levelno < logging.WARNING:
             print(message, file=sys.stderr if self.all_to_stderr else sys.stdout, flush=True)
         elif message not in self._warned:
@@ -29,9 +32,16 @@ class _Console(logging.Handler):
             print(f"warning: {message}", file=sys.stderr, flush=True)
 
 
+class _FileFormat(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
 @contextmanager
 def logging_to_console(*, all_to_stderr: bool = False) -> Iterator[None]:
     """Under torchrun, only the first process speaks."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does with what it cannot show
     handler = _Console(all_to_stderr=all_to_stderr)
     before = [(logger, logger.level, logger.handlers, logger.propagate) for logger in map(logging.getLogger, _PACKAGES)]
     for logger, *_ in before:
@@ -65,7 +75,7 @@ def console_unless_configured() -> AbstractContextManager[None]:
 def logging_to_file(path: Path) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     handler = logging.FileHandler(path, encoding="utf-8")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    handler.setFormatter(_FileFormat("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     for name in _PACKAGES:
         logging.getLogger(name).addHandler(handler)
     try:

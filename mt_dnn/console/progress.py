@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from data_utils.metrics.accumulator import Scores
+from data_utils.tables import printable
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,7 @@ class ProgressBar(ExitStack):
 
 def aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
     """A plain table. `sides` has < or > for each column."""
+    rows = [[printable(cell, one_line=True) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)).rstrip()

@@ -11,7 +11,7 @@ from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.metrics.score_file import ScoreFile
 from data_utils.rows.examples import Example, ExampleFile
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
-from data_utils.tables import fold, table_writer
+from data_utils.tables import delimited_line, fold, printable, table_writer
 from data_utils.task_loading import bundled, load_tasks, pick_task, with_metrics
 from data_utils.tasks.base import Decoded, Record
 from data_utils.tasks.definition import TaskDef
@@ -26,7 +26,7 @@ from mt_dnn.runtime import Runtime, started
 
 log = logging.getLogger(__name__)
 
-_READING_KEYS = {"columns", "metric_meta", "group_by", "no_relation"}  # what --task_def may change for a trained task
+_READING_KEYS = {"columns", "encoding", "metric_meta", "group_by", "no_relation"}  # --task_def may change these
 
 
 def predict_file(config: PredictConfig) -> Scores:
@@ -34,7 +34,7 @@ def predict_file(config: PredictConfig) -> Scores:
         with runtime.together():
             models = [load_model(path).to(runtime.device) for path in checkpoints(config.checkpoint)]
             name, pipeline, task = _pipeline(config, models, runtime)
-            source = _Source(config, name, pipeline, task)
+            source = _Source(config, name, pipeline, task.with_encoding(config.encoding))
             score_file = files.enter_context(ScoreFile(config.score)) if config.score and runtime.is_main else None
             writers = _writers(config, source.header, pipeline, files) if runtime.is_main else []
         accumulator = Accumulator(task, metric_names(task, config.input.stem))
@@ -71,12 +71,12 @@ def _pipeline(config: PredictConfig, models: list[MultiTaskModel], runtime: Runt
         if config.head not in (None, name):
             raise InputError("--head answers another task zero-shot. Name that task with --task.")
         pipeline = Pipeline(models, name, runtime, max_seq_len=config.max_seq_len)
-        task = pipeline.task
-        if given := load_tasks(config.task_def).get(name) if config.task_def else None:
+        task = _for_new_files(pipeline.task)
+        if given := load_tasks(config.task_def, [name]).get(name) if config.task_def else None:
             task = task.model_copy(update={key: getattr(given, key) for key in given.model_fields_set & _READING_KEYS})
         return name, pipeline, with_metrics(task, config.metric)
     assert name is not None
-    known = {head: heads[head].task for head in heads}
+    known = {head: _for_new_files(heads[head].task) for head in heads}
     if config.task_def or name in bundled():
         known |= load_tasks(config.task_def or name, [name])
     zero_shot = ZeroShotTask(name, known[pick_task(name, known, "the model, with --task_def,")])
@@ -84,6 +84,11 @@ def _pipeline(config: PredictConfig, models: list[MultiTaskModel], runtime: Runt
     log.info("Answering %s zero-shot with the head %s.", name, head)
     pipeline = Pipeline(models, head, runtime, zero_shot=zero_shot, max_seq_len=config.max_seq_len)
     return name, pipeline, with_metrics(pipeline.task, config.metric)
+
+
+def _for_new_files(trained: TaskDef) -> TaskDef:
+    """The encoding of the training files says nothing about another file."""
+    return trained.model_copy(update={"encoding": None})
 
 
 class _Source:
@@ -128,8 +133,10 @@ def _writers(config: PredictConfig, header: list[str], pipeline: Pipeline, files
     if config.output:
         taken = {fold(name) for name in header}
         added = ["prediction", *kind.probability_columns()]
-        while taken & {fold(name) for name in added}:
+        while fold(added[0]) in taken:
             added = [f"new_{name}" for name in added]
+        while taken & {fold(name) for name in added[1:]}:  # `mt-dnn score` looks for the first of them by its name
+            added[1:] = [f"new_{name}" for name in added[1:]]
         put = files.enter_context(table_writer(config.output, [*header, *added]))
         writers.append(
             lambda cells, _, row: put([*cells, row.prediction.label, *kind.probability_cells(row.prediction)])
@@ -140,10 +147,14 @@ def _writers(config: PredictConfig, header: list[str], pipeline: Pipeline, files
         soft = files.enter_context(files.enter_context(replacing(config.soft_labels)).open("w", encoding="utf-8"))
         writers.append(lambda _, record, row: soft.write(json.dumps(record | {"softlabel": row.scores}) + "\n"))
     if not (writers or config.score):
-        print("uid", "prediction", *kind.probability_columns(), sep="\t")
+        _print_row("uid", "prediction", *kind.probability_columns())
         writers.append(
-            lambda _, record, row: print(
-                record["uid"], row.prediction.label, *kind.probability_cells(row.prediction), sep="\t"
+            lambda _, record, row: _print_row(
+                record["uid"], row.prediction.label, *kind.probability_cells(row.prediction)
             )
         )
     return writers
+
+
+def _print_row(*values: object) -> None:
+    print(delimited_line([printable(str(value)) for value in values], "\t"))

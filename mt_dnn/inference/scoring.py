@@ -11,14 +11,15 @@ from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.prepro import with_inferred_labels
 from data_utils.rows.examples import ExampleFile
 from data_utils.rows.layouts import Named
-from data_utils.tables import fold, has_header, read_table, text_lines
+from data_utils.tables import fold, has_header, is_prediction_column, printable, read_table, text_lines
 from data_utils.tasks import task_type
 from data_utils.tasks.base import TaskType
+from data_utils.tasks.cell_parsing import whole
 from data_utils.tasks.definition import TaskDef
 
 log = logging.getLogger(__name__)
 
-_TABLES = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet")
+_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet")
 _WHOLE_NUMBER = re.compile(r"-?\d+([.,]0+)?")
 
 
@@ -30,14 +31,17 @@ class _Guess(NamedTuple):
 
 def _predicted(path: Path, task: TaskDef, faults: Faults) -> list[_Guess]:
     """One label a line, or what `predict.py` writes with --output or --score."""
-    suffix = path.suffix.lower()
-    if suffix == ".json" and not _is_table(path):
+    if path.suffix.lower() == ".json" and not _is_table(path):
         return _from_score_file(path)
-    if suffix in (*_TABLES, ".json") and _is_table(path):
+    if _is_table(path):
         table = read_table(path, ["prediction"], faults)
         header = [fold(name) for name in table.header]
         uid_names = [fold(name) for name in (task.columns and task.columns.uid, "uid") if name]
-        label, uid = header.index("prediction"), next((header.index(x) for x in uid_names if x in header), None)
+        uid = next((header.index(x) for x in uid_names if x in header), None)
+        latest = max(filter(is_prediction_column, header), key=len)
+        if latest != "prediction":
+            log.info("%s was predicted more than once. Its column %s is scored.", path, latest)
+        label = header.index(latest)
         return [
             _Guess(n, cells[label].strip(), None if uid is None else cells[uid].strip()) for n, cells in table.lines
         ]
@@ -60,7 +64,7 @@ def _is_table(path: Path) -> bool:
         with path.open("rb") as file:
             if file.read(10) == b'{"metrics"':
                 return False
-    return has_header(path, ["prediction"])
+    return has_header(path, ["prediction"] if path.suffix.lower() in _TABLES else ["uid", "prediction"])
 
 
 def _are_class_ids(guesses: list[_Guess], kind: TaskType) -> bool:
@@ -76,13 +80,14 @@ def _are_class_ids(guesses: list[_Guess], kind: TaskType) -> bool:
 def _joined(guesses: list[_Guess], uids: list[str], gold: Path, path: Path) -> list[_Guess]:
     """The predictions in the order of the gold rows' uids."""
     known, faults, by_uid = set(uids), Faults(), dict[str, _Guess]()
+    printed = {printable(uid): uid for uid in uids if not uid.isprintable()}
     numbers = [str(n) for n in range(len(uids))]  # what `predict.py` gives an input without uids
     if [guess.uid for guess in guesses] == numbers and known != set(numbers):
         log.warning("The uids in %s are row numbers and not those of %s, so it is read in order.", path, gold)
         return guesses
     for guess in guesses:
         uid = guess.uid or ""
-        uid = uid if uid in known else uid.removeprefix("'")  # it keeps a spreadsheet from reading a formula
+        uid = uid if uid in known else printed.get(uid, whole(uid))
         if uid not in known:
             faults.add(path, guess.line, f"the uid {uid!r:.80} is not in {gold}. Correct it or remove the row.")
         elif by_uid.setdefault(uid, guess) is not guess:
@@ -94,11 +99,13 @@ def _joined(guesses: list[_Guess], uids: list[str], gold: Path, path: Path) -> l
     return [by_uid[uid] for uid in uids]
 
 
-def score_labels(name: str, task: TaskDef, gold: Path, predictions: Path) -> Scores:
-    lists_labels = bool(task.labels)
-    task = with_inferred_labels(
-        name, task, Path(task.files["train"]) if Path(task.files.get("train", "")).is_file() else gold
-    )
+def score_labels(name: str, task: TaskDef, gold: Path, predictions: Path, encoding: str | None = None) -> Scores:
+    """`encoding` is that of `gold`."""
+    lists_labels, training = bool(task.labels), Path(task.files.get("train", ""))
+    if training.is_file() and not (gold.is_file() and training.samefile(gold)):
+        task = with_inferred_labels(name, task, training).with_encoding(encoding)
+    else:
+        task = with_inferred_labels(name, task.with_encoding(encoding), gold)
     faults, kind, accumulator = Faults(), task_type(task), Accumulator(task, metric_names(task, gold.stem))
     examples = ExampleFile(gold, task, faults, need_labels=True)
     uids, guesses = [example.parts.uid for example in examples], _predicted(predictions, task, faults)
@@ -123,5 +130,7 @@ def score_labels(name: str, task: TaskDef, gold: Path, predictions: Path) -> Sco
             accumulator.add(example.label, guess, example.group)
         except InputError as error:
             faults.add(predictions, line, str(error))
+    for text, cause in kind.decimals.doubts("") if kind.continuous else ():
+        faults.add(predictions, next(guess.line for guess in guesses if guess.text == text), cause)
     faults.check()
     return accumulator.scores()

@@ -86,7 +86,7 @@ def chosen_tasks(config: TrainConfig) -> tuple[dict[str, TaskDef], Datasets]:
     datasets: Datasets = {}
     for dataset in comma_list(config.train_datasets) or defined:
         datasets.setdefault(_task_of(dataset, defined, "--train_datasets"), []).append(dataset)
-    tasks = {name: defined[name] for name in datasets}
+    tasks = {name: defined[name].with_encoding(config.encoding) for name in datasets}
     for dataset in comma_list(config.test_datasets):
         _task_of(dataset, tasks, "--test_datasets")
     return with_shared_contexts(tasks) if config.shared_context else tasks, datasets
@@ -116,7 +116,7 @@ def _checked(
     now = shaping(task)
     changed = [
         key
-        for key in sorted({*now, *entry.definition} - {"labels", "n_class"})
+        for key in sorted({*now, *entry.definition} - {"labels", "n_class", "encoding"})
         if now.get(key) != entry.definition.get(key)
     ]
     same = "this task definition and model" + ", and --shared_context" * ("shared_context" in now)

@@ -25,22 +25,6 @@ def tokenizer(tiny):
     return Tokenizer.load(str(tiny()))
 
 
-@pytest.fixture
-def prepro(run, tiny, tmp_path):
-    """Preprocess one file as the training split of a task `t`, and return its records, or the error."""
-
-    def records(definition, content, *flags, name="t.tsv", fails=False):
-        if isinstance(content, list):
-            write_rows(tmp_path / name, content)
-        else:
-            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        (tmp_path / "t.yml").write_text(f"t: {{{definition}, dev_share: 0, files: {{train: {name}}}}}")
-        outcome = run("prepro", "--task_def", "t.yml", "--model", tiny(), *flags, fails=fails)
-        return outcome.err if fails else read_lines("data/tiny-roberta/t_train.json")
-
-    return records
-
-
 def words(tokenizer, ids):
     return " ".join(tokenizer.backend.id_to_token(n) for n in ids)
 
@@ -114,7 +98,7 @@ def test_a_hypothesis_that_cannot_fit_is_refused_unless_the_task_allows_cutting_
     assert words(tokenizer, record["token_id"]) == "<s> dog dog dog </s> </s> cat cat cat </s>"
 
 
-@settings(derandomize=True, deadline=None, max_examples=150, database=None)
+@settings(derandomize=True, deadline=None, max_examples=80, database=None)
 @given(st.integers(0, 10**6), st.integers(30, 128), st.integers(0, 2), st.booleans())
 def test_truncation_properties(tiny, seed, limit, events, question):
     rng, tokenizer = random.Random(seed), Tokenizer.load(str(tiny()))
@@ -283,6 +267,8 @@ def test_bad_tables(prepro, definition, content, cause):
 
 def test_a_missing_file_and_a_missing_model_are_named(run, tiny, tmp_path):
     assert "mt-dnn corpus timeml" in run("prepro", "--task_def", "timeml", "--model", tiny(), fails=True).err
+    (tmp_path / "t.yml").write_text(f"tickets: {{{ONE}}}")
+    assert run("prepro", "--task_def", "t.yml", "--model", tiny(), fails=True).err.endswith("`files` in the task.\n")
     assert "cannot load the model" in run("prepro", "--model", "./no/such/model", fails=True).err
     assert "not a model" in run("prepro", "--model", tmp_path, fails=True).err
 

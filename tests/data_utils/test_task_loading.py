@@ -8,9 +8,9 @@ HEAD = "t:\n  data_format: PremiseOnly\n  task_type: Classification\n"
 
 @pytest.fixture
 def load(tmp_path):
-    def tasks(text):
+    def tasks(text, *wanted):
         (tmp_path / "t.yml").write_text(text)
-        return load_tasks(str(tmp_path / "t.yml"))
+        return load_tasks(str(tmp_path / "t.yml"), wanted)
 
     return tasks
 
@@ -74,6 +74,9 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("format_version: 2\n" + HEAD, "Upgrade"),
         (HEAD + "  split_names: [train, ../../x]\n", "becomes a file name"),
         (HEAD + "  files: {train: a.csv, valid: b.csv}\n", "Call it train or dev"),
+        (HEAD + r'  files: {train: "C:\Users\me\a.csv"}', "line 4: .* Windows path in single quotes"),
+        (HEAD + r'  files: {train: "rows\train.csv"}', "line 4: .* Windows path in single quotes"),
+        ("t: {data_format: MLM, task_type: MaskLM, metric_meta: [MSE]}", "It has none"),
         (HEAD + "  labels: [a, a]\n", "a label twice"),
         (HEAD + "  labels: [a, b]\n  class_weights: {c: 2}\n", "not a label"),
         (HEAD + "  metric_meta: [GroupEM]\n", "needs groups"),
@@ -94,3 +97,27 @@ def test_bundled_names_and_comma_lists():
         load_tasks("mc-taco")
     with pytest.raises(InputError, match="defined twice"):
         load_tasks("timeml,timeml")
+
+
+def test_a_key_may_be_repeated_with_its_value_and_a_template_may_hold_an_escape(load):
+    text = '  labels: [a, b]\n  labels: [a, b]\n  zero_shot: {candidates: {a: "x\\ny", b: z}}\n'
+    assert load(HEAD + text)["t"].zero_shot.candidates["a"] == "x\ny"
+
+
+@pytest.mark.parametrize("fault", ["labels: [a, b], n_class: 3", "events: 1, events: 2", "dropout_p: high"])
+def test_a_fault_stops_only_the_task_that_has_it(load, caplog, fault):
+    text = HEAD + f"u: {{data_format: PremiseOnly, task_type: Classification, {fault}}}"
+    assert list(load(text, "t_matched")) == ["t"]
+    assert "skipping task 'u'" in caplog.text and "line 4" in caplog.text
+    for wanted in ([], ["t", "u"]):
+        with pytest.raises(InputError, match="line 4"):
+            load(text, *wanted)
+
+
+def test_upstreams_metrics_that_do_not_apply_here_are_left_out(load, caplog):
+    tasks = load(
+        "m: {data_format: MLM, task_type: MaskLM, metric_meta: [ACC]}\n"
+        "r: {data_format: PremiseAndMultiHypothesis, task_type: Ranking, metric_meta: [MCC, ACC]}"
+    )
+    assert [task.metric_meta for task in tasks.values()] == [None, ["ACC"]]
+    assert "line 2: r.metric_meta has MCC" in caplog.text

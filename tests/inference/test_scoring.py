@@ -67,3 +67,28 @@ def test_labels_that_are_numbers_are_never_taken_for_ids(score):
     stars = {"task": TASK + ", labels: [1, 2, 3]", "gold": "text,label\none,1\ntwo,2\n"}
     assert score("1\n2\n", "p.txt", **stars) == 100
     assert "unknown label '0'" in score("0\n1\n", "p.txt", fails=True, **stars)
+
+
+def test_the_encoding_flag_is_for_the_gold_file(run):
+    Path("t.yml").write_text(f"t: {{{TASK}}}")
+    Path("gold.csv").write_bytes("text,label\none,юля\ntwo,нет\n".encode("koi8_r"))
+    Path("p.txt").write_bytes("юля\nюля\n".encode())
+    run(
+        "score",
+        "--task_def",
+        "t.yml",
+        "--gold",
+        "gold.csv",
+        "--predictions",
+        "p.txt",
+        "--encoding",
+        "koi8_r",
+        "--score",
+        "s.json",
+    )
+    assert read_json("s.json")["metrics"]["ACC"] == 50
+
+
+def test_predicted_numbers_with_thousands_marks_are_refused(score):
+    value = {"task": "data_format: PremiseOnly, task_type: Regression", "gold": "text,label\none,900\ntwo,1300\n"}
+    assert "line 2: '1.300' could have" in score("870\n1.300\n", "p.txt", fails=True, **value)

@@ -35,7 +35,9 @@ def convert(
 ) -> dict[str, str | None]:
     """Write into an empty folder. Return the tasks in the order of their ids, each left out with the reason why."""
     file = read_pt(path)
-    defined = load_tasks(task_def) if task_def and "task_def_list" not in file.config else {}
+    trained = file.config.get("train_datasets")
+    wanted = [str(name) for name in trained] if isinstance(trained, list) else []
+    defined = load_tasks(task_def, wanted) if task_def and "task_def_list" not in file.config else {}
     found = read_heads(file, defined, activation)
     heads = {name: head for name, head in found.items() if isinstance(head, PtHead)}
 

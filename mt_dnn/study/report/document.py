@@ -8,17 +8,23 @@ from html import escape
 from pathlib import Path
 
 from data_utils.files import write_text
+from data_utils.tables import printable
+
+_CODE = re.compile(r"(?<!`)`(?!\s)([^`]+)(?<!\s)`(?!`)")  # so a lone backtick does not pair with later code
+_INLINE_MARKUP = re.compile(r"[][\\`|*<~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|#(?=#*$)")
+_BLOCK_MARKUP = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+>#]))")
 
 
-def _plain(text: str) -> str:
-    """Markdown that shows the text as it is. Backticks stay, to mark code."""
-    parts = text.split("`")
-    parts[::2] = [re.sub(r"([\\|*<\[])", r"\\\1", part) for part in parts[::2]]
+def _plain(text: str, *, in_table: bool = False) -> str:
+    """Markdown on one line that shows the text as it is. Pairs of backticks stay, to mark code."""
+    parts = _CODE.split(" ".join(printable(text).splitlines()).strip())
+    parts[::2] = [_INLINE_MARKUP.sub(r"\\\g<0>", part) for part in parts[::2]]
+    parts[1::2] = [part.replace("|", r"\|") if in_table else part for part in parts[1::2]]
     return "`".join(parts)
 
 
 def _html(text: str) -> str:
-    return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))
+    return _CODE.sub(r"<code>\1</code>", escape(printable(text)))
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class Paragraph:
     text: str
 
     def markdown(self) -> str:
-        return _plain(self.text)
+        return _BLOCK_MARKUP.sub(r"\1\\", _plain(self.text))
 
     def html(self) -> str:
         return f"<p>{_html(self.text)}</p>"
@@ -51,7 +57,7 @@ class Table:
     own_rows: int | None = None  # those after them are for reference
 
     def markdown(self) -> str:
-        header, *rows = (f"| {' | '.join(map(_plain, row))} |" for row in self.rows)
+        header, *rows = (f"| {' | '.join(_plain(cell, in_table=True) for cell in row)} |" for row in self.rows)
         sides = ("---" if n < self.text_columns else "--:" for n in range(len(self.rows[0])))
         return "\n".join([header, f"|{'|'.join(sides)}|", *rows])
 
@@ -80,7 +86,7 @@ class Plot:
 
     def html(self) -> str:
         source = f"data:image/svg+xml;base64,{base64.b64encode(self.svg.encode()).decode()}"
-        return f'<figure><img src="{source}" alt="{escape(self.caption)}"></figure>'
+        return f'<figure><img src="{source}" alt="{escape(printable(self.caption))}"></figure>'
 
 
 Block = Heading | Paragraph | Table | Plot

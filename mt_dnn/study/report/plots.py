@@ -12,6 +12,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from data_utils.tables import printable
 from data_utils.tasks import TASK_TYPES
 from mt_dnn.run.state import FOLDS
 from mt_dnn.study.report.comparison import Contest, System
@@ -36,7 +37,7 @@ def _svg(figure: Figure) -> str:
     text = io.StringIO()
     with warnings.catch_warnings(action="ignore"):  # about glyphs, which the reader's own fonts supply
         figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
-    return text.getvalue()
+    return printable(text.getvalue())
 
 
 def _panels(count: int, title: str) -> tuple[Figure, list[Any]]:

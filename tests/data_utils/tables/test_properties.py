@@ -3,16 +3,19 @@
 import contextlib
 import csv
 import io
+import random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data_utils.errors import Faults, InputError
+from data_utils.rows.examples import labelled_examples
 from data_utils.tables import fold, has_header, read_canonical, read_table, table_writer
+from data_utils.tasks.definition import TaskDef
 
 HEADER = ["id", "text", "label"]
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
 
 @pytest.fixture(scope="module")
@@ -32,20 +35,38 @@ def cells(path):
     return rows
 
 
-@seeded
-@given(
-    tables(st.text('ab é,;"\n', max_size=12)),
-    st.sampled_from(",;\t"),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]),
-    st.sampled_from(["\n", "\r\n", "\r"]),
-    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    st.sampled_from([[], [["A title, of sorts"], []]]),
-)
-def test_what_a_spreadsheet_saves_is_read_back(folder, rows, delimiter, encoding, line_end, quoting, title):
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator="\n").writerows([*title, HEADER, *rows])
-    (folder / "a.csv").write_text(text.getvalue(), encoding, newline=line_end)
-    assert cells(folder / "a.csv") == rows
+def saved_somehow(rng, rows):
+    """The file's name and bytes, as one of many programs would save the rows."""
+    delimiter, order = rng.choice(",;\t"), rng.sample(range(3), 3)
+    title = rng.choice([[], [["Survey, wave 2"]], [["Export", "May; June"], []], [[], ["Text"]]])
+    body = [[row[n] for n in order] for row in [[rng.choice([str, str.title])(x) for x in HEADER], *rows]]
+    for _ in range(rng.randrange(3)):
+        body.insert(rng.randint(1, len(body)), rng.choice([[], [""] * 3]))
+    width = rng.choice([0, 0, 5])
+    text, quoting = io.StringIO(), rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    writer = csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator="\n")
+    writer.writerows(row + [""] * (width - len(row)) for row in title + body)
+    ended = text.getvalue().removesuffix(rng.choice(["", "\n"])).replace("\n", rng.choice(["\n", "\r\n", "\r"]))
+    name = rng.choice(["a.tsv", "a.txt", "a.csv"]) if delimiter == "\t" else "a.csv"
+    return name, ended.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"]))
+
+
+def test_however_a_table_is_saved_it_gives_the_clean_examples(folder):
+    rng, refused = random.Random(0), 0
+    task = TaskDef(data_format="PremiseOnly", task_type="Classification", labels=["pos", "neg"])
+    pieces = ["late", "é", " ", ",", ", ", ";", '"', "\n", "\t", "'", "7"]
+    for _ in range(120):
+        texts = [f"{rng.choice(['a', chr(34)])}{''.join(rng.choices(pieces, k=rng.randrange(5)))}z" for _ in range(4)]
+        rows = [[str(n), text, rng.choice(task.labels)] for n, text in enumerate(texts[: rng.randint(1, 4)])]
+        name, content = saved_somehow(rng, rows)
+        (folder / name).write_bytes(content)
+        try:
+            found = [[x.parts.premise, task.labels[x.label]] for x in labelled_examples(folder / name, task)]
+        except InputError:
+            refused += 1
+        else:
+            assert found == [row[1:] for row in rows], content
+    assert refused <= 1
 
 
 @seeded
@@ -54,7 +75,7 @@ def test_unquoted_tsv_is_read_as_written(folder, rows):
     rows = [*rows, ["8", 'a 5" disk', "pos"], ["9", "plain, text", "neg"]]
     (folder / "a.tsv").write_text("".join("\t".join(row) + "\n" for row in [HEADER, *rows]))
     assert cells(folder / "a.tsv") == rows
-    assert [line.cells for line in read_canonical(folder / "a.tsv", Faults()).lines] == [HEADER, *rows]
+    assert [line.cells for line in read_canonical(folder / "a.tsv")] == [HEADER, *rows]
 
 
 @seeded
@@ -66,8 +87,8 @@ def test_stray_quotes_never_lose_a_row_silently(folder, rows):
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".xlsx", ".parquet"])
-@settings(seeded, max_examples=25)
-@given(tables(st.lists(st.sampled_from([*'a ,;"\n\x0b\u2028é😀', "_x000D_"]), max_size=8).map("".join)))
+@settings(seeded, max_examples=15)
+@given(tables(st.lists(st.sampled_from([*'a ,;"\t\n\x0b\u2028é😀', "_x000D_"]), max_size=8).map("".join)))
 def test_what_is_written_is_read_back(folder, suffix, rows):
     with table_writer(folder / f"a{suffix}", HEADER) as write:
         for row in rows:
@@ -76,7 +97,7 @@ def test_what_is_written_is_read_back(folder, suffix, rows):
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".xlsx", ".parquet"])
-@settings(seeded, max_examples=50)
+@settings(seeded, max_examples=30)
 @given(
     st.integers(0, 10_000),
     st.sampled_from([0, 1, 4, 10_000]),

@@ -9,10 +9,10 @@ import pyarrow.parquet
 import pytest
 
 from data_utils.errors import Faults, InputError
-from data_utils.tables import fold, has_header, json_rows, read_canonical, read_table, read_text, text, text_lines
+from data_utils.tables import fold, has_header, json_rows, read_canonical, read_table, read_text, text_lines
 
-CLEAN = "id,text,label\n007,Café crème,pos\n2,n/a,None\n"
-ROWS = [["007", "Café crème", "pos"], ["2", "n/a", "None"]]
+CLEAN = "id,text,label\n007,Café noir,pos\n2,n/a,None\n"
+ROWS = [["007", "Café noir", "pos"], ["2", "n/a", "None"]]
 
 
 @pytest.fixture
@@ -87,18 +87,49 @@ def test_only_lf_and_cr_end_a_line(save):
     assert list(text_lines(save("a\u2028b\x0cc\x85d\r\n\re"))) == [(1, "a\u2028b\x0cc\x85d"), (2, ""), (3, "e")]
 
 
-@pytest.mark.parametrize("line", ["„Spaß“ für alle", "«\u00a0café\u00a0»", "5 € – naïve"])
+@pytest.mark.parametrize("line", ["„Spaß“ für alle", "«\u00a0café\u00a0»", "It’s 5 € – or less"])
 def test_windows_1252_punctuation(save, line):
     assert list(text_lines(save(line.encode("cp1252")))) == [(1, line)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf16_without_a_mark_in_another_script(save, encoding):
-    assert cells(save("text\n一上不一\n一\n".encode(encoding))) == [["一上不一"], ["一"]]
+    assert cells(save("text,label\n请寄发票,billing\n".encode(encoding))) == [["请寄发票", "billing"]]
 
 
-def test_encoding_is_judged_on_the_whole_file(save):
-    assert cells(save(b"text\n" + b"plain\n" * 20_000 + b"caf\xe9\n"))[-1] == ["café"]
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_a_long_start_in_ascii_does_not_hide_the_encoding(save, encoding):
+    last = "It’s the café"
+    assert list(text_lines(save(b"plain words\n" * 40_000 + last.encode(encoding))))[-1] == (40_001, last)
+
+
+def test_control_characters_do_not_make_a_file_another_encoding(save, caplog):
+    for text in ("a \x1b[31mred word", "a \x1b[31mred café"):
+        assert cells(save("text\n" + "plain words\n" * 30 + text))[-1] == [text]
+    assert not caplog.text
+
+
+def test_a_bad_byte_far_into_a_file_gets_its_line(save):
+    with pytest.raises(InputError, match=r"line 60001: a byte here is not utf-8 text.*--encoding"):
+        list(text_lines(save("déjà vu\n".encode() * 60_000 + b"caf\xe9\n")))
+
+
+def test_spaces_around_quoted_cells(save):
+    assert cells(save('text , label\n "a, ""b"" , c" , "x" \n"d\ne" ,y\n')) == [['a, "b" , c', "x"], ["d\ne", "y"]]
+
+
+def test_a_cell_may_be_longer_than_the_csv_module_allows_by_default(save):
+    assert cells(save(f'text,label\n"{"a, " * 50_000}",x\n')) == [["a, " * 50_000, "x"]]
+
+
+def test_a_note_beside_the_table_is_no_fault_but_a_slipped_cell_is(save):
+    assert cells(save("text,label,,\na,x,,check\nb,y,,\n")) == [["a", "x"], ["b", "y"]]
+    assert "'x' lies beyond" in read(save("text,label,\na, b,x\nb,y\n"))[2][0]
+
+
+def test_only_a_table_of_predictions_loses_the_marks_before_formulas(save):
+    assert cells(save("text,prediction\n'=a,'-1\n''@b,'tis\n")) == [["=a", "'-1"], ["'@b", "'tis"]]
+    assert cells(save("text,label\n'=a,x\n")) == [["'=a", "x"]]
 
 
 def test_one_column_keeps_its_commas(save):
@@ -155,13 +186,12 @@ def test_tsv_with_and_without_quoting(save, written, expected):
     ],
 )
 def test_a_canonical_tsv_loses_only_a_spreadsheets_quotes(save, line, cells):
-    assert next(read_canonical(save(line, "data.tsv"), Faults()).lines).cells == cells
+    assert next(read_canonical(save(line, "data.tsv"))).cells == cells
 
 
 def test_canonical_tsv_has_no_quoting(save):
-    table = read_canonical(save('1\t0\t"open \t\n\t\t\n2\t1\tshut"\n', "data.tsv"), Faults())
-    assert table.header == []
-    assert list(table.lines) == [(1, ["1", "0", '"open ', ""]), (3, ["2", "1", 'shut"'])]
+    lines = read_canonical(save('1\t0\t"open \t\n\t\t\n2\t1\tshut"\n', "data.tsv"))
+    assert list(lines) == [(1, ["1", "0", '"open ', ""]), (3, ["2", "1", 'shut"'])]
 
 
 def test_has_header(save):
@@ -179,10 +209,8 @@ def test_has_header(save):
         ("a.csv", "\ufeff \n\n", "is empty"),
         ("a.csv", "id;body\n1;a\n", "no column 'text'. The columns found are: 'id', 'body'"),
         ("a.csv", "text,Text\na,b\n", "more than one column is named 'text'"),
-        ("a.csv", "text\né\n".encode() + b"\xe9\n", "line 3: this line is not UTF-8, but text on line 2 is"),
-        ("a.csv", b"text\n" + "спасибо".encode("cp1251"), "line 2: the text is not UTF-8"),
-        ("a.csv", "text\nab\n".encode("utf-16")[:-1], "UTF-16 text is damaged"),
-        ("a.csv", "text\na\0b\n", "line 2: a zero byte"),
+        ("a.csv", "text\nab\n".encode("utf-16")[:-1], "line 2: a byte here is not utf-16"),
+        ("a.csv", "text\na\0b\n", "line 2: a byte here is not"),
         ("a.csv", b"\x1f\x8b\x08\x00", "compressed"),
         ("a.xls", "text", "Save the sheet as .xlsx"),
         ("a.xlsx", b"\xd0\xcf\x11\xe0", "password"),
@@ -202,7 +230,7 @@ def test_file_is_refused_with_the_cause(save, name, content, message):
 
 def test_missing_file_and_folder(tmp_path):
     with pytest.raises(InputError, match="no such file"):
-        read_canonical(tmp_path / "none.tsv", Faults())
+        next(read_canonical(tmp_path / "none.tsv"))
     with pytest.raises(InputError, match="is a folder"):
         read(tmp_path)
 
@@ -211,9 +239,8 @@ def test_size_limits(save, monkeypatch):
     assert read_text(save("a: é\r\n".encode("utf-16")), 100) == "a: é\n"
     with pytest.raises(InputError, match="limit of 3 bytes"):
         read_text(save("abcd"), 3)
-    monkeypatch.setattr(text, "MAX_LINE_CHARS", 5)
     with pytest.raises(InputError, match="line 2: the line is over the limit"):
-        list(text_lines(save("12345\n123456\n")))
+        list(text_lines(save("12345\n123456\n"), longest=5))
     monkeypatch.setattr(json_rows, "MAX_JSON_ARRAY_BYTES", 5)
     with pytest.raises(InputError, match="one object on each line"):
         read(save('[{"text": "a"}]', "a.json"))
@@ -256,9 +283,8 @@ def test_bad_json_line(save, line, fault):
 
 def test_workbook_values_and_choice_of_sheet(tmp_path, caplog):
     rows = [["Title"], [], ["text", "label"], ["007", 1.0], [True, datetime.date(2024, 1, 2)], [0.5], ["a", "b", "c"]]
-    _, lines, [fault] = read(workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Data=rows, Old=[["text"], ["x"]]))
-    assert lines == [(4, ["007", "1"]), (5, ["true", "2024-01-02"]), (6, ["0.5", ""])]
-    assert "line 7: 'c' lies beyond" in fault
+    _, lines, [] = read(workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Data=rows, Old=[["text"], ["x"]]))
+    assert lines == [(4, ["007", "1"]), (5, ["true", "2024-01-02"]), (6, ["0.5", ""]), (7, ["a", "b"])]
     assert "reading sheet 'Data', not 'Old'" in caplog.text
 
 

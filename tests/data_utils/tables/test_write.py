@@ -45,14 +45,11 @@ def test_json_lines_keep_values_and_repeated_names(tmp_path):
     assert json.loads(path.read_bytes()) == {"a": "=é", "a_2": {"p": [0.5, None]}, "b": None}
 
 
-def test_parquet_types_fit_every_row(tmp_path):
-    path = write(tmp_path / "a.parquet", ["a", "b", "c", "d"], [[None, 1, 1, ["x"]], [2, 0.5, "x", None]])
-    assert pyarrow.parquet.read_table(path).to_pydict() == {
-        "a": [None, 2],
-        "b": [1.0, 0.5],
-        "c": ["1", "x"],
-        "d": ['["x"]', None],
-    }
+def test_parquet_keeps_numbers_and_rows_over_several_groups(tmp_path, monkeypatch):
+    monkeypatch.setattr("data_utils.tables.parquet._ROW_GROUP_ROWS", 2)
+    path = write(tmp_path / "a.parquet", ["a", "b", "c"], [[f"0{n}", n / 2, ["x"]] for n in range(4)])
+    expected = {"a": ["00", "01", "02", "03"], "b": [0, 0.5, 1, 1.5], "c": ['["x"]'] * 4}
+    assert pyarrow.parquet.read_table(path).to_pydict() == expected
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".xlsx", ".parquet"])
