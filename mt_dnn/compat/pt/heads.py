@@ -57,9 +57,10 @@ def _task(stored: Any) -> TaskDef | str:
     if lacking := compat.unsupported(given):
         return lacking
     vocabulary = stored.label_vocab.ind2tok if stored.label_vocab else {}
-    if vocabulary and (TASK_TYPES[task_type].has_candidates or len(vocabulary) == stored.n_class):
+    given = compat.modernised(given)[0]
+    if vocabulary and (TASK_TYPES[given["task_type"]].has_candidates or len(vocabulary) == stored.n_class):
         given["labels"] = [str(vocabulary[n]) for n in range(len(vocabulary))]
-    task = TaskDef.model_validate(compat.modernised(given)[0] | {"dropout_p": stored.dropout_p})
+    task = TaskDef.model_validate(given | {"dropout_p": stored.dropout_p})
     for keys, message in contradictions(task):
         return f"has a definition whose {keys[0]} {message}"
     known = [name for name in metrics if name in TASK_TYPES[task.task_type].metrics and not METRICS[name].lacks(task)]
