@@ -268,7 +268,7 @@ def open_layout(path: Path, task: TaskDef, faults: Faults, *, need_labels: bool)
         if plain and not canonical.is_other_table({*map(fold, [*required, label, *_TEXT_NAMES])}):
             return canonical
     if task.columns and not need_labels and not names(*required) and names(*_CANONICAL[task.data_format], "prediction"):
-        task = task.model_copy(update={"columns": None, "question": False})  # the predictions for a canonical file
+        task = task.model_copy(update={"columns": None})  # the predictions for a canonical file
         required = _CANONICAL[task.data_format]
     if need_labels:
         required += [label, *filter(None, [columns.uid, columns.group])]

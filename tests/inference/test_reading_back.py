@@ -70,6 +70,11 @@ def test_an_output_table_is_predicted_and_scored_as_its_input(predict, run, fold
         assert read_json("x.json")["metrics"] == expected["metrics"]
 
 
+def test_the_output_for_a_canonical_file_is_read_by_a_task_that_names_its_columns(predict):
+    write_csv("in.tsv", [["0", "old dog"], ["1", "new cat"]], "\t")
+    assert predict("odd", "in.tsv", "--output", "out.csv") == predict("odd", "out.csv")
+
+
 def test_the_latest_predictions_in_a_table_are_scored(predict, run, folder):
     write_csv(
         "in.csv", [["+body", "label", "prediction"], *([text, x, x] for text, x in zip(TEXTS, LABELS * 2, strict=True))]
