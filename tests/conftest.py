@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models only lose time to threads
-gc.set_threshold(200_000)  # or the collector keeps walking the objects of torch and transformers
 
 from tests.support.helpers import Outcome, write_tasks, write_tiny_model
 from tests.support.plugins import forget
+
+gc.set_threshold(200_000)  # or the collector keeps walking the objects of torch and transformers
 
 
 def pytest_addoption(parser):

@@ -37,7 +37,7 @@ def held_out(examples: Iterable[Example], share: float) -> NDArray[np.int64]:
 def folds_of(keys: Sequence[int], strata: Sequence[int], count: int) -> NDArray[np.int64]:
     """Each row's fold. Rows with one key stay together, and each stratum is shared out as evenly as that allows.
 
-    The keys are hashes of the content, so the folds depend neither on the order of the rows nor on a seed.
+    The folds follow from the keys alone, so runs with different seeds can be compared row by row.
     """
     _, first, unit_of_row, sizes = np.unique(
         np.asarray(keys), return_index=True, return_inverse=True, return_counts=True

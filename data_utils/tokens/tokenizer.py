@@ -46,6 +46,8 @@ def model_source(name: str) -> str:
                 if choice == "last":
                     log.warning("%s has no best/, so last/ is used. Its scores may not be the run's.", name)
                 return str(model)
+        if (folder / "fold_0").is_dir():
+            raise InputError(f"{name} is a cross-validation without a model. Go on with --resume --refit to get one.")
         raise InputError(f"{name} is a run that has not saved a model yet. Let it finish an epoch first.")
     return str(folder) if folder.is_dir() else name
 

@@ -92,8 +92,9 @@ def robustness(argv: Sequence[str]) -> None:
 def _side_by_side(found: Mapping[str, Mapping[str, Scores]]) -> str:
     rows = [("condition", "rows", "metric", *found, "constant guess")]
     for condition, first in next(iter(found.values())).items():
-        for metric, (baseline, _) in first.baselines.items():
-            values = (own.get(condition, Scores()).metrics.get(metric) for own in found.values())
+        for metric in (metric for metric, value in first.metrics.items() if isinstance(value, float)):
+            values = [own.get(condition, Scores()).metrics.get(metric) for own in found.values()]
+            values.append(first.baselines.get(metric, [None])[0])
             cells = (f"{value:.2f}" if isinstance(value, float) else "" for value in values)
-            rows.append((condition, f"{first.rows:,}", metric, *cells, f"{baseline:.2f}"))
+            rows.append((condition, f"{first.rows:,}", metric, *cells))
     return aligned(rows, "<><" + ">" * (len(found) + 1))

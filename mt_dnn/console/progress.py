@@ -77,11 +77,11 @@ def score_table(results: Iterable[tuple[str, str, Scores]]) -> str:
             if isinstance(value, str):
                 texts.append(f"\n{task} {split}, {metric}:\n{value.rstrip()}")
                 continue
-            baseline, guess = scores.baselines[metric]
             digits = ".4g" if metric == "MSE" else ".2f"
             error = f" ± {scores.errors[metric]:{digits}}" if metric in scores.errors else ""
-            figures = (f"{value:{digits}}{error}", f"{baseline:{digits}}")
-            rows.append((task, split, f"{scores.rows:,}", metric, *figures, f"always {guess}"))
+            baseline = scores.baselines.get(metric)  # a registered metric may not be defined for a constant
+            constant = (f"{baseline[0]:{digits}}", f"always {baseline[1]}") if baseline else ("", "")
+            rows.append((task, split, f"{scores.rows:,}", metric, f"{value:{digits}}{error}", *constant))
     return "\n".join([*texts, *([""] if texts else []), *([aligned(rows, "<<><>><")] if len(rows) > 1 else [])])
 
 

@@ -145,11 +145,13 @@ def _held_out_names(
     """The splits of a task to look for."""
     if not TASK_TYPES[task.task_type].metrics:
         return []
+    names = list(entry.splits) if entry else (task.split_names or ["dev", "test"]) + task.optional_splits
     if config.test_datasets is None:
-        names = list(entry.splits) if entry else (task.split_names or ["dev", "test"]) + task.optional_splits
         return [split for split in names if split_role(split) != "train"]
     own = [dataset for dataset in comma_list(config.test_datasets) if _task_of(dataset, tasks, "") == name]
-    return [f"{dataset}_{role}".removeprefix(f"{name}_") for dataset in dict.fromkeys(own) for role in ("dev", "test")]
+    named = [f"{dataset}_{role}".removeprefix(f"{name}_") for dataset in own for role in ("dev", "test")]
+    trained_on = [split for split in names if split_role(split) == "dev" and (config.refit or config.folds)]
+    return list(dict.fromkeys(trained_on + named))
 
 
 def load_data(

@@ -35,6 +35,15 @@ def test_the_how_to_runs_and_no_stored_file_loads_code(run, tiny):
     assert "plugin is not a known setting" in run("train", "--config", "settings.yml", fails=True).err
 
 
+def test_a_metric_need_not_be_defined_for_a_constant_guess(run, tmp_path):
+    mt_dnn.register_metric("spread", lambda gold, predicted: predicted.std() or float("nan"))
+    write_tasks(tmp_path, ["lasts"])
+    Path("guesses.txt").write_text("yes\nno\nyes\nno\n")
+    Path("gold.csv").write_text("text,label\na,yes\nb,no\nc,no\nd,no\n")
+    flags = ["--gold", "gold.csv", "--predictions", "guesses.txt", "--metric", "spread"]
+    assert run("score", "--task_def", "tasks.yml", *flags).out.split()[-2:] == ["spread", "0.50"]
+
+
 def test_registered_copies_of_the_built_in_parts_train_the_same(train, run, tmp_path):
     mt_dnn.register_loss("entropy", lambda z, y: F.cross_entropy(z, y, reduction="none"))
     mt_dnn.register_loss("square", lambda z, y: (z - y) ** 2, ["Regression"])

@@ -100,7 +100,7 @@ def test_names_stay_text(run):
     Path("scores.csv").write_text("task,encoder,method,seed,split,metric,value\nt,e,<b>$x|y$,1,test,ACC,50\n")
     run("report", "scores.csv")
     assert "<b>" not in Path("report/report.html").read_text()
-    assert r"| \<b>$x\|y$ | 50.00 † |" in Path("report/report.md").read_text()
+    assert r"| \<b>\$x\|y\$ | 50.00 † |" in Path("report/report.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,10 @@ def test_refit_is_training_on_the_joined_files_and_keeps_the_last_model(train, t
     assert_same(weights("run/best"), weights("joined/last"), tolerance=0)
 
 
+def test_refit_trains_on_dev_also_where_dev_is_not_asked_to_be_scored(train):
+    assert "order (31 rows)" in train("lasts,order", "--refit", "--test_datasets", "lasts").out
+
+
 def left_out(run, fold, task="lasts"):
     return read_json(f"{run}/fold_{fold}/{task}_dev_scores_epoch_1.json")
 
@@ -91,6 +95,7 @@ def test_folds_keep_groups_whole_and_give_the_mean_with_its_error(train, run, tm
         file.write("new\tyes\tthe dog built\n")
     assert "cannot resume" in run("train", "--resume", "--refit", "--output_dir", "run", fails=True).err
     assert "keeps no model" in run("info", "run").out
+    assert "--resume --refit" in run("predict", "--checkpoint", "run", "--input", "data/lasts_dev.tsv", fails=True).err
     assert "has only 11 group(s)" in train("lasts", "--folds", 12, out="many", fails=True).err
 
 
