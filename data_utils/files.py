@@ -97,7 +97,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
     scratch.mkdir(parents=True)
     try:
         yield scratch
-        for path in scratch.iterdir():
+        for path in filter(Path.is_file, scratch.rglob("*")):
             sync(path)
         with suppress(FileNotFoundError):
             target.rmdir()  # Windows renames nothing onto a folder, even an empty one

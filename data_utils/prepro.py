@@ -79,12 +79,18 @@ def preprocess(tasks: Mapping[str, TaskDef], model: str, root_dir: Path, max_seq
 
 @contextmanager
 def preprocessed(
-    tasks: Mapping[str, TaskDef], model: str, root_dir: Path, max_seq_len: int, *, reuse: bool = False
+    tasks: Mapping[str, TaskDef],
+    model: str,
+    root_dir: Path,
+    max_seq_len: int,
+    *,
+    reuse: bool = False,
+    resuming: bool = False,
 ) -> Iterator[Path]:
     """Write the tasks' JSON lines and yield their folder, which no other process changes during the block.
 
     On any fault, no file is replaced. With `reuse`, a task is skipped if its files, definition and tokenizer are those
-    of the last time.
+    of the last time. A run that is `resuming` keeps even rows that another release made.
     """
     faults = Faults()
     files = {name: sources(name, task, root_dir, faults) for name, task in tasks.items()}
@@ -96,11 +102,12 @@ def preprocessed(
     with FileLock(folder / ".lock"):
         record = Manifest.read(folder)
         before = dict(record.tasks)
-        reports = []
+        reports, jobs = [], list[_Job]()
         with ExitStack() as outputs:
             for name, task in tasks.items():
-                job = _Job(name, task, files[name], tokenizer, folder, max_seq_len)
-                if not files[name] or (reuse and job.is_current(record.tasks.get(name))):
+                jobs.append(job := _Job(name, task, files[name], tokenizer, folder, max_seq_len))
+                job.leaders = [other for other in jobs[:-1] if job.divided and other.divided == job.divided]
+                if not files[name] or (reuse and job.is_current(record.tasks.get(name), resuming=resuming)):
                     continue
                 try:
                     splits = job.write(outputs, faults)
@@ -137,11 +144,16 @@ class _Job:
         self.checksums = {split: sha256(path) for split, path in files.items()}
         self.scratch: dict[str, Path] = {}
         self.notes: list[str] = []
+        has_dev = task.split_names or any(split_role(split) == "dev" for split in files)
+        holds_out = task.dev_share and not has_dev and TASK_TYPES[task.task_type].needs_label
+        self.divided = self.checksums.get("train") if holds_out else None  # the file that gives the dev rows
+        self.leaders: list[_Job] = []  # earlier tasks that divide the same file
 
-    def is_current(self, entry: TaskEntry | None) -> bool:
+    def is_current(self, entry: TaskEntry | None, *, resuming: bool) -> bool:
+        made_by = manifest.READER, [job.definition for job in self.leaders]
         return (
             entry is not None
-            and entry.reader == manifest.READER
+            and (resuming or (entry.reader, entry.held_out_with) == made_by)
             and entry.spaces_as(self.task)
             and (entry.tokenizer, entry.max_seq_len, entry.definition)
             == (self.tokenizer.fingerprint, self.limit, self.definition)
@@ -166,12 +178,16 @@ class _Job:
         return splits
 
     def _dev_lines(self, split: str, path: Path) -> Iterator[int]:
-        task = self.task
-        has_dev = any(split_role(other) == "dev" for other in self.files)
-        if split == "train" and task.dev_share and not (has_dev or task.split_names) and task_type(task).needs_label:
-            lines = held_out(ExampleFile(path, task, Faults(), need_labels=True), task.dev_share)
+        task, placed = self.task, dict[int, bool]() if self.leaders else None
+        if split == "train" and self.divided:
+            for job in [*self.leaders, self]:
+                own = with_inferred_labels(job.name, job.task, path)
+                lines = held_out(
+                    ExampleFile(path, own, Faults(), need_labels=True, may_skip=True), own.dev_share, placed
+                )
             if len(lines):
                 how = "whole groups" if task.has_groups else "stratified by label" if task.labels else "at random"
+                how = f"as for {self.leaders[0].name}" if self.leaders else how
                 self.notes.append(f"There is no dev file, so {len(lines):,} training rows are held out as dev ({how}).")
             yield from lines
 
@@ -182,7 +198,7 @@ class _Job:
         return SplitStats(task_type(task), self.tokenizer, sharing)
 
     def _write_file(self, split: str, path: Path, outputs: ExitStack, faults: Faults) -> dict[str, SplitStats]:
-        examples = ExampleFile(path, self.task, faults, need_labels=split_role(split) != "test")
+        examples = ExampleFile(path, self.task, faults, need_labels=split_role(split) != "test", may_skip=True)
         encoder = RowEncoder(self.task, self.tokenizer, self.limit)
         dev_lines = self._dev_lines(split, path)
         next_dev = next(dev_lines, None)
@@ -198,6 +214,8 @@ class _Job:
                 out[target].write(json.dumps(record) + "\n")
                 stats[target].add(example, record, cut=encoder.cut > cut)
                 cut = encoder.cut
+        if examples.skipped:
+            self.notes.append(f"{examples.skipped:,} rows of {split} have no label, and are skipped.")
         return stats
 
     def entry(self, splits: dict[str, SplitStats], model: str) -> TaskEntry:
@@ -222,4 +240,5 @@ class _Job:
             splits=entries,
             prefix_space=self.task.prefix_space,
             reader=manifest.READER,
+            held_out_with=[job.definition for job in self.leaders],
         )

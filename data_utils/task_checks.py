@@ -77,8 +77,10 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         most = {"PremiseAndOneHypothesis": 1, "PremiseAndMultiHypothesis": len(task.columns.hypothesis)}
         if len(task.columns.hypothesis) > most.get(task.data_format, 0):
             yield ("columns", "hypothesis"), f"names more columns than {task.data_format} reads. Change data_format."
-    if task.shared_context and not task.can_share_context:
+    if task.shared_context and not task.can_share_context and task.pooling == "first":
         yield ("shared_context",), "needs text pairs, multiple choice or `events`. Remove it."
+    if task.pooling == "mean" and (task.events or task.shared_context or kind.per_token):
+        yield ("pooling",), "cannot be mean with `events`, `shared_context` or an answer for each token. Remove it."
     if task.class_weights and task.logit_adjustment:
         yield ("logit_adjustment",), "and class_weights would correct the imbalance twice. Keep one of them."
     yield from ((("zero_shot",), message) for message in template_faults(task))

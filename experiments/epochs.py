@@ -90,7 +90,7 @@ class _Side:
         self.config = TrainConfig.model_validate(given | {"batch_size": config.batch_size, "shared_context": shared})
         with silenced():
             data = load_data(self.config, *chosen_tasks(self.config))
-            self.model = new_model(data, self.config)
+            self.model = new_model(data, self.config, runtime)
         self.task, self.runtime, self.rows = task, runtime, data.train[task]
         self.step = TrainStep(self.model, {task: None}, self.config, runtime, token_ids=data.token_ids())
 

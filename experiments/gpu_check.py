@@ -90,7 +90,7 @@ def _comparisons(device: Literal["cuda", "cpu"], base: dict[str, Any]) -> Iterat
         config = TrainConfig.model_validate(common)
         data = load_data(config, *chosen_tasks(config))
         with seeded(0, torch.device("cpu")):
-            update = partial(_update, new_model(data, config), data)
+            update = partial(_update, new_model(data, config, Runtime(torch.device("cpu"))), data)
         for method in NAMES["adv_method"]:
             size = 1e-6 if method == "random" else None  # each device draws other noise
             config = TrainConfig.model_validate(common | {"adv_method": method, "adv_epsilon": size})

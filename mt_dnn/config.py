@@ -96,6 +96,8 @@ class _Run(Settings):
     """Dropout in the encoder. Unset: the encoder's own."""
     update_bert_opt: int = Field(default=0, ge=0)
     """Above 0, the encoder is frozen and only the heads learn."""
+    head_init: Literal["random", "fitted"] = "random"
+    """fitted starts each new head from a logistic or ridge regression on the frozen encoder, which suits few rows."""
     mkd_opt: int = Field(default=0, ge=0)
     """Above 0, tasks whose rows have a `softlabel` also learn from it."""
     masked_lm_prob: float = Field(default=0.15, gt=0, le=1)
@@ -118,6 +120,8 @@ class _Run(Settings):
     """Cross-validate on this many folds of train and dev, by group. Add --refit to get a model too."""
     refit: bool = False
     """Train on train and dev together for all the epochs, and keep the last model."""
+    eval_per_epochs: int = Field(default=1, ge=1)
+    """Epochs between two evaluations and saves. The last epoch always has them."""
     patience: int | None = Field(default=None, ge=1)
     """Stop after this many epochs without a better dev score."""
     score_test: Literal["best", "each", "never"] = "best"
@@ -190,6 +194,8 @@ class _Prediction(Settings):
     """A JSON file to write, with metrics, predictions, uids, scores and labels."""
     soft_labels: Path | None = None
     """JSON lines to write for distillation: the preprocessed rows, each with its `softlabel`."""
+    min_confidence: float | None = Field(default=None, ge=0, le=1)
+    """Leave a row unanswered if its likeliest label has a lower probability. Only answered rows are scored."""
     with_label: bool = False
     """Insist on labels and score them, even if they are all the same."""
     metric: str | None = None

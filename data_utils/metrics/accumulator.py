@@ -44,11 +44,12 @@ class Accumulator:
         code = "d" if self.kind.continuous else "i"
         self.gold, self.guess = array(code), array(code)
         self.positive, self.groups, self.row_ends = array("d"), array("Q"), array("q")
-        self.rows = 0
+        self.rows = self.unanswered = 0
 
     def add(self, gold: Label, guess: Label, group: object, positive: float | None = None) -> None:
         self.rows += 1
-        if gold is None:
+        self.unanswered += guess is None
+        if gold is None or guess is None:
             return
         golds, guesses = self.kind.pairs(gold, guess)
         self.gold.extend(golds)  # type: ignore[arg-type]
@@ -70,14 +71,19 @@ class Accumulator:
     def scores(self, *, trust_labels: bool = True) -> Scores:
         """Without `trust_labels`, one label on every row is taken for upstream's placeholder."""
         scores = Scores(self.rows)
+        if self.unanswered:
+            scores.note = f"{self.unanswered:,} of the {self.rows:,} rows are unanswered."
         if not self.gold:
             return scores
         answers = self.answers()
         gold, guess = answers.gold, answers.guess
-        if not trust_labels and np.ptp(gold) == 0:
+        if not (trust_labels or self.unanswered) and np.ptp(gold) == 0:
             scores.note = "every row has the same label, which is taken for a placeholder, so nothing is scored."
             return scores
-        if len(self.row_ends) < self.rows:
+        if self.unanswered:
+            scores.rows = len(self.row_ends)
+            scores.note = f"{scores.note} The scores are those of the {scores.rows:,} that have an answer and a label."
+        elif len(self.row_ends) < self.rows:
             scores.note = f"only the {len(self.row_ends):,} labelled rows of {self.rows:,} are scored."
         scores.metrics = {name: value for name in self.names if (value := METRICS[name].compute(answers)) is not None}
         scores.baselines = self._baselines(answers, [name for name in scores.metrics if METRICS[name].sign])

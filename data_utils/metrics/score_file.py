@@ -8,12 +8,20 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+from data_utils.errors import InputError, located
 from data_utils.files import replacing
 from data_utils.metrics.accumulator import Scores
 from data_utils.tasks.base import Decoded
 
 _LISTS = ("predictions", "uids", "scores", "labels")
 _BUFFERED = 4096
+
+
+def read_scores(path: Path) -> list[float]:
+    try:
+        return list(json.loads(path.read_bytes())["scores"])
+    except (ValueError, LookupError, TypeError):
+        raise InputError(located(path, None, "damaged. Restore it, or train again with --overwrite.")) from None
 
 
 class ScoreFile(ExitStack):

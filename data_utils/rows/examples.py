@@ -63,10 +63,12 @@ def make_example(parts: Parts, task: TaskDef) -> Example:
 class ExampleFile:
     """Streams the examples of a file. Faults are added to `faults`, and their rows left out."""
 
-    def __init__(self, path: Path, task: TaskDef, faults: Faults, *, need_labels: bool) -> None:
+    def __init__(self, path: Path, task: TaskDef, faults: Faults, *, need_labels: bool, may_skip: bool = False) -> None:
+        """With `may_skip`, the task's `skip_unlabelled` applies."""
         self.path, self.task, self.faults = path, task, faults
         self.need_labels = need_labels and TASK_TYPES[task.task_type].needs_label
         self.layout = open_layout(path, task, faults, need_labels=self.need_labels)
+        self.may_skip, self.skipped = may_skip and self.need_labels, 0
 
     def _rows(self, faults: Faults) -> Iterator[tuple[int, list[str], Parts]]:
         for index, (line, cells) in enumerate(self.layout.lines()):
@@ -81,6 +83,9 @@ class ExampleFile:
         faults_before = self.faults.count
         bad_labels, label_texts = Faults(), set[str]()
         for line, cells, parts in self._rows(self.faults):
+            if self.may_skip and self.task.skip_unlabelled and not parts.label:
+                self.skipped += 1
+                continue
             uids.append(text_hash(parts.uid))
             if len(label_texts) < 2:
                 label_texts.add(parts.label)
@@ -98,7 +103,11 @@ class ExampleFile:
         elif bad_labels.count:
             log.info("%s: every label is %r, so the file is read as unlabelled.", self.path, label_texts.pop()[:40])
         if not uids and self.faults.count == faults_before:
-            self.faults.add(self.path, None, "there are no rows in it. Add some, or check the path.")
+            self.faults.add(
+                self.path,
+                None,
+                f"there are no {'labelled ' * bool(self.skipped)}rows in it. Add some, or check the path.",
+            )
         for text, cause in kind.decimals.doubts(self.layout.delimiter) if kind.continuous else ():
             self.faults.add(self.path, next(self._lines_where(lambda p, t=text: p.label == t), None), cause)  # type: ignore[misc]
         self._report_repeats(uids)
@@ -110,7 +119,8 @@ class ExampleFile:
             faults.add(self.path, line, str(error))
             return None
         if label is None and self.need_labels:
-            faults.add(self.path, line, "the row has no label. Give it one or remove the row.")
+            skip = ", or set `skip_unlabelled: true` in the task" * (self.may_skip and not parts.label)
+            faults.add(self.path, line, f"the row has no label. Give it one or remove the row{skip}.")
         return label
 
     def _lines_where(self, test: Callable[[Parts], bool]) -> Iterator[int]:

@@ -1,7 +1,7 @@
-"""Python values as a task's examples."""
+"""Python values as a task's examples, or as a table."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from data_utils.errors import Faults, InputError
 from data_utils.rows.examples import Example, make_example
 from data_utils.rows.layouts import Named, Parts
+from data_utils.tables import Line, Table, as_text, check_columns
 from data_utils.tasks.definition import TaskDef
 
 _LISTS = (list, tuple, np.ndarray)
@@ -103,3 +104,29 @@ def examples_from(rows: Any, task: TaskDef, source: str, faults: RowFaults) -> I
             return
         except InputError as error:
             faults.add(source, index, str(error))
+
+
+def _text(value: Any, names: list[str] | None) -> str:
+    """`names` are those of a Hugging Face `ClassLabel`, in which -1 is no label."""
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if names and isinstance(value, list):
+        return as_text([names[n] for n in value])
+    if names and isinstance(value, int):
+        return names[value] if value >= 0 else ""
+    return "" if _is_missing(value) else as_text(value)
+
+
+def table_from(rows: Any, source: str, required: Collection[str] = ()) -> Table:
+    """A DataFrame, a Hugging Face dataset or dicts, with the rows numbered from 0."""
+    declared = getattr(rows, "features", None)
+    features = {key: getattr(x, "feature", x) for key, x in declared.items()} if isinstance(declared, Mapping) else {}
+    listed = isinstance(rows, Iterable) and not isinstance(rows, str | Mapping)
+    records: list[Any] = rows.to_dict("records") if hasattr(rows, "itertuples") else list(rows) if listed else [None]
+    if not all(isinstance(record, Mapping) for record in records):
+        raise InputError(
+            f"{source} cannot be {rows!r:.60}. Give a DataFrame, a list of dicts or one split of a dataset."
+        )
+    keys = {key: getattr(features.get(key), "names", None) for record in records for key in record}
+    check_columns(Path(source), None, header := [str(key).strip() for key in keys], required)
+    cells = ([_text(record.get(key), names) for key, names in keys.items()] for record in records)
+    return Table(header, (Line(n, own) for n, own in enumerate(cells)))

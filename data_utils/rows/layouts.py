@@ -34,6 +34,7 @@ class Parts:
     candidate_ids: Sequence[str] = ()
     words: Sequence[str] = ()
     group: str = ""
+    fold: str = ""
     softlabel: str = ""
 
     @property
@@ -154,6 +155,7 @@ class Named:
         self.label = place(columns.label or "label")
         self.uid = place(columns.uid or "uid")
         self.group = place(columns.group)
+        self.fold = place(columns.fold)
         self.softlabel = place(columns.softlabel or "softlabel")
         self.candidate_ids = place("candidate_ids")  # as in the predictions for a canonical file
         self.hypotheses = {name: place(name) for name in _hypothesis_names(task)}
@@ -177,6 +179,7 @@ class Named:
         parts = Parts(uid, cell(self.label), cell(self.premise), group=cell(self.group), softlabel=cell(self.softlabel))
         if self.group is not None and parts.label and not (parts.group or self.task.group_by):
             raise InputError("the group is empty. Fill it in on every row, also below a merged cell.")
+        parts.fold = whole(cell(self.fold))
         if question := cell(self.question):
             parts.premise = f"{parts.premise} <q>{question}</q>".lstrip()
         texts = {name: cell(place) for name, place in self.hypotheses.items()}
@@ -271,5 +274,5 @@ def open_layout(path: Path, task: TaskDef, faults: Faults, *, need_labels: bool)
         task = task.model_copy(update={"columns": None})  # the predictions for a canonical file
         required = _CANONICAL[task.data_format]
     if need_labels:
-        required += [label, *filter(None, [columns.uid, columns.group])]
+        required += [label, *filter(None, [columns.uid, columns.group, columns.fold])]
     return NamedFile(path, task, required, faults)

@@ -4,14 +4,17 @@ A fault in one row goes to the caller's `Faults` and the row is skipped, so call
 been read. A fault in the file as a whole raises `InputError`, at once or while the rows stream.
 """
 
-from data_utils.tables.cells import Line, Table, fold, is_prediction_column, printable
+from data_utils.tables.cells import Line, Table, as_text, fold, is_prediction_column, printable
 from data_utils.tables.delimited import delimited_line, read_canonical
 from data_utils.tables.formats import check_writable, has_header, read_table, table_writer
+from data_utils.tables.header import check_columns
 from data_utils.tables.text import read_text, text_lines
 
 __all__ = [
     "Line",
     "Table",
+    "as_text",
+    "check_columns",
     "check_writable",
     "delimited_line",
     "fold",

@@ -6,7 +6,7 @@ The model's side of a task type, its head and loss, is in `mt_dnn.modeling.heads
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,6 +31,7 @@ class Prediction:
 
     `label` is a class name, a number, the chosen candidate's id, or a tag for each word. `probabilities` is by
     class or candidate; it is empty for regression, and a list with one entry per word for sequence labelling.
+    Under `min_confidence`, the label of an unsure row is None.
 
     Example:
         >>> (answer,) = predictor.predict("duration", ["She <e1>blinked</e1>."])
@@ -39,7 +40,7 @@ class Prediction:
     """
 
     uid: str
-    label: str | float | list[str]
+    label: str | float | list[str] | None
     probabilities: dict[str, float] | list[dict[str, float]]
 
 
@@ -51,6 +52,10 @@ class Decoded:
     uids: list[str]
     predictions: list[Any]
     scores: list[float]
+
+    def unanswered(self) -> "Decoded":
+        prediction = replace(self.prediction, label=None)
+        return replace(self, prediction=prediction, guess=None, predictions=[None] * len(self.predictions))
 
 
 def sequences(record: Record, key: str = "token_id") -> list[list[int]]:
@@ -149,6 +154,14 @@ class TaskType(ABC):
     def pairs(self, gold: Label, guess: Label) -> tuple[Sequence[float], Sequence[float]]:
         """What the metrics compare for one row."""
         return (gold,), (guess,)
+
+    def scores_of(self, outputs: Outputs) -> Outputs:
+        """The probabilities or values that a head's outputs stand for."""
+        return outputs if self.continuous else softmax(outputs)
+
+    def outputs_of(self, scores: Outputs) -> Outputs:
+        """Outputs that have these scores."""
+        return scores if self.continuous else np.log(np.maximum(scores, 1e-300))
 
     @abstractmethod
     def decode(self, record: Record, outputs: Outputs) -> Decoded: ...

@@ -23,6 +23,7 @@ class Columns(Settings):
     label: str | None = None
     uid: str | None = None
     group: str | None = None
+    fold: str | None = None
     softlabel: str | None = None
 
 
@@ -50,6 +51,7 @@ class TaskDef(AdversarialSettings):
     encoding: Encoding | None = None
     columns: Columns | None = None
     dev_share: float = Field(default=0.15, ge=0, lt=1)
+    skip_unlabelled: bool = False
     events: int = Field(default=0, ge=0, le=2)
     question: bool = False
     group_by: Literal["premise", "uid_prefix"] | None = None
@@ -57,6 +59,7 @@ class TaskDef(AdversarialSettings):
     prefix_space: bool = False  # a tagger's first word follows a space too. Unless it is set, preprocessing sets it
     shared_context: bool = False
 
+    pooling: Literal["first", "mean"] = "first"
     dropout_p: float | None = Field(default=None, ge=0, lt=1)
     loss: str | None = None  # a registered one, in place of the task type's
     loss_weight: float = Field(default=1.0, ge=0)
@@ -88,7 +91,7 @@ class TaskDef(AdversarialSettings):
     @property
     def can_share_context(self) -> bool:
         """Whether a row is a context and something that is asked about it."""
-        return self.has_hypothesis or self.events > 0
+        return (self.has_hypothesis and self.pooling == "first") or self.events > 0
 
     @property
     def events_key(self) -> str:
@@ -97,7 +100,7 @@ class TaskDef(AdversarialSettings):
 
     def has_head_of(self, other: "TaskDef") -> bool:
         """Whether a head that was trained for one of the two means the same for the other."""
-        own, others = ((x.task_type, x.label_names, x.events, x.shared_context) for x in (self, other))
+        own, others = ((x.task_type, x.label_names, x.events, x.shared_context, x.pooling) for x in (self, other))
         return own == others and not (self.shared_context and self.has_hypothesis != other.has_hypothesis)
 
     def with_labels(self, labels: list[str] | None) -> Self:

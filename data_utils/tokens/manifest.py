@@ -12,7 +12,10 @@ FORMAT_VERSION = 1
 READER = 1  # goes up when some file would be read otherwise, so that cached rows are made again
 FILE = "manifest.json"
 
-_SHAPING_KEYS = {"data_format", "task_type", "columns", "dev_share", "events", "question", "group_by", "truncate"}
+_SHAPING_KEYS = {
+    *("data_format", "task_type", "columns", "dev_share", "skip_unlabelled"),
+    *("events", "question", "group_by", "truncate"),
+}
 
 
 class SplitEntry(BaseModel):
@@ -34,6 +37,7 @@ class TaskEntry(BaseModel):
     splits: dict[str, SplitEntry]
     prefix_space: bool = False
     reader: int = 0
+    held_out_with: list[dict[str, JsonValue]] = []  # the definitions of the tasks whose dev split it follows
 
     def spaces_as(self, task: TaskDef) -> bool:
         return "prefix_space" not in task.model_fields_set or task.prefix_space == self.prefix_space

@@ -62,6 +62,8 @@ class RowEncoder:
                     record = self._words(example, own, self.tagging) if self.tagging else self._texts(example, own)
                     if example.group is not None:
                         record["group"] = example.group
+                    if example.parts.fold:
+                        record["fold"] = example.parts.fold
                     if example.parts.softlabel:
                         record["softlabel"] = _numbers(example.parts.softlabel)
                 except InputError as error:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -74,10 +75,12 @@ def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | No
         choices = f"{{{','.join(NAMES[name])}}}" if name in NAMES else None
         text = " ".join((field.description or "").split())
         about = tyro.conf.arg(help=text, aliases=_ALIASES.get(name), metavar=choices)
-        kind = Annotated[field.annotation, about, *([tyro.conf.Positional] if name == positional else [])]  # type: ignore[name-defined]
-        fields.append(
-            (name, kind) if name in required else (name, kind, dataclasses.field(default=getattr(base, name)))
+        marks = [tyro.conf.Positional] * (name == positional) + [tyro.conf.UseAppendAction] * (
+            field.annotation == list[str]
         )
+        kind = Annotated[field.annotation, about, *marks]  # type: ignore[name-defined]
+        default = dataclasses.field(default_factory=partial(getattr, base, name))
+        fields.append((name, kind) if name in required else (name, kind, default))
     about = tyro.conf.arg(help="A YAML file of these settings. Flags override it.")
     fields.append(("config", Annotated[Path | None, about], dataclasses.field(default=None)))
     about = tyro.conf.arg(help="A Python file that registers a metric, loss, divergence or rule.", metavar="FILE")

@@ -47,6 +47,8 @@ def score(argv: Sequence[str]) -> None:
     name = pick_task(config.task, tasks, spec)
     task = with_metrics(tasks[name], config.metric)
     scores = score_labels(name, task, config.gold, config.predictions, config.encoding)
+    if scores.note:
+        log.warning("%s: %s", name, scores.note)
     log.info("%s", score_table([(name, config.gold.name, scores)]))
     if config.score:
         baselines = {metric: value for metric, (value, _) in scores.baselines.items()}

@@ -57,6 +57,23 @@ def logging_to_console(*, all_to_stderr: bool = False) -> Iterator[None]:
 
 
 @contextmanager
+def news_only_from(*modules: str) -> Iterator[None]:
+    """Keep other modules' news off the console. Warnings still show, and a run's file gets everything."""
+
+    def shown(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING or record.name.startswith(modules)
+
+    consoles = [handler for handler in logging.getLogger(_PACKAGES[0]).handlers if isinstance(handler, _Console)]
+    for console in consoles:
+        console.addFilter(shown)
+    try:
+        yield
+    finally:
+        for console in consoles:
+            console.removeFilter(shown)
+
+
+@contextmanager
 def silenced() -> Iterator[None]:
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)

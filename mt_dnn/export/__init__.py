@@ -8,6 +8,7 @@ from mt_dnn.export.check import check_outputs, check_token_ids
 from mt_dnn.export.hugging_face import write_hugging_face
 from mt_dnn.export.onnx_graph import write_onnx
 from mt_dnn.export.part import pick_part
+from mt_dnn.export.sentence_transformer import write_sentence_transformer
 from mt_dnn.export.tokenizer_files import write_tokenizer
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.modeling.encoder import quiet
@@ -23,8 +24,9 @@ WRITERS = {"hf": write_hugging_face, "onnx": write_onnx}
 def write_export(checkpoint: str, task: str | None, form: str, folder: Path) -> None:
     """Export a task, or with None the encoder. The folder appears only once its content has passed the checks."""
     part = pick_part(load_model(checkpoint), task, checkpoint)
+    write = write_sentence_transformer if part.mean and form == "hf" else WRITERS[form]
     with quiet(), new_folder(folder) as scratch:
-        difference = check_outputs(part, WRITERS[form](part, scratch))
+        difference = check_outputs(part, write(part, scratch))
         check_token_ids(part, write_tokenizer(part, scratch), scratch)
     log.info(
         "Wrote %s to %s. Loaded again, it gives the same token ids, and outputs within %.1e of the model's.",

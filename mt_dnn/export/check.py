@@ -70,7 +70,7 @@ def check_outputs(part: Part, loaded: Loaded) -> float:
         record = random_batch(part, lengths)
         inputs = padded_inputs(part, record)
         outputs = loaded(inputs)
-        exported.append((outputs if part.pooler else outputs[inputs["attention_mask"].bool()]).flatten())
+        exported.append((outputs if part.per_row else outputs[inputs["attention_mask"].bool()]).flatten())
         own.append(_own_outputs(part, record).flatten())
     difference = float((torch.cat(exported) - torch.cat(own)).abs().max())
     if not difference <= TOLERANCE * float(torch.cat(own).abs().max()):

@@ -17,6 +17,7 @@ from mt_dnn.export.check import padded_inputs, random_batch
 from mt_dnn.export.packs import AXES, Packed
 from mt_dnn.export.part import Loaded, Part
 from mt_dnn.modeling.encoder.pretrained_heads import ACTIVATIONS
+from mt_dnn.modeling.pooling import normalised_mean
 
 GRAPH = "model.onnx"
 ABOUT = "task.json"
@@ -30,12 +31,14 @@ class _Padded(nn.Module):
     def __init__(self, part: Part) -> None:
         super().__init__()
         self.encoder, self.pooler, self.output = part.model.encoder.hf, part.pooler, part.output
-        self.activation = ACTIVATIONS[part.activation]
+        self.activation, self.mean = ACTIVATIONS[part.activation], part.mean
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
         event_positions = inputs.get("event_positions")
         hidden: Tensor = self.encoder(**{name: x for name, x in inputs.items() if name != "event_positions"})[0]
-        if self.pooler:
+        if self.mean:
+            hidden = normalised_mean(hidden, inputs["attention_mask"])
+        elif self.pooler:
             read = hidden[:, 0]
             if event_positions is not None:
                 events = hidden.gather(1, event_positions[..., None].expand(-1, -1, hidden.shape[-1]))

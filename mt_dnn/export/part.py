@@ -26,15 +26,20 @@ class Part:
     task_type: str | None = None
     labels: list[str] = field(default_factory=list)
     events: int = 0
-    pooler: nn.Linear | None = None  # reads the first token and the events; without it, each token has an output
+    pooler: nn.Linear | None = None  # reads the first token and the events
+    mean: bool = False  # the output layer reads the normalised mean. With neither, each token has an output
     activation: Activation = "tanh"  # follows the pooler
     output: nn.Linear | None = None  # with the temperature and a regression's units folded in
     stock_model: tuple[str, str | None] = ("AutoModel", None)
     packs: PackedPooling | None = None  # set if the task shares contexts
 
     @property
+    def per_row(self) -> bool:
+        return self.mean or self.pooler is not None
+
+    @property
     def per_token(self) -> bool:
-        return self.task is not None and self.pooler is None
+        return self.task is not None and not self.per_row
 
     @property
     def title(self) -> str:
@@ -72,6 +77,7 @@ def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
         kind.answer_names,
         head.task.events,
         head.pooler,
+        head.task.pooling == "mean",
         head.metadata.pooler_activation,
         output,
         head.stock_model,

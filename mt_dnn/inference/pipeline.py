@@ -10,7 +10,7 @@ from data_utils.metrics.accumulator import Accumulator
 from data_utils.rows.examples import Example
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
 from data_utils.tasks import task_type
-from data_utils.tasks.base import Decoded, Label, Outputs, Record, softmax
+from data_utils.tasks.base import Decoded, Label, Outputs, Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.row_encoder import RowEncoder, chunks
 from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER, raw_outputs
@@ -27,6 +27,7 @@ class Pipeline:
         *,
         zero_shot: ZeroShotTask | None = None,
         max_seq_len: int | None = None,
+        min_confidence: float | None = None,
     ) -> None:
         self.models, self.head, self.runtime, self.zero_shot = models, head, runtime, zero_shot
         first = models[0]
@@ -45,6 +46,11 @@ class Pipeline:
             )
         self.task: TaskDef = zero_shot.target if zero_shot else own
         self.kind = task_type(self.task)
+        self.min_confidence = min_confidence
+        if min_confidence is not None and not first.heads[head].calibrated:
+            raise InputError(
+                f"min_confidence is for classification and multiple choice, and {head!r} is neither. Leave it out."
+            )
         limit = min(max_seq_len or first.metadata.max_seq_len, *(model.tokenizer.max_length for model in models))
         self.encoder = RowEncoder(
             zero_shot.asked if zero_shot else own, first.tokenizer, limit, with_labels=zero_shot is None
@@ -62,7 +68,9 @@ class Pipeline:
             records = [record for _, record in chunk]
             members = [raw_outputs(model, self.head, records, self.runtime, advance) for model in self.models]
             for (example, record), *outputs in zip(chunk, *members, strict=True):
-                yield example, record, self.kind.decode(record, self._combined(outputs))
+                row = self.kind.decode(record, self._combined(outputs))
+                unsure = self.min_confidence and max(row.scores) < self.min_confidence
+                yield example, record, row.unanswered() if unsure else row
 
     def gold(self, example: Example | None, record: Record) -> Label:
         return example.label if example and self.zero_shot else self.kind.gold(record)
@@ -82,5 +90,4 @@ class Pipeline:
         ]
         if len(members) == 1:
             return members[0]
-        mean: Outputs = np.mean(members if self.kind.continuous else [softmax(outputs) for outputs in members], axis=0)
-        return mean if self.kind.continuous else np.log(np.maximum(mean, 1e-300))
+        return self.kind.outputs_of(np.mean([self.kind.scores_of(outputs) for outputs in members], axis=0))

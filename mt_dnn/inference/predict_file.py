@@ -70,7 +70,7 @@ def _pipeline(config: PredictConfig, models: list[MultiTaskModel], runtime: Runt
         name = pick_task(name, heads, config.checkpoint)
         if config.head not in (None, name):
             raise InputError("--head answers another task zero-shot. Name that task with --task.")
-        pipeline = Pipeline(models, name, runtime, max_seq_len=config.max_seq_len)
+        pipeline = Pipeline(models, name, runtime, max_seq_len=config.max_seq_len, min_confidence=config.min_confidence)
         task = _for_new_files(pipeline.task)
         if given := load_tasks(config.task_def, [name]).get(name) if config.task_def else None:
             task = task.model_copy(update={key: getattr(given, key) for key in given.model_fields_set & _READING_KEYS})
@@ -82,7 +82,9 @@ def _pipeline(config: PredictConfig, models: list[MultiTaskModel], runtime: Runt
     zero_shot = ZeroShotTask(name, known[pick_task(name, known, "the model, with --task_def,")])
     head = pick_task(config.head, heads if config.head else choosers, config.checkpoint, "--head")
     log.info("Answering %s zero-shot with the head %s.", name, head)
-    pipeline = Pipeline(models, head, runtime, zero_shot=zero_shot, max_seq_len=config.max_seq_len)
+    pipeline = Pipeline(
+        models, head, runtime, zero_shot=zero_shot, max_seq_len=config.max_seq_len, min_confidence=config.min_confidence
+    )
     return name, pipeline, with_metrics(pipeline.task, config.metric)
 
 
@@ -157,4 +159,4 @@ def _writers(config: PredictConfig, header: list[str], pipeline: Pipeline, files
 
 
 def _print_row(*values: object) -> None:
-    print(delimited_line([printable(str(value)) for value in values], "\t"))
+    print(delimited_line(["" if value is None else printable(str(value)) for value in values], "\t"))

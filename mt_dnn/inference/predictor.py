@@ -63,15 +63,19 @@ class Predictor:
         kinds = {name: task_type(head.task) for name, head in self._model.heads.items()}
         return {name: kind.answer_names for name, kind in kinds.items() if kind.needs_label}
 
-    def predict(self, task: str, rows: Iterable[Any]) -> list[Prediction]:
+    def predict(self, task: str, rows: Iterable[Any], *, min_confidence: float | None = None) -> list[Prediction]:
         """One prediction for each row, in order.
 
         A row is a string, a (premise, hypothesis) pair, a (premise, candidates) pair, a list of words, or a dict with
-        the task's column names. `rows` may also be a DataFrame, or one string or dict.
+        the task's column names. `rows` may also be a DataFrame, or one string or dict. A row whose likeliest label has
+        a probability below `min_confidence` gets the label None.
         """
         if not isinstance(task, str):
             raise InputError(f"the task's name comes before the rows. Give one of: {', '.join(self.tasks)}.")
-        pipeline = Pipeline([self._model], pick_task(task, self._model.heads, "the model"), self._runtime)
+        if not 0 <= (min_confidence or 0) <= 1:
+            raise InputError(f"min_confidence cannot be {min_confidence}. Give a probability from 0 to 1.")
+        task = pick_task(task, self._model.heads, "the model")
+        pipeline = Pipeline([self._model], task, self._runtime, min_confidence=min_confidence)
         answers = pipeline.answer((None, record) for record in _records(rows, "rows", pipeline.encoder))
         return [row.prediction for _, _, row in answers]
 

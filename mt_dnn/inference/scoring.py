@@ -27,6 +27,7 @@ class _Guess(NamedTuple):
     line: int | None
     text: str
     uid: str | None = None
+    may_abstain: bool = False  # it comes with probabilities, so an empty text means that the model was unsure
 
 
 def _predicted(path: Path, task: TaskDef, faults: Faults) -> list[_Guess]:
@@ -42,8 +43,10 @@ def _predicted(path: Path, task: TaskDef, faults: Faults) -> list[_Guess]:
         if latest != "prediction":
             log.info("%s was predicted more than once. Its column %s is scored.", path, latest)
         label = header.index(latest)
+        ours = any("probabilit" in name for name in header[label:])
         return [
-            _Guess(n, cells[label].strip(), None if uid is None else cells[uid].strip()) for n, cells in table.lines
+            _Guess(n, cells[label].strip(), None if uid is None else cells[uid].strip(), ours)
+            for n, cells in table.lines
         ]
     return [_Guess(number, text.strip()) for number, text in text_lines(path) if text.strip()]
 
@@ -51,12 +54,12 @@ def _predicted(path: Path, task: TaskDef, faults: Faults) -> list[_Guess]:
 def _from_score_file(path: Path) -> list[_Guess]:
     try:
         content = json.loads(path.read_bytes())
-        labels = [label if isinstance(label, str) else json.dumps(label) for label in content["labels"]]
+        labels = [label or "" if isinstance(label, str | None) else json.dumps(label) for label in content["labels"]]
         uids = [str(uid) for uid in content.get("uids", [])]
     except (ValueError, LookupError, TypeError, RecursionError):
         raise InputError(located(path, None, "has no `labels` list. Give a file with one label a line.")) from None
     by_row = len(uids) == len(labels)  # a ranking task's are those of its candidates
-    return [_Guess(None, label, uids[n] if by_row else None) for n, label in enumerate(labels)]
+    return [_Guess(None, label, uids[n] if by_row else None, True) for n, label in enumerate(labels)]
 
 
 def _is_table(path: Path) -> bool:
@@ -124,9 +127,10 @@ def score_labels(name: str, task: TaskDef, gold: Path, predictions: Path, encodi
             raise InputError(located(predictions, None, cause))
         log.info("%s holds class ids: 0 is %r, and so on in the order of `labels`.", predictions, kind.names[0])
         kind = task_type(task.model_copy(update={"labels": [str(n) for n in range(len(kind.names))]}))
-    for example, (line, text, _) in zip(examples, guesses, strict=True):
+    for example, (line, text, _, may_abstain) in zip(examples, guesses, strict=True):
         try:
-            guess = kind.parse_guess(text, example.parts.candidate_ids, example.parts.count)
+            unsure = may_abstain and not text
+            guess = None if unsure else kind.parse_guess(text, example.parts.candidate_ids, example.parts.count)
             accumulator.add(example.label, guess, example.group)
         except InputError as error:
             faults.add(predictions, line, str(error))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from data_utils.tasks.base import Record
@@ -43,3 +44,17 @@ class Pooling(nn.Module):
 
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
         return hidden.reshape(-1, self.vectors * hidden.shape[-1])
+
+
+class MeanPooling(Pooling):
+    """The mean of a sequence's tokens, scaled to length 1, as sentence encoders are pretrained to give it."""
+
+    def __init__(self) -> None:
+        super().__init__(None)
+
+    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
+        return normalised_mean(batch.tokens.pad(hidden), batch.tokens.mask)
+
+
+def normalised_mean(padded: Tensor, mask: Tensor) -> Tensor:
+    return F.normalize((padded * mask[..., None]).sum(1))

@@ -112,10 +112,11 @@ class RunFolder:
             raise InputError("--overwrite would delete the model that this run starts from. Pick another --output_dir.")
 
     def _once_had_last(self) -> bool:
-        """A run that was killed within its first epoch never had one, and starts again."""
+        """A run that was killed before its first save never had one, and starts again."""
         metrics = self.path / "metrics.jsonl"
         finished = (self.path / RESULTS).exists() and (self.best.exists() or not self.config.folds)
-        return finished or (metrics.is_file() and b'"epoch": 1,' in metrics.read_bytes())
+        after_a_save = f'"epoch": {self.config.eval_per_epochs},'.encode()
+        return finished or (metrics.is_file() and after_a_save in metrics.read_bytes())
 
     def _check_settings(self) -> None:
         then, now = (_settings(x) for x in (saved_config(self.path), self.config))

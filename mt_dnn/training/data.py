@@ -161,7 +161,9 @@ def load_data(
     start = start or config.init_checkpoint
     if config.data_dir is None:
         model = start or DEFAULT_MODEL
-        with preprocessed(tasks, model, config.root_dir, config.max_seq_len, reuse=True) as folder:
+        with preprocessed(
+            tasks, model, config.root_dir, config.max_seq_len, reuse=True, resuming=config.resume
+        ) as folder:
             return _opened(folder, config, tasks, datasets, model)
     if not config.data_dir.is_dir():
         raise InputError(f"--data_dir {config.data_dir} is not a folder. Pass the one that prepro_std.py names.")

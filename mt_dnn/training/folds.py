@@ -20,6 +20,7 @@ from data_utils.files import read_versioned, write_text
 from data_utils.metrics import answers
 from data_utils.metrics.accumulator import Scores
 from data_utils.metrics.answers import StoredAnswers
+from data_utils.metrics.score_file import read_scores
 from data_utils.rows.examples import text_hash
 from data_utils.rows.holdout import folds_of
 from data_utils.tasks.base import Record
@@ -27,6 +28,8 @@ from data_utils.tokens.records import RecordFile
 from data_utils.tokens.training_rows import TrainingRows
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.signals import Stopped
+from mt_dnn.inference.calibration import fit_temperature
+from mt_dnn.modeling.heads import HEADS
 from mt_dnn.run.folder import RunFolder, refuse_changes
 from mt_dnn.run.state import FOLDS, RESULTS, Evaluation, Outcome, answers_file, by_task
 from mt_dnn.runtime import Runtime
@@ -40,21 +43,40 @@ def _records(rows: TrainingRows) -> Iterator[Record]:
     return (record for file in rows.files for record in file)
 
 
-def assigned(name: str, rows: TrainingRows, count: int) -> NDArray[np.int64]:
-    """Each row's fold. Groups stay whole. Without groups, so do rows with one input, and each class is shared out."""
-    keys, strata, kind = array("Q"), array("q"), rows.files[0].kind
+def _named_folds(name: str, rows: TrainingRows, count: int) -> NDArray[np.int64]:
+    """The folds that the task's own column gives."""
+    names, folds = np.unique([str(record.get("fold", "")) for record in _records(rows)], return_inverse=True)
+    if "" in names:
+        raise InputError(f"a row of {name!r} has nothing in its `fold` column. Fill it in on every row.")
+    if len(names) != count:
+        raise InputError(
+            f"--folds is {count}, but the `fold` column of {name!r} has {len(names)} values. Make them agree."
+        )
+    return folds
+
+
+def _assigned(name: str, rows: TrainingRows, count: int, placed: dict[int, int]) -> NDArray[np.int64]:
+    """Each row's fold. Groups stay whole. Without groups, so do rows with one input, and each class is shared out.
+
+    `placed` has the folds of the groups and inputs of earlier tasks, which stay as they are.
+    """
+    hashes, keys, strata, kind = array("Q"), array("Q"), array("q"), rows.files[0].kind
     first_rows: dict[int, int] = {}  # of each input. Its hash would make the folds depend on the tokenizer
     for n, record in enumerate(_records(rows)):
-        if (group := record.get("group")) is None:
-            keys.append(first_rows.setdefault(text_hash(str((record["token_id"], record.get("markers")))), n))
-        else:
-            keys.append(text_hash(str(group)))
+        group = record.get("group")
+        hashes.append(text_hash(str((record["token_id"], record.get("markers")) if group is None else group)))
+        keys.append(first_rows.setdefault(hashes[-1], n) if group is None else hashes[-1])
         classes = kind.classes(kind.gold(record)) if group is None and not kind.per_token else ()
         strata.append(classes[0] if classes else -1)
-    if (units := len(set(keys))) < count:
+    if rows.task.columns and rows.task.columns.fold:
+        folds = _named_folds(name, rows, count)
+    else:
+        folds = folds_of(keys, strata, count, [placed.get(key, -1) for key in hashes])
+    if len(np.unique(folds)) < count:
         what = "group(s)" if rows.task.has_groups else "different row(s)"
-        raise InputError(f"--folds is {count}, but {name!r} has only {units} {what}. Lower it.")
-    return folds_of(keys, strata, count)
+        raise InputError(f"--folds is {count}, but {name!r} has only {len(set(keys))} {what}. Lower it.")
+    placed.update(zip(hashes, folds.tolist(), strict=True))
+    return folds
 
 
 def _fold_data(data: TrainData, folds: dict[str, NDArray[np.int64]], number: int, scratch: Path) -> TrainData:
@@ -94,7 +116,8 @@ def cross_validate(
     """Train the folds that have not finished. Each is scored with its last model, whose weights are then deleted."""
     config, count = folder.config, folder.config.folds or 0
     with runtime.together():
-        folds = {name: assigned(name, rows, count) for name, rows in data.train.items() if rows.files[0].kind.metrics}
+        scored, placed = {name: x for name, x in data.train.items() if x.files[0].kind.metrics}, dict[int, int]()
+        folds = {name: _assigned(name, rows, count, placed) for name, rows in scored.items()}
         if not folds:
             raise InputError("--folds has nothing to score, as no task has labels. Leave it out.")
         if runtime.is_main:
@@ -118,6 +141,12 @@ def cross_validate(
                 refuse_changes(outcomes[-1].identity, part.identity(), folder.path)
                 for weights in (own.best, own.last) if runtime.is_main else ():
                     shutil.rmtree(weights, ignore_errors=True)
+    if config.refit:
+        log.info("\nTraining on all the rows")
+    with runtime.together():
+        for name, head in outcomes[0].tasks.items():
+            if config.calibrate and HEADS[head.definition.task_type].calibrated:
+                head.temperature = _temperature(folder, name, data.train[name], folds[name])
     by_epoch = defaultdict(list)
     for outcome in outcomes:
         for place, found in {(x.epoch, x.task): x for x in outcome.evaluations}.items():
@@ -136,7 +165,25 @@ def cross_validate(
 
 def _fold_config(config: TrainConfig, path: Path) -> TrainConfig:
     resume = config.resume and path.is_dir()
-    return config.model_copy(update={"output_dir": path, "folds": None, "refit": True, "resume": resume})
+    return config.model_copy(
+        update={"output_dir": path, "folds": None, "refit": True, "resume": resume, "calibrate": False}
+    )
+
+
+def left_out_scores(folder: RunFolder, task: str, number: int) -> Iterator[float]:
+    """The probabilities or values of a fold's rows, end to end, without a temperature."""
+    path = folder.fold(number) / f"{task}_dev_scores_epoch_{folder.config.epochs - 1}.json"
+    return iter(read_scores(path))
+
+
+def _temperature(folder: RunFolder, task: str, rows: TrainingRows, folds: NDArray[np.int64]) -> float:
+    """One for all rows, each as the fold that left it out answered it."""
+    scores = [left_out_scores(folder, task, number) for number in range(folder.config.folds or 0)]
+    logits, labels, kind = [], [], rows.files[0].kind
+    for record, fold in zip(_records(rows), folds, strict=True):
+        logits.append(kind.outputs_of(np.fromiter(scores[fold], float, len(record.get("ruid") or kind.names))))
+        labels.append(record["label"])
+    return fit_temperature(logits, labels)
 
 
 def keep_answers(folder: RunFolder, tasks: Sequence[str]) -> None:

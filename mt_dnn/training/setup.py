@@ -18,9 +18,14 @@ from mt_dnn.modeling.encoder import load_encoder, pretrained_classifier
 from mt_dnn.modeling.heads import HEADS
 from mt_dnn.modeling.metadata import HeadMetadata, ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.runtime import Runtime
 from mt_dnn.training.data import TrainData
+from mt_dnn.training.head_init import fit_head
 
 log = logging.getLogger(__name__)
+
+# A random head learns little in a run that falls short of both.
+FEWEST_UPDATES, LEAST_RATE_IN_ALL = 200, 0.01
 
 
 def task_methods(tasks: Mapping[str, TaskDef], config: TrainConfig) -> dict[str, Method | None]:
@@ -93,7 +98,7 @@ def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
     return names
 
 
-def new_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
+def new_model(data: TrainData, config: TrainConfig, runtime: Runtime) -> MultiTaskModel:
     """The model at the start of a run. From a trained model, it takes the heads whose labels match."""
     heads = {
         name: HeadMetadata(
@@ -109,20 +114,42 @@ def new_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
     encoder = trained.encoder if trained else load_encoder(source, config.bert_dropout_p)
     model = MultiTaskModel(encoder, data.tokenizer, ModelMetadata(max_seq_len=data.max_seq_len, tasks=heads))
     stock = None if trained else pretrained_classifier(source)
+    new = list(model.heads)
     for name, head in model.heads.items():
         if trained is None:
             head.start_from(source)
             if stock and (cause := head.take(stock)):
                 log.info("%s: a new head. The one in %s is dropped, as %s.", name, named, cause)
             elif stock:
+                new.remove(name)
                 log.info("%s: continuing with the head in %s.", name, named)
         elif (old := trained.heads.get(name)) is None:
             log.info("%s: a new head.", name)
         elif not head.task.has_head_of(old.task):
             log.warning(
-                "%s: a new head, as the one in %s has other labels, events, task type or shared_context.", name, named
+                "%s: a new head, as the one in %s has other labels, events, task type, pooling or shared_context.",
+                name,
+                named,
             )
         else:
+            new.remove(name)
             head.continue_from(old)
             log.info("%s: continuing with the head in %s.", name, named)
+    if config.head_init == "fitted":
+        if not new:
+            log.warning("--head_init fitted has no effect without a new head.")
+        for name in new:
+            fit_head(model, name, data.train[name], runtime)
+    elif new:
+        _warn_of_few_updates(config.epochs * len(data.sampler(config)), config.learning_rate)
     return model
+
+
+def _warn_of_few_updates(updates: int, rate: float) -> None:
+    if updates < FEWEST_UPDATES and updates * rate < LEAST_RATE_IN_ALL:
+        log.warning(
+            "This run has only %d updates at a learning rate of %g, often too few for a new head to learn. Raise "
+            "--epochs or --learning_rate, or use `mt-dnn fit`, which is made for small files.",
+            updates,
+            rate,
+        )

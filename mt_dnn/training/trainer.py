@@ -27,7 +27,7 @@ from mt_dnn.training.folds import cross_validate, keep_answers
 from mt_dnn.training.optim import learning_rate
 from mt_dnn.training.setup import distilled_tasks, new_model, task_methods, warn_of_idle_flags
 from mt_dnn.training.step import TrainStep
-from mt_dnn.training.validation import Validator, merit
+from mt_dnn.training.validation import Validator, merit, warn_unless_learnt
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +81,8 @@ def train(config: TrainConfig, start: str | None = None) -> TrainResult:
 
 def _trained(folder: RunFolder, data: TrainData, runtime: Runtime, folds: Outcome | None = None) -> Outcome:
     trainer = Trainer(folder.config, data, folder, runtime)
+    for name, head in folds.tasks.items() if folds else ():
+        trainer.model.heads[name].metadata.temperature = head.temperature
     trainer.fit()
     return trainer.finish(folds)
 
@@ -102,7 +104,7 @@ class Trainer:
                 saved = Progress.read(point)
                 refuse_changes(saved.identity, self.progress.identity, folder.path)
                 self.progress = saved
-            self.model = load_model(point) if point else new_model(data, config)
+            self.model = load_model(point) if point else new_model(data, config, runtime)
         self.train_step = TrainStep(
             self.model, methods, config, runtime, distilled_tasks(data, config), data.token_ids()
         )
@@ -136,10 +138,13 @@ class Trainer:
             while progress.epoch < config.epochs and not self._out_of_patience():
                 self._train_epoch(bar, signals)
                 self.diagnostics.end_epoch()
-                self._evaluate(mid_epoch=False)
+                due = (progress.epoch + 1) % config.eval_per_epochs == 0 or progress.epoch + 1 == config.epochs
+                if due:
+                    self._evaluate(mid_epoch=False)
                 progress.epoch += 1
-                self._save()
-                self._stop_if_asked(signals, saved=True)
+                if due:
+                    self._save()
+                self._stop_if_asked(signals, saved=due)
 
     def _train_epoch(self, bar: ProgressBar, signals: list[int]) -> None:
         config, progress = self.config, self.progress
@@ -194,7 +199,11 @@ class Trainer:
 
     def _out_of_patience(self) -> bool:
         waited = self.progress.epoch - 1 - self.progress.best_epoch
-        if self.config.patience and waited >= self.config.patience:
+        if (
+            self.config.patience
+            and waited >= self.config.patience
+            and not self.progress.epoch % self.config.eval_per_epochs
+        ):
             log.info("Stopping early: dev has not improved for %d epoch(s).", waited)
             return True
         return False
@@ -265,6 +274,7 @@ class Trainer:
         best = sorted(self._evaluations_at(progress.best_step), key=lambda found: order.index(found.task))
         for found in best:
             remark_on(f"{found.task} {found.split}", found.scores)
+        warn_unless_learnt(best, config)
         outcome = Outcome(
             scores={name: {} for name in order} | by_task([*(folds.folds if folds else ()), *best]),
             hardware=self.runtime.describe(),

@@ -82,6 +82,17 @@ def merit(tasks: Mapping[str, TaskDef], evaluations: Sequence[Evaluation]) -> fl
     return sum(sum(values) / len(values) for values in by_task.values()) / len(by_task) if by_task else None
 
 
+def warn_unless_learnt(evaluations: Sequence[Evaluation], config: TrainConfig) -> None:
+    """Judge each task by its first metric on its first scored split."""
+    for found in {x.task: x for x in reversed(evaluations) if x.scores.baselines}.values():
+        metric, (constant, _) = next(iter(found.scores.baselines.items()))
+        if METRICS[metric].sign * (float(found.scores.metrics[metric]) - constant) <= 0:
+            advice = "Check the labels, or add rows."
+            if config.head_init == "random":
+                advice = "Raise --epochs or --learning_rate. For a small file, use `mt-dnn fit`."
+            log.warning("%s: the model's %s is no better than a constant guess. %s", found.task, metric, advice)
+
+
 def _glue_table(predictions: list[Prediction]) -> str:
     if all(row.uid.isdecimal() for row in predictions):
         predictions = sorted(predictions, key=lambda row: int(row.uid))

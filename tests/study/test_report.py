@@ -117,7 +117,7 @@ def test_faulty_sources(run, content, cause):
 
 
 def test_the_results_page_is_that_of_the_committed_scores(tmp_path, monkeypatch):
-    monkeypatch.setattr("mt_dnn.study.report.plots._svg", lambda _: "<svg/>")  # only the plots' names are compared
+    monkeypatch.setattr("mt_dnn.study.report.plots.as_svg", lambda _: "<svg/>")  # only the plots' names are compared
     results_page.write(["--output_dir", str(tmp_path)])
     for page in ("results.md", "performance.md"):
         assert (tmp_path / page).read_text() == (ROOT / "docs" / page).read_text()

@@ -16,9 +16,10 @@ from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.batching import on_device
 from mt_dnn.modeling.encoder import Encoder
 from mt_dnn.modeling.encoder.pretrained_heads import ACTIVATIONS, PretrainedHead
+from mt_dnn.modeling.linear_fit import Array, LinearFit
 from mt_dnn.modeling.metadata import HeadMetadata
 from mt_dnn.modeling.packs import PackedPooling
-from mt_dnn.modeling.pooling import Batch, Pooling
+from mt_dnn.modeling.pooling import Batch, MeanPooling, Pooling
 from mt_dnn.modeling.targets import Classes, Target
 
 ABSENT = -1e9  # the score of a candidate that a row lacks; finite, so that 0 × log 0 stays 0
@@ -63,7 +64,7 @@ class Head(nn.Module, ABC):
             return stock.refusal
         if sorted(own) != sorted(order) or len(own) != len(stock.labels):
             return f"its labels are {', '.join(stock.labels):.200}"
-        if task.events or task.shared_context:
+        if task.events or task.shared_context or task.pooling == "mean":
             return "it reads the first token alone"
         if stock.pooler and self.pooler is None:
             return "it has a pooling layer"
@@ -111,9 +112,12 @@ class Head(nn.Module, ABC):
     def target(self, batch: Batch, units: int, distil: bool) -> Target:
         """`units` is the number in the whole update."""
 
+    def in_label_units(self, outputs: Outputs) -> Outputs:
+        return outputs
+
     def by_row(self, outputs: Outputs, batch: Batch) -> list[Outputs]:
         """Each row's outputs, in the units of the task's labels."""
-        return list(outputs)
+        return list(self.in_label_units(outputs))
 
     def row_of_units(self, batch: Batch) -> Tensor:
         return torch.arange(len(batch.records), device=batch.tokens.mask.device)
@@ -131,9 +135,9 @@ class Head(nn.Module, ABC):
 
 
 class RowHead(Head):
-    """Answers for a whole row or candidate, through a pooling layer."""
+    """Answers for a whole row or candidate, through a pooling layer unless it reads the mean."""
 
-    pooler: nn.Linear
+    can_be_fitted: ClassVar[bool] = False  # whether it has `linear_fit`
 
     def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer, outputs: int = 1) -> None:
         super().__init__(metadata, encoder, tokenizer)
@@ -142,14 +146,22 @@ class RowHead(Head):
             width = encoder.word_embeddings.embedding_dim
             self.pooling = PackedPooling(self.task, Contexts(self.task, tokenizer), width)
         else:
-            self.pooling = Pooling(self.task.events)
-        self.pooler = new_linear(encoder.width * self.pooling.vectors, encoder.width)
+            self.pooling = MeanPooling() if self.task.pooling == "mean" else Pooling(self.task.events)
+        inputs = encoder.width * self.pooling.vectors
+        self.pooler = None if self.task.pooling == "mean" else new_linear(inputs, encoder.width)
         self.output = new_linear(encoder.width, outputs)
 
+    def features(self, hidden: Tensor, batch: Batch) -> Tensor:
+        pooled: Tensor = self.pooling(hidden, batch)
+        return ACTIVATIONS[self.metadata.pooler_activation](self.pooler(pooled)) if self.pooler else pooled
+
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
-        pooled = self.pooler(self.pooling(hidden, batch))
-        outputs: Tensor = self.output(self.dropout(ACTIVATIONS[self.metadata.pooler_activation](pooled)))
+        outputs: Tensor = self.output(self.dropout(self.features(hidden, batch)))
         return outputs
+
+    def linear_fit(self, features: Array, records: Sequence[Record]) -> LinearFit:
+        """The output layer that suits these records' features."""
+        raise NotImplementedError
 
 
 class Balance(nn.Module):
@@ -176,6 +188,11 @@ class Balance(nn.Module):
             adjustment = task.logit_adjustment * (counts.clamp(min=1) / counts.sum()).log()
         for name, value in (("prior", counts), ("class_weights", weights), ("adjustment", adjustment)):
             self.register_buffer(name, value, persistent=False)
+
+    def as_weights(self) -> Array:
+        """Class weights that shift the logits as this balance does."""
+        weights = torch.ones_like(self.prior) if self.class_weights is None else self.class_weights
+        return (weights if self.adjustment is None else weights / self.adjustment.exp()).cpu().numpy()
 
     def classes(self, **fields: Any) -> Classes:
         return Classes(prior=self.prior, class_weights=self.class_weights, adjustment=self.adjustment, **fields)

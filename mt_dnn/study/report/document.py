@@ -23,20 +23,22 @@ def _plain(text: str, *, in_table: bool = False) -> str:
     return "`".join(parts)
 
 
-def _html(text: str) -> str:
-    return _CODE.sub(r"<code>\1</code>", escape(printable(text)))
+def _html(text: str, literal: bool = False) -> str:
+    """In `literal` text, such as a user's own, backticks mark nothing."""
+    return escape(printable(text)) if literal else _CODE.sub(r"<code>\1</code>", escape(printable(text)))
 
 
 @dataclass(frozen=True)
 class Heading:
     level: int
     text: str
+    literal: bool = False
 
     def markdown(self) -> str:
         return f"{'#' * self.level} {_plain(self.text)}"
 
     def html(self) -> str:
-        return f"<h{self.level}>{_html(self.text)}</h{self.level}>"
+        return f"<h{self.level}>{_html(self.text, self.literal)}</h{self.level}>"
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Table:
     rows: list[list[str]]  # the first is the header
     text_columns: int = 1  # the others hold figures
     own_rows: int | None = None  # those after them are for reference
+    literal: bool = False
 
     def markdown(self) -> str:
         header, *rows = (f"| {' | '.join(_plain(cell, in_table=True) for cell in row)} |" for row in self.rows)
@@ -65,7 +68,8 @@ class Table:
         lines = []
         for number, row in enumerate(self.rows):
             tag, figure = "td" if number else "th", ' class="figure"'
-            cells = (f"<{tag}{figure * (n >= self.text_columns)}>{_html(x)}</{tag}>" for n, x in enumerate(row))
+            texts = (_html(cell, self.literal) for cell in row)
+            cells = (f"<{tag}{figure * (n >= self.text_columns)}>{x}</{tag}>" for n, x in enumerate(texts))
             quiet = ' class="reference"' if self.own_rows is not None and number > self.own_rows else ""
             lines.append(f"<tr{quiet}>{''.join(cells)}</tr>")
         return f'<div class="wide"><table>{"".join(lines)}</table></div>'
@@ -106,5 +110,7 @@ def write_html(blocks: list[Block], title: str, path: Path) -> None:
     style = Path(__file__).with_name("report.css").read_text(encoding="utf-8")
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     body = "\n".join(block.html() for block in blocks)
-    page = f"<head>{head}<title>{escape(title)}</title><style>\n{style}</style></head>\n<body>\n{body}\n</body>"
+    page = (
+        f"<head>{head}<title>{escape(printable(title))}</title><style>\n{style}</style></head>\n<body>\n{body}\n</body>"
+    )
     write_text(path, f'<!doctype html>\n<html lang="en">{page}</html>\n')

@@ -33,7 +33,7 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def _svg(figure: Figure) -> str:
+def as_svg(figure: Figure) -> str:
     text = io.StringIO()
     with warnings.catch_warnings(action="ignore"):  # about glyphs, which the reader's own fonts supply
         figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
@@ -48,7 +48,7 @@ def _panels(count: int, title: str) -> tuple[Figure, list[Any]]:
 
 def _with_legend(figure: Figure, axes: Any) -> str:
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
-    return _svg(figure)
+    return as_svg(figure)
 
 
 def _look(contest: Contest, system: System) -> dict[str, Any]:
@@ -137,7 +137,7 @@ def labels_and_confusion(contest: Contest) -> str | None:
         axes.set_xticks(places, names, **slant)
         axes.set_yticks(places, names)
         axes.set(title=system.name[:40], xlabel="predicted", ylabel="gold", ylim=(len(names) - 0.5, -0.5))
-    return _svg(figure)
+    return as_svg(figure)
 
 
 def robustness(contest: Contest) -> str | None:

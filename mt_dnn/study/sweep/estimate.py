@@ -17,7 +17,7 @@ from mt_dnn.compat.training import starting_folder
 from mt_dnn.console.logs import silenced
 from mt_dnn.console.progress import aligned
 from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER
-from mt_dnn.runtime import started
+from mt_dnn.runtime import Runtime, started
 from mt_dnn.study.sweep.job import Workplace, configured
 from mt_dnn.study.sweep.plan import Plan
 from mt_dnn.study.sweep.schedule import Job, pick, ready_jobs
@@ -72,7 +72,7 @@ def _pace(job: Job, root_dir: Path) -> _Pace:
         config = configured(job, root_dir, Path(folder))
         with starting_folder(config, Flags()) as start:
             data = load_data(config, *chosen_tasks(config), start)
-            model = new_model(data, config)
+            model = new_model(data, config, Runtime.alone(config))
     sampler = data.sampler(config)
     seconds, tokens = 0.0, 0
     with started(config) as runtime:

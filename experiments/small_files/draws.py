@@ -1,0 +1,81 @@
+"""Seeded training files from public data, each with rows to score on."""
+
+import csv
+import json
+import random
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from data_utils.errors import InputError
+
+Rows = list[tuple[str, str]]  # text and label
+
+SETS = ("banking77", "goemotions", "squad_topics")
+MOST_SCORED = 1000
+SKEW = 0.7  # a class's share falls with its rank to this power
+
+
+class Draw(NamedTuple):
+    train: Rows
+    scored: Rows
+
+
+def _found(source: Path, pattern: str) -> Path:
+    if path := next(iter(sorted(source.rglob(pattern))), None):
+        return path
+    raise InputError(f"{source} holds no {pattern}. Give --source the folder with the published files.")
+
+
+def _pairs(path: Path) -> Rows:
+    with path.open(encoding="utf-8", newline="") as file:
+        return [(text.strip(), label) for text, label in list(csv.reader(file))[1:]]
+
+
+def _emotions(source: Path, split: str) -> Rows:
+    """The rows that have one label."""
+    names = _found(source, "goemotions/labels.txt").read_text(encoding="utf-8").split()
+    lines = _found(source, f"goemotions/{split}.tsv").read_text(encoding="utf-8").strip().split("\n")
+    return [(text, names[int(ids)]) for text, ids, _ in (line.split("\t") for line in lines) if "," not in ids]
+
+
+def _topics(source: Path, split: str) -> Rows:
+    """SQuAD's questions, labelled with their article. Of four paragraphs, two are for training."""
+    places = {"train": (0, 1), "dev": (2,), "test": (3,)}[split]
+    return [
+        (asked["question"].strip(), article["title"])
+        for article in json.loads(_found(source, "dev-v2.0.json").read_bytes())["data"]
+        for n, paragraph in enumerate(article["paragraphs"])
+        for asked in paragraph["qas"]
+        if n % 4 in places
+    ]
+
+
+def _skewed(pool: Rows, classes: int, size: int, rng: random.Random) -> Rows:
+    by_label = defaultdict(list)
+    for row in pool:
+        by_label[row[1]].append(row)
+    labels = rng.sample(sorted(by_label), min(classes, len(by_label)))
+    shares = [rank**-SKEW for rank in range(1, len(labels) + 1)]
+    counts = (max(round(size * share / sum(shares)), 2) for share in shares)
+    pools = (by_label[label] for label in labels)
+    rows = [row for own, count in zip(pools, counts, strict=True) for row in rng.sample(own, min(count, len(own)))]
+    return rng.sample(rows, len(rows))
+
+
+def drawn(source: Path, name: str, size: int, seed: int, split: str) -> Draw:
+    """About `size` training rows, and rows of `split` with their classes. Banking77's dev rows are undrawn ones."""
+    rng = random.Random(f"{name} {size} {seed}")
+    if name == "banking77":
+        pool = _pairs(_found(source, "banking77/train.csv"))
+        train = _skewed(pool, 77 if size > 1000 else 20, size, rng)
+        others = _pairs(_found(source, "banking77/test.csv")) if split == "test" else sorted(set(pool) - set(train))
+    elif name == "goemotions":
+        pool = _emotions(source, "train")
+        commonest = dict(Counter(label for _, label in pool).most_common(10))
+        train, others = rng.sample([row for row in pool if row[1] in commonest], size), _emotions(source, split)
+    else:
+        train, others = _skewed(_topics(source, "train"), 16, size, rng), _topics(source, split)
+    labels = {label for _, label in train}
+    others = [row for row in others if row[1] in labels]
+    return Draw(train, rng.sample(others, min(len(others), MOST_SCORED)))

@@ -1,0 +1,55 @@
+"""`mt-dnn fit` from Python."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from data_utils.errors import InputError
+from data_utils.rows.in_memory import RowFaults, table_from
+from data_utils.yaml_file import schema_faults
+from mt_dnn.console.logs import console_unless_configured
+from mt_dnn.fitting.run import fit_file, fit_table, named_columns
+from mt_dnn.fitting.settings import FitConfig
+from mt_dnn.inference.predictor import Predictor
+
+
+class FitResult(NamedTuple):
+    """`scores[task][system][metric]` are estimates from rows that the system did not learn from.
+
+    The system `model` is the one that was kept, and `low` and `high` are the ends of its 95% interval.
+
+    Example:
+        >>> predictor, scores = fitted
+        >>> lead = scores["topic"]["model"]["F1MAC"] - scores["topic"]["TF-IDF"]["F1MAC"]
+    """
+
+    predictor: Predictor
+    scores: dict[str, dict[str, dict[str, float]]]
+
+
+def fit(data: Any, label: str | Sequence[str], **settings: Any) -> FitResult:
+    """Learn a column as `mt-dnn fit` does, from a path, a DataFrame, a list of dicts or a Hugging Face dataset.
+
+    `settings` are that command's flags. Without `output_dir`, nothing stays on disk.
+
+    Example:
+        >>> topics = {"billing": "I was charged {} times", "outage": "The site has been down for {} hours"}
+        >>> rows = [{"text": text.format(n), "topic": topic} for topic, text in topics.items() for n in range(2, 8)]
+        >>> fitted = mt_dnn.fit(rows, "topic", model="sentence-transformers/all-MiniLM-L6-v2")
+    """
+    is_path = isinstance(data, str | os.PathLike)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, console_unless_configured():
+        given = {"output_dir": scratch} | {
+            key: os.fspath(x) if isinstance(x, Path) else x for key, x in settings.items()
+        }
+        try:
+            config = FitConfig.model_validate(given | {"file": data if is_path else "data", "label": label})
+        except ValidationError as error:
+            raise InputError(" ".join(f"{keys[0]} {message}" for keys, message in schema_faults(error))) from None
+        if is_path:
+            return FitResult(*fit_file(config))
+        return FitResult(*fit_table(table_from(data, "data", named_columns(config)), config, RowFaults()))

@@ -1,0 +1,182 @@
+"""The user's table, checked: its texts, each label column as a task, and each row's fold."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from data_utils.errors import Faults, InputError
+from data_utils.metrics.answers import Array
+from data_utils.prepro import MOST_INFERRED_LABELS
+from data_utils.rows.examples import infer_labels, text_hash
+from data_utils.rows.holdout import folds_of
+from data_utils.rows.in_memory import RowFaults
+from data_utils.tables import Line, Table, fold
+from data_utils.tasks import TASK_TYPES, task_type
+from data_utils.tasks.base import Label
+from data_utils.tasks.cell_parsing import no_error
+from data_utils.tasks.definition import Columns, DataFormat, TaskDef
+from mt_dnn.fitting.columns import label_type, text_column
+from mt_dnn.fitting.settings import FitConfig
+
+log = logging.getLogger(__name__)
+
+FEWEST_ROWS, MOST_ROWS = 10, 1_000_000
+MOST_CROSS_VALIDATED = 5000  # labelled rows
+HELD_OUT = 2000  # rows of a larger file, or a tenth if that is less
+
+
+@dataclass(frozen=True)
+class LabelColumn:
+    name: str
+    task: TaskDef
+    labels: list[Label]  # None where a row has none
+
+    @property
+    def labelled(self) -> list[int]:
+        return [row for row, label in enumerate(self.labels) if label is not None]
+
+
+class Sheet:
+    def __init__(self, table: Table, source: str, config: FitConfig, faults: Faults) -> None:
+        self.source, self.header, self._faults = source, table.header, faults
+        self.place = "index" if isinstance(faults, RowFaults) else "line"  # what a row's number is
+        self.lines: list[Line] = []
+        for line in table.lines:
+            if len(self.lines) == MOST_ROWS:
+                raise self._fault(
+                    f"has more than {MOST_ROWS:,} rows. Use train.py, which does not hold them in memory."
+                )
+            self.lines.append(line)
+        faults.check()
+        if len(self.lines) < FEWEST_ROWS:
+            raise self._fault(f"has {len(self.lines)} row(s). Give it at least {FEWEST_ROWS}, and better a hundred.")
+        spelled = {fold(name): name for name in self.header}
+        labels, self.text_columns = ([spelled[fold(name)] for name in own] for own in (config.label, config.text))
+        self.group = spelled[fold(config.group)] if config.group else None
+        try:
+            columns = {name: self.cells(name) for name in self.header} if not self.text_columns else {}
+            self.text_columns = self.text_columns or [text_column(columns, [*labels, self.group or ""])]
+            kinds = {name: config.task_type or label_type(name, self.cells(name)) for name in labels}
+        except InputError as error:
+            raise self._fault(str(error)) from None
+        self.texts = list(zip(*(self._filled(name, "text") for name in self.text_columns), strict=True))
+        self.tasks: dict[str, LabelColumn] = {}
+        for name, kind in kinds.items():
+            self.tasks[_task_name(name, self.tasks)] = self._label_column(name, kind, table.delimiter)
+        self.labelled = sorted({row for column in self.tasks.values() for row in column.labelled})
+        self.units = self._units()
+        faults.check()
+        self.cross_validated = len(self.labelled) <= MOST_CROSS_VALIDATED
+        self.folds = self._folds(config.folds if self.cross_validated else max(len(self.labelled) // HELD_OUT, 10))
+
+    def cells(self, name: str) -> list[str]:
+        place = self.header.index(name)
+        return [line.cells[place].strip() for line in self.lines]
+
+    def _fault(self, cause: str) -> InputError:
+        return InputError(f"{self.source}: {cause}")
+
+    def _filled(self, name: str, what: str, rows: Iterable[int] | None = None) -> list[str]:
+        if self.header.count(name) > 1:
+            raise self._fault(f"more than one column is named {name!r}. Rename or delete all but one.")
+        cells = self.cells(name)
+        for row in range(len(cells)) if rows is None else rows:
+            try:
+                if not no_error(cells[row]):
+                    raise InputError(f"the {what} in the column {name!r} is empty. Fill it in or remove the row.")
+            except InputError as error:
+                self._faults.add(self.source, self.lines[row].number, str(error))
+        return cells
+
+    def _label_column(self, name: str, kind_name: str, delimiter: str) -> LabelColumn:
+        cells, (premise, *hypothesis) = self.cells(name), self.text_columns
+        if (count := sum(map(bool, cells))) < FEWEST_ROWS:
+            raise self._fault(f"only {count} row(s) have a label in {name!r}. Label at least {FEWEST_ROWS}.")
+        columns = Columns(premise=premise, hypothesis=hypothesis or None, label=name, group=self.group)
+        data_format: DataFormat = "PremiseAndOneHypothesis" if hypothesis else "PremiseOnly"
+        task = TaskDef(data_format=data_format, task_type=kind_name, columns=columns)
+        if TASK_TYPES[kind_name].named_labels:
+            words = (word for cell in filter(None, cells) for word in task_type(task).label_words(cell))
+            task = task.with_labels(infer_labels(Counter(words), None))
+        kind, labels = task_type(task), list[Label]([None] * len(cells))
+        for row, cell in enumerate(cells):
+            try:
+                labels[row] = kind.parse(no_error(cell), 0) if cell else None
+            except InputError as error:
+                self._faults.add(self.source, self.lines[row].number, str(error))
+        for cell, cause in kind.decimals.doubts(delimiter):
+            self._faults.add(self.source, self.lines[cells.index(cell)].number, cause)
+        self._faults.check()
+        self._check_classes(name, task, [label for label in labels if label is not None])
+        return LabelColumn(name, task, labels)
+
+    def _check_classes(self, name: str, task: TaskDef, labels: Sequence[Label]) -> None:
+        kind = task_type(task)
+        if all(label == labels[0] for label in labels):
+            raise self._fault(
+                f"every label in {name!r} is the same, so there is nothing to learn. Add rows with others."
+            )
+        counts = Counter(n for label in labels for n in kind.classes(label))
+        if len(counts) > min(max(4, len(labels) / 2), MOST_INFERRED_LABELS):
+            raise self._fault(
+                f"the column {name!r} has {len(counts):,} different labels in {len(labels):,} rows. Check that --label "
+                "names the right column, or merge the rare labels."
+            )
+        if lone := [repr(kind.names[n][:40]) for n, count in counts.items() if count == 1]:
+            log.warning(
+                "%s: only one row has the label %s, so it counts as missed. Check its spelling, or add rows.",
+                name,
+                ", ".join(lone[:10]) + ", ..." * (len(lone) > 10),
+            )
+
+    def _units(self) -> Array:
+        """A number for each row, equal for rows that are linked by a text or a group."""
+        keys = [["\0".join(map(fold, texts)) for texts in self.texts]]
+        if self.group:
+            groups = self._filled(self.group, "group", self.labelled)
+            keys.append([fold(group) or f"\0{row}" for row, group in enumerate(groups)])
+        hashes = np.array([[text_hash(key) for key in own] for own in keys], np.uint64)
+        first, *others = (np.unique(own, return_inverse=True)[1] for own in hashes)
+        if not others:
+            return first
+        size = 2 * len(first)
+        links = coo_array((np.ones(len(first)), (first, others[0] + len(first))), (size, size))
+        units: Array = connected_components(links, directed=False)[1][first]
+        return units
+
+    def _folds(self, count: int) -> Array:
+        """One split for all tasks. A unit is shared out with those of its rarest class. Unlabelled rows get -1."""
+        rows, strata = np.array(self.labelled), dict[int, tuple[int, int, int]]()
+        for number, column in enumerate(self.tasks.values()):
+            kind = task_type(column.task)
+            classes = [(row, n) for row in column.labelled for n in kind.classes(column.labels[row])]
+            counts = Counter(n for _, n in classes)
+            for row, n in classes:
+                strata[self.units[row]] = min(strata.get(self.units[row], own := (counts[n], number, n)), own)
+        ranks = {stratum: rank for rank, stratum in enumerate(sorted(set(strata.values())))}
+        folds = np.full(len(self.lines), -1)
+        folds[rows] = folds_of(
+            self.units[rows], [ranks.get(strata.get(x, (0, 0, 0)), -1) for x in self.units[rows]], count
+        )
+        for column in self.tasks.values():
+            found = set(folds[column.labelled])
+            if len(found) < count if self.cross_validated else 0 not in found or len(found) < 2:
+                raise self._fault(
+                    f"the rows of {column.name!r} have too few different {'groups' if self.group else 'texts'} "
+                    "to hold some out for scoring. Add rows, or lower --folds."
+                )
+        return folds
+
+
+def _task_name(column: str, taken: Iterable[str]) -> str:
+    """A name that can be a file's, also where letter case does not count."""
+    name = re.sub(r"[^\w-]+", "_", column).strip("_-")[:40].replace("_", "-") or "label"
+    while name.casefold() in map(str.casefold, taken):
+        name += "-2"
+    return name

@@ -1,0 +1,42 @@
+"""Starting a new head from a linear fit on the frozen encoder, so that random weights cannot spoil its features."""
+
+import logging
+
+import numpy as np
+import torch
+
+from data_utils.tasks.base import Record
+from data_utils.tokens.training_rows import TrainingRows
+from mt_dnn.console.progress import ProgressBar
+from mt_dnn.modeling.heads.base import RowHead
+from mt_dnn.modeling.linear_fit import Array
+from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+MOST_FITTED_ROWS = 10_000
+
+
+def features(model: MultiTaskModel, task: str, records: list[Record], runtime: Runtime) -> Array:
+    """What the head's output layer reads, for each record."""
+    head = model.to(runtime.device).eval().heads[task]
+    assert isinstance(head, RowHead)
+    found = np.zeros((len(records), head.output.in_features), np.float32)
+    with torch.no_grad(), runtime.kernels(), ProgressBar(len(records), "rows") as bar:
+        for rows in head.pooling.evaluation_batches(records, runtime.tokens_per_batch, runtime.rows_per_batch):
+            batch = head.collate([records[n] for n in rows], runtime.device)
+            found[rows] = head.features(model.encoder(head.pooling.inputs(batch)), batch).cpu().numpy()
+            bar.advance(len(rows))
+    return found
+
+
+def fit_head(model: MultiTaskModel, task: str, rows: TrainingRows, runtime: Runtime) -> None:
+    head = model.heads[task]
+    if not (isinstance(head, RowHead) and head.can_be_fitted):
+        log.warning("--head_init fitted has no effect on %s: it is for classification and regression.", task)
+        return
+    records = rows.take(np.sort(np.random.default_rng(0).permutation(len(rows))[:MOST_FITTED_ROWS]))
+    fitted = head.linear_fit(features(model, task, records, runtime), records)
+    head.output.load_state_dict({name: torch.from_numpy(value) for name, value in fitted._asdict().items()})
+    log.info("%s: the head starts from a linear fit to %s rows on the frozen encoder.", task, f"{len(records):,}")
