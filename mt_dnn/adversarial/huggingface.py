@@ -55,11 +55,12 @@ class AdversarialTeacher:
     none, it is cross-entropy, or with one output the squared error.
 
     Example:
-        teacher = AdversarialTeacher(model, "ml_alice", adv_epsilon=0.02)
-        for batch in loader:  # input_ids, attention_mask and labels
-            loss = teacher.backward(batch)  # in place of model(**batch).loss.backward()
-            optimizer.step()
-            optimizer.zero_grad()
+        >>> import torch, transformers
+        >>> name = "sentence-transformers/all-MiniLM-L6-v2"
+        >>> model = transformers.AutoModelForSequenceClassification.from_pretrained(name)
+        >>> batch = transformers.AutoTokenizer.from_pretrained(name)(["She blinked."], return_tensors="pt")
+        >>> teacher = mt_dnn.AdversarialTeacher(model, "ml_alice", adv_epsilon=0.02)
+        >>> loss = teacher.backward({**batch, "labels": torch.tensor([0])})  # in place of loss.backward()
     """
 
     def __init__(

@@ -23,8 +23,9 @@ class FitResult(NamedTuple):
     The system `model` is the one that was kept, and `low` and `high` are the ends of its 95% interval.
 
     Example:
-        >>> predictor, scores = fitted
-        >>> lead = scores["topic"]["model"]["F1MAC"] - scores["topic"]["TF-IDF"]["F1MAC"]
+        >>> scores = fitted.scores["topic"]
+        >>> lead = scores["model"]["F1MAC"] - scores["TF-IDF"]["F1MAC"]
+        >>> (answer,) = fitted.predictor.predict("topic", "Why this second charge?")
     """
 
     predictor: Predictor

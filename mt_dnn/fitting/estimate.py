@@ -60,6 +60,8 @@ class HeldOut:
     def interval(self, metric: str) -> tuple[float, float]:
         answers = replace(self._accumulator.answers(), groups=np.unique(self.units, return_inverse=True)[1])
         low, high = np.nanquantile(resampled_scores([answers], metric), [LEVEL / 2, 1 - LEVEL / 2])
+        if not task_type(self.task).continuous:  # resampling rows without an error never shows one
+            low = min(low, 100 * (LEVEL / 2) ** (1 / len(answers.group_sizes)))
         return float(low), float(high)
 
 

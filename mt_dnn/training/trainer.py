@@ -138,13 +138,16 @@ class Trainer:
             while progress.epoch < config.epochs and not self._out_of_patience():
                 self._train_epoch(bar, signals)
                 self.diagnostics.end_epoch()
-                due = (progress.epoch + 1) % config.eval_per_epochs == 0 or progress.epoch + 1 == config.epochs
-                if due:
+                if due := self._evaluates_this_epoch():
                     self._evaluate(mid_epoch=False)
                 progress.epoch += 1
                 if due:
                     self._save()
                 self._stop_if_asked(signals, saved=due)
+
+    def _evaluates_this_epoch(self) -> bool:
+        finished = self.progress.epoch + 1
+        return finished % self.config.eval_per_epochs == 0 or finished == self.config.epochs
 
     def _train_epoch(self, bar: ProgressBar, signals: list[int]) -> None:
         config, progress = self.config, self.progress
@@ -163,7 +166,8 @@ class Trainer:
             saving = config.save_per_updates and done % config.save_per_updates == 0
             if done % config.log_per_updates == 0 or done == end or saving:
                 self._log()
-            bar.show(done, f"epoch {progress.epoch}; {self.diagnostics.summary}".strip("; "), now=done == end)
+            status = f"epoch {progress.epoch}; {self.diagnostics.summary}".strip("; ")
+            bar.show(done, status, now=done == end and self._evaluates_this_epoch())
             if saving and config.save_per_updates_on:
                 self._evaluate(mid_epoch=True)
             if saving and (done < end or config.save_per_updates_on):

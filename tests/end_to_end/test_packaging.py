@@ -49,7 +49,7 @@ sys.exit(max(map(main, {commands!r})))
 
 def test_the_examples_in_the_docstrings_run(tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = ["train", "Predictor", *(name for name in mt_dnn.__all__ if name not in ("train", "Predictor"))]
+    names = dict.fromkeys(["train", "Predictor", "fit", *mt_dnn.__all__])
     runner, known = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS), {}
     monkeypatch.setattr(logging.getLogger("mt_dnn"), "handlers", [logging.NullHandler()])
     for public in [getattr(mt_dnn, name) for name in names]:

@@ -248,7 +248,7 @@ def test_without_a_perturbation_each_method_is_the_stock_loss(problem, method):
     expected.backward()
     expected_gradients = gradients(model)
     settings = {} if method in ("none", "rdrop") else {"adv_epsilon": 0}
-    terms = 2 if "alice" in method or method == "pkg_adv" else 1
+    terms = 2 if "alice" in method or method in ("pkg_adv", "pgd") else 1
     teacher = AdversarialTeacher(model, method, label_counts=[5, 2, 1][: model.config.num_labels], **settings)
     loss = teacher.backward(batch, scale=0.25)
     assert not loss.requires_grad

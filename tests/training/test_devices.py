@@ -61,7 +61,7 @@ def test_compiled_layers_stay_within_torchs_limit_for_any_shape_site_and_mode(tr
         train(*common, "--compile", out=f"compiled{number}")
         losses = [[x["loss"] for x in read_lines(f"{run}{number}/metrics.jsonl")] for run in ("plain", "compiled")]
         assert losses[1] == pytest.approx(losses[0], rel=1e-3)
-    assert len(graphs) == 2 and max(graphs.values()) <= 4
+    assert len(graphs) == 2 and max(graphs.values()) < torch._dynamo.config.recompile_limit
 
 
 @pytest.mark.parametrize(("precision", "products"), [("fp32", "highest"), ("bf16", "highest"), ("tf32", "high")])

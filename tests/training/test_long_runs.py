@@ -96,7 +96,7 @@ def test_folds_keep_groups_whole_and_give_the_mean_with_its_error(train, run, tm
     assert "cannot resume" in run("train", "--resume", "--refit", "--output_dir", "run", fails=True).err
     assert "keeps no model" in run("info", "run").out
     assert "--resume --refit" in run("predict", "--checkpoint", "run", "--input", "data/lasts_dev.tsv", fails=True).err
-    assert "has only 11 group(s)" in train("lasts", "--folds", 12, out="many", fails=True).err
+    assert "has only 12 group(s)" in train("lasts", "--folds", 13, out="many", fails=True).err
 
 
 def test_without_groups_folds_share_out_each_class_and_keep_equal_texts_together(train, tmp_path):
