@@ -6,12 +6,22 @@ from data_utils.metrics.functions import METRICS
 from data_utils.tasks import TASK_TYPES
 from data_utils.yaml_file import KeyPath
 
-_SPELLINGS = {"Seqence": "Sequence", "SeqenceLabeling": "SequenceLabeling"}
-_LACKING_TYPES = {
-    *("Span", "SpanYN", "SpanClassification", "SpanClassificationYN", "SpanSeqenceLabeling", "ClozeChoice"),
-    *("SeqenceGeneration", "SeqenceGenerationMRC", "EncSeqenceGeneration"),
+_SPELLINGS = {
+    "Seqence": "Sequence",
+    "SeqenceLabeling": "SequenceLabeling",
+    "MRC": "CLUE_SPAN",
+    "SpanClassification": "Span",
+    "SpanClassificationYN": "SpanYN",
 }
-_LACKING_FORMATS = {"MRC", "CLUE_CLASSIFICATION", "CLUE_SPAN", "CLUE_SEQ", "CLUE_GEN", "ClozeChoice"}
+_METRIC_PAIRS = {"emf1": ["SpanF1", "EM"], "emf12": ["SpanF1", "EM"]}
+_LACKING_TYPES = {
+    "SpanSeqenceLabeling",
+    "ClozeChoice",
+    "SeqenceGeneration",
+    "SeqenceGenerationMRC",
+    "EncSeqenceGeneration",
+}
+_LACKING_FORMATS = {"CLUE_CLASSIFICATION", "CLUE_SEQ", "CLUE_GEN", "ClozeChoice"}
 _WITHOUT_EFFECT = ("actf", "encoder_type")
 _ADV_LOSSES = {
     "KlCriterion": "kl",
@@ -38,12 +48,13 @@ def metric_spellings(metrics: str | list[Any]) -> list[Any]:
     """A list or comma list of metrics, in any letter case."""
     names = {name.lower(): name for name in METRICS}
     listed = metrics if isinstance(metrics, list) else [part.strip() for part in metrics.split(",")]
-    return [names.get(str(name).lower(), name) for name in listed]
+    return [x for name in listed for x in _METRIC_PAIRS.get(str(name).lower(), [names.get(str(name).lower(), name)])]
 
 
 def idle_metrics(settings: dict[str, Any]) -> list[str]:
-    """Metrics that upstream's files list for hidden tokens, or over a ranking task's single candidates."""
-    idle = {"MaskLM": ("ACC",), "Ranking": ("F1", "MCC", "AUC")}.get(str(settings.get("task_type")), ())
+    """Metrics that upstream's files list for hidden tokens and spans, or over a ranking task's single candidates."""
+    by_type = {"MaskLM": ("ACC",), "Ranking": ("F1", "MCC", "AUC"), "Span": ("ACC", "MCC"), "SpanYN": ("ACC", "MCC")}
+    idle = by_type.get(str(settings.get("task_type")), ())
     metrics = settings.get("metric_meta")
     return [metric for metric in metrics if metric in idle] if isinstance(metrics, list) else []
 
@@ -64,6 +75,11 @@ def modernised(given: dict[str, Any]) -> tuple[dict[str, Any], list[tuple[KeyPat
         settings["metric_meta"] = metric_spellings(metrics)
 
     kind = TASK_TYPES.get(str(settings.get("task_type")))
+    if kind and kind.formats == ("CLUE_SPAN",):  # upstream's span tasks have had several formats and losses
+        if settings.get("data_format") == "PremiseAndOneHypothesis":
+            settings["data_format"] = "CLUE_SPAN"
+        if settings.get("loss") in ("SpanCeCriterion", "SpanYNCeCriterion"):
+            del settings["loss"]
     own_loss = kind and kind.upstream_loss
     if str(settings.get("loss")).endswith("Criterion") and (loss := settings.pop("loss")) != own_loss and own_loss:
         faults.append((("loss",), f"cannot be {loss!r} for {settings['task_type']}. Use {own_loss}, or remove it."))

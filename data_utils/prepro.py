@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 
 from filelock import FileLock
@@ -18,6 +19,7 @@ from data_utils.rows.holdout import held_out
 from data_utils.task_checks import contradictions
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.definition import TaskDef, split_role
+from data_utils.tasks.schemes import Scheme, inferred_scheme
 from data_utils.tokens import manifest
 from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.manifest import Manifest, SplitEntry, TaskEntry, shaping
@@ -28,6 +30,7 @@ from data_utils.tokens.tokenizer import Tokenizer, data_folder
 log = logging.getLogger(__name__)
 
 MOST_INFERRED_LABELS = 1000
+ROWS_FOR_SCHEME = 5000
 
 
 def sources(name: str, task: TaskDef, root_dir: Path, faults: Faults) -> dict[str, Path]:
@@ -37,6 +40,8 @@ def sources(name: str, task: TaskDef, root_dir: Path, faults: Faults) -> dict[st
     found = {}
     for split in dict.fromkeys(needed + optional):
         path = Path(task.files.get(split) or root_dir / f"{name}_{split}.tsv")
+        if task.data_format == "CLUE_SPAN" and split not in task.files and not path.is_file():
+            path = path.with_suffix(".json")
         if path.is_file():
             found[split] = path
         elif split in needed:
@@ -144,6 +149,7 @@ class _Job:
         self.checksums = {split: sha256(path) for split, path in files.items()}
         self.scratch: dict[str, Path] = {}
         self.notes: list[str] = []
+        self.scheme: Scheme | None = None
         has_dev = task.split_names or any(split_role(split) == "dev" for split in files)
         holds_out = task.dev_share and not has_dev and TASK_TYPES[task.task_type].needs_label
         self.divided = self.checksums.get("train") if holds_out else None  # the file that gives the dev rows
@@ -169,6 +175,11 @@ class _Job:
         self.task = with_inferred_labels(self.name, self.task, *training or list(self.files.values())[:1])
         if self.task.data_format == "Sequence" and "prefix_space" not in self.task.model_fields_set:
             self.task = self.task.model_copy(update={"prefix_space": True})
+        if self.task.data_format == "Sequence" and self.task.label_names:
+            kind = task_type(self.task)
+            examples = (x for path in training for x in ExampleFile(path, self.task, Faults(), need_labels=True))
+            rows = ([kind.names[n] for n in example.label or ()] for example in islice(examples, ROWS_FOR_SCHEME))
+            self.scheme = inferred_scheme(kind.answer_names, rows)
         splits: dict[str, SplitStats] = {}
         for split, path in self.files.items():
             try:
@@ -186,7 +197,8 @@ class _Job:
                     ExampleFile(path, own, Faults(), need_labels=True, may_skip=True), own.dev_share, placed
                 )
             if len(lines):
-                how = "whole groups" if task.has_groups else "stratified by label" if task.labels else "at random"
+                stratified = task.labels and task.task_type == "Classification"
+                how = "whole groups" if task.has_groups else "stratified by label" if stratified else "at random"
                 how = f"as for {self.leaders[0].name}" if self.leaders else how
                 self.notes.append(f"There is no dev file, so {len(lines):,} training rows are held out as dev ({how}).")
             yield from lines
@@ -239,6 +251,7 @@ class _Job:
             definition=self.definition,
             splits=entries,
             prefix_space=self.task.prefix_space,
+            scheme=self.scheme,
             reader=manifest.READER,
             held_out_with=[job.definition for job in self.leaders],
         )

@@ -39,6 +39,7 @@ def checked_task(name: str, given: dict[str, Any], file: YamlFile) -> tuple[Task
     if (kind := settings.get("task_type")) is not None and str(kind) not in TASK_TYPES:
         found += [] if "data_format" in settings else [(("data_format",), "is missing. Add it.")]
         return None, [*found, (("task_type",), f"cannot be {kind!r:.80}. {one_of(str(kind), TASK_TYPES)}")]
+    settings = TASK_TYPES[str(kind)].completed(settings) if kind else settings
     try:
         task = TaskDef.model_validate(settings)
     except ValidationError as error:
@@ -57,7 +58,7 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
     for key in sorted(task.model_fields_set & kind.refused_keys):
         yield (key,), f"does not apply to {task.task_type}. Remove it."
     yield from kind.label_faults(task)
-    for metric in task.metric_meta or []:
+    for metric in task.metric_meta or kind.metrics[:1]:
         if metric not in (known := metrics_of(task.task_type)):
             hint = "" if metric in METRICS else " If a plug-in defines it, pass --plugin FILE."
             remedy = one_of(metric, known) + hint if known else "It has none, so remove the key."
@@ -74,10 +75,16 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         elif split.lower() in ("valid", "val", "validation", "training"):
             yield ("files", split), "would be taken for a test split. Call it train or dev."
     if task.columns and task.columns.hypothesis:
-        most = {"PremiseAndOneHypothesis": 1, "PremiseAndMultiHypothesis": len(task.columns.hypothesis)}
+        most = {"PremiseAndOneHypothesis": 1, "CLUE_SPAN": 1, "PremiseAndMultiHypothesis": len(task.columns.hypothesis)}
         if len(task.columns.hypothesis) > most.get(task.data_format, 0):
             yield ("columns", "hypothesis"), f"names more columns than {task.data_format} reads. Change data_format."
-    if task.shared_context and not task.can_share_context and task.pooling == "first":
+    if task.columns and task.columns.labels and not kind.several_labels:
+        yield ("columns", "labels"), "is for `task_type: MultiLabel`. Use that, or name one column as `label`."
+    if task.truncate == "windows" and (task.events or task.has_question or task.shared_context or kind.has_candidates):
+        yield ("truncate",), "cannot be windows with candidates, `events`, `question` or `shared_context`. Try ends."
+    if task.truncate == "ends" and task.events:
+        yield ("truncate",), "cannot be ends with `events`, as the text around them is kept. Remove it."
+    if task.shared_context and not (task.has_hypothesis or task.events):
         yield ("shared_context",), "needs text pairs, multiple choice or `events`. Remove it."
     if task.pooling == "mean" and (task.events or task.shared_context or kind.per_token):
         yield ("pooling",), "cannot be mean with `events`, `shared_context` or an answer for each token. Remove it."

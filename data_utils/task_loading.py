@@ -79,6 +79,11 @@ def with_metrics(task: TaskDef, names: str | None) -> TaskDef:
     elif missing := [name for name in task.metric_meta or () if name not in METRICS]:
         log.warning("Not scored: %s, from a plug-in of the training run. Pass it as --plugin FILE.", ", ".join(missing))
         task = task.model_copy(update={"metric_meta": [x for x in task.metric_meta or () if x in METRICS] or None})
+    if not names and any(
+        keys == ("metric_meta",) for keys, _ in contradictions(task)
+    ):  # as an earlier release let pass
+        log.warning("The model's tags are in no known scheme, so it is scored by ACC.")
+        task = task.model_copy(update={"metric_meta": ["ACC"]})
     for _, message in contradictions(task):
         raise InputError(f"the list of metrics {message}")
     return task
@@ -87,7 +92,7 @@ def with_metrics(task: TaskDef, names: str | None) -> TaskDef:
 def with_shared_contexts(tasks: Mapping[str, TaskDef]) -> dict[str, TaskDef]:
     """The tasks under the flag --shared_context."""
     if others := [name for name, task in tasks.items() if not task.can_share_context]:
-        need = "pairs, candidates or events" + ", without `pooling: mean`" * any(
+        need = "pairs, candidates or events" + ", without mean pooling or windows" * any(
             tasks[x].has_hypothesis for x in others
         )
         log.warning("--shared_context has no effect on %s: it needs %s.", ", ".join(others), need)

@@ -15,12 +15,14 @@ if TYPE_CHECKING:
     from mt_dnn.api import train
     from mt_dnn.config import TrainConfig
     from mt_dnn.fitting.api import FitResult, fit
+    from mt_dnn.inference.entities import Entity
     from mt_dnn.inference.predictor import Predictor
     from mt_dnn.plugins import register_divergence, register_loss, register_metric, register_rule
     from mt_dnn.training.trainer import TrainResult
 
 __all__ = [
     "AdversarialTeacher",
+    "Entity",
     "FitResult",
     "InputError",
     "Prediction",
@@ -38,6 +40,7 @@ __all__ = [
 _HOMES = {
     "AdversarialTeacher": "mt_dnn.adversarial.huggingface",
     **dict.fromkeys(("FitResult", "fit"), "mt_dnn.fitting.api"),
+    "Entity": "mt_dnn.inference.entities",
     "InputError": "data_utils.errors",
     "Prediction": "data_utils.tasks.base",
     "Predictor": "mt_dnn.inference.predictor",

@@ -127,7 +127,8 @@ class _Run(Settings):
     score_test: Literal["best", "each", "never"] = "best"
     """Score the test splits once with the best model, at each evaluation, or never."""
     calibrate: bool = True
-    """Fit a temperature on dev, so that probabilities can be taken at their word."""
+    """Fit a temperature on dev, so that probabilities can be taken at their word, or the thresholds of multi-label
+    tasks and of unanswerable questions."""
     log_per_updates: int = Field(default=20, ge=1)
     """Updates between entries in metrics.jsonl."""
     save_per_updates: int | None = Field(default=None, ge=1)
@@ -189,7 +190,8 @@ class _Prediction(Settings):
     """Where a zero-shot task is defined, if it is not bundled. For a trained task, it may give other columns and
     metrics; the labels are always the model's."""
     output: Path | None = None
-    """A table to write (.csv, .tsv, .jsonl, .xlsx, .parquet): the input's columns and the predictions."""
+    """A table to write (.csv, .tsv, .jsonl, .xlsx, .parquet): the input's columns and the predictions. For a
+    CoNLL input, also .conll."""
     score: Path | None = None
     """A JSON file to write, with metrics, predictions, uids, scores and labels."""
     soft_labels: Path | None = None

@@ -1,6 +1,7 @@
 """Collecting a split's answers compactly, and scoring them beside constant guesses."""
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,8 +12,6 @@ from data_utils.rows.examples import text_hash
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Decoded, Label
 from data_utils.tasks.definition import TaskDef
-
-MOST_CONSTANTS = 20  # the constant guesses tried, most frequent first
 
 
 @dataclass
@@ -30,7 +29,7 @@ class Scores:
 def metric_names(task: TaskDef, split: str = "") -> list[str]:
     """The metrics of a split. The first is a number, and picks the best model."""
     kind = TASK_TYPES[task.task_type]
-    names = list(task.metric_meta or kind.metrics[:1])
+    names = list(task.metric_meta or kind.metrics[: kind.default_metrics])
     if names and not METRICS[names[0]].sign:
         names.insert(0, next((name for name in names if METRICS[name].sign), kind.metrics[0]))
     if "contrast" in split and task.has_groups and "Consistency" in kind.metrics:
@@ -41,12 +40,12 @@ def metric_names(task: TaskDef, split: str = "") -> list[str]:
 class Accumulator:
     def __init__(self, task: TaskDef, names: list[str]) -> None:
         self.task, self.names, self.kind = task, names, task_type(task)
-        code = "d" if self.kind.continuous else "i"
+        code = "d" if self.kind.real_values else "i"
         self.gold, self.guess = array(code), array(code)
         self.positive, self.groups, self.row_ends = array("d"), array("Q"), array("q")
         self.rows = self.unanswered = 0
 
-    def add(self, gold: Label, guess: Label, group: object, positive: float | None = None) -> None:
+    def add(self, gold: Label, guess: Label, group: object, positives: Sequence[float] = ()) -> None:
         self.rows += 1
         self.unanswered += guess is None
         if gold is None or guess is None:
@@ -57,11 +56,10 @@ class Accumulator:
         self.row_ends.append(len(self.gold))
         if self.task.has_groups:
             self.groups.append(self.rows if group is None else text_hash(str(group)))
-        if positive is not None:
-            self.positive.append(positive)
+        self.positive.extend(positives)
 
     def add_decoded(self, gold: Label, row: Decoded, group: object) -> None:
-        self.add(gold, row.guess, group, row.scores[1] if "AUC" in self.names else None)
+        self.add(gold, row.guess, group, self.kind.positives(row) if {"AUC", "MAP"} & {*self.names} else ())
 
     def answers(self) -> Answers:
         groups = np.unique(self.groups, return_inverse=True)[1] if self.groups else np.arange(len(self.row_ends))
@@ -77,7 +75,7 @@ class Accumulator:
             return scores
         answers = self.answers()
         gold, guess = answers.gold, answers.guess
-        if not (trust_labels or self.unanswered) and np.ptp(gold) == 0:
+        if not (trust_labels or self.unanswered) and self.kind.is_placeholder(gold):
             scores.note = "every row has the same label, which is taken for a placeholder, so nothing is scored."
             return scores
         if self.unanswered:
@@ -87,20 +85,14 @@ class Accumulator:
             scores.note = f"only the {len(self.row_ends):,} labelled rows of {self.rows:,} are scored."
         scores.metrics = {name: value for name in self.names if (value := METRICS[name].compute(answers)) is not None}
         scores.baselines = self._baselines(answers, [name for name in scores.metrics if METRICS[name].sign])
-        if self.kind.named_labels and np.ptp(guess) == 0 and np.ptp(gold) > 0:
+        if self.kind.named_labels and not answers.width and np.ptp(guess) == 0 and np.ptp(gold) > 0:
             scores.only_guess = self.kind.names[guess[0]]
         return scores
 
     def _baselines(self, answers: Answers, names: list[str]) -> dict[str, tuple[float, str]]:
-        if self.kind.continuous:
-            constants = {"the mean": answers.gold.mean()}
-        else:
-            counts = np.bincount(answers.gold)
-            frequent = np.argsort(-counts, kind="stable")[:MOST_CONSTANTS]
-            constants = {self.kind.names[n] if self.kind.named_labels else f"candidate {n}": n for n in frequent}
         best: dict[str, tuple[float, str]] = {}
-        for label, value in constants.items():
-            constant = replace(answers, guess=np.full_like(answers.gold, value), positive=np.zeros(len(answers.gold)))
+        for label, guess in self.kind.constants(answers.gold).items():
+            constant = replace(answers, guess=guess, positive=np.zeros(len(answers.gold)))
             for name in names:
                 score, sign = METRICS[name].compute(constant), METRICS[name].sign
                 if isinstance(score, float) and (name not in best or sign * score > sign * best[name][0]):

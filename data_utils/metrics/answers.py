@@ -25,7 +25,7 @@ def _ranges(starts: Array, sizes: Array) -> Array:
 
 @dataclass(frozen=True)
 class Answers:
-    """A value for each row, or for each word in sequence labelling."""
+    """A value for each row, or for each of its words or labels. A span has two: see `Span.pairs`."""
 
     task: TaskDef
     gold: Array
@@ -37,6 +37,11 @@ class Answers:
     @property
     def no_relation(self) -> int:
         return self.task.label_names.index(self.task.no_relation or "")
+
+    @property
+    def width(self) -> int:
+        """The number of labels if a row may have several, and otherwise 0."""
+        return len(self.task.label_names) * TASK_TYPES[self.task.task_type].several_labels
 
     def per_group(self, values: Array) -> Array:
         return np.bincount(self.groups, values)

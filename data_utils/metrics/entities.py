@@ -1,38 +1,17 @@
-"""Entity-level scores of tag sequences, by the CoNLL rules (BIO and BIOES)."""
+"""Entity-level scores of tag sequences, by the CoNLL rules."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from data_utils.tasks.schemes import entities
+
 TagRows = Sequence[tuple[list[str], list[str]]]  # gold and predicted tags
-Entity = tuple[str, int, int, int]  # type, row, first word, last word
-
-
-def _parts(tag: str) -> tuple[str, str]:
-    """A tag's place in its entity, and the entity's type."""
-    if tag in ("CLS", "SEP"):  # upstream's models predict these for words, and its scores read SEP as S-EP
-        return tag[0], tag[1:]
-    return (tag[0], tag[2:] or "_") if tag[0] in "BIES" and tag[1:2] in ("-", "") else ("I", tag)
-
-
-def _entities(tags: list[str], row: int) -> set[Entity]:
-    found: set[Entity] = set()
-    start, current = 0, None
-    for n, tag in enumerate([*tags, "O"]):
-        prefix, name = _parts(tag)
-        if current is not None and (tag == "O" or prefix in "BS" or name != current):
-            found.add((current, row, start, n - 1))
-            current = None
-        if current is None and tag != "O":
-            start, current = n, name
-        if current is not None and prefix in "ES":
-            found.add((current, row, start, n))
-            current = None
-    return found
+Entity = tuple[str, int, int, int]  # type, first word, last word, row
 
 
 def _both(rows: TagRows) -> tuple[set[Entity], set[Entity]]:
-    gold, guess = ({x for n, row in enumerate(rows) for x in _entities(row[side], n)} for side in (0, 1))
+    gold, guess = ({(*x, n) for n, row in enumerate(rows) for x in entities(row[side])} for side in (0, 1))
     return gold, guess
 
 

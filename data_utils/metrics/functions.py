@@ -13,6 +13,7 @@ from data_utils.registry import Registry
 from data_utils.tables import printable
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
+from data_utils.tasks.schemes import unknown_tag
 
 
 def _sklearn(name: str, first: Array, second: Array, **options: object) -> Any:
@@ -32,7 +33,24 @@ def _f1(answers: Answers, classes: Collection[int]) -> float:
     return 200 * float((gold & (answers.gold == answers.guess)).sum() / max(gold.sum() + guess.sum(), 1))
 
 
+def _exact_match(answers: Answers) -> float:
+    if answers.width:
+        return 100 * float((answers.gold == answers.guess).reshape(-1, answers.width).all(1).mean())
+    return 100 * float(answers.guess[::2].mean())
+
+
+def _mean_average_precision(answers: Answers) -> float | None:
+    if answers.positive is None or not answers.gold.any():
+        return None
+    gold, shares = (x.reshape(-1, answers.width).T for x in (answers.gold, answers.positive))
+    each = [_sklearn("average_precision_score", a, b) for a, b in zip(gold, shares, strict=True) if a.any()]
+    return 100 * float(np.mean(each))
+
+
 def _macro_f1(answers: Answers) -> float:
+    if answers.width:
+        gold, guess = (x.reshape(-1, answers.width) for x in (answers.gold, answers.guess))
+        return 200 * float(((gold & guess).sum(0) / np.maximum((gold + guess).sum(0), 1)).mean())
     either = np.bincount(np.concatenate([answers.gold, answers.guess]))
     both = np.bincount(answers.gold[answers.gold == answers.guess], minlength=len(either))
     return 200 * float((both[either > 0] / either[either > 0]).mean())
@@ -100,6 +118,9 @@ class Metric:
             return "needs groups. Set `group_by`, or `group` under `columns`."
         if "no_relation" in self.needs and not task.no_relation:
             return "needs `no_relation`. Set it to the label that means no relation."
+        if "scheme" in self.needs and (tag := unknown_tag(task.label_names)):
+            known = "BIO, IOB1, BIOES, BILOU or BMES"
+            return f"does not know the scheme of {tag!r:.40}. Write tags like B-PER, in {known}, or use ACC."
         return None
 
 
@@ -109,7 +130,10 @@ METRICS = Registry(
         "ACC": Metric(_accuracy),
         "F1": Metric(lambda a: _f1(a, [1]), ("two classes",)),
         "F1MAC": Metric(_macro_f1),
-        "F1MIC": Metric(_accuracy),
+        "F1MIC": Metric(lambda a: _f1(a, [1]) if a.width else _accuracy(a)),
+        "EM": Metric(_exact_match),
+        "MAP": Metric(_mean_average_precision),
+        "SpanF1": Metric(lambda a: 100 * float(a.guess[1::2].mean())),
         "F1REL": Metric(_relation_f1, ("no_relation",)),
         "ACCREL": Metric(_relation_accuracy, ("no_relation",)),
         "GroupEM": Metric(_whole_groups, ("groups",)),
@@ -120,9 +144,11 @@ METRICS = Registry(
         "Pearson": Metric(lambda a: _correlation("pearsonr", a)),
         "Spearman": Metric(lambda a: _correlation("spearmanr", a)),
         "MSE": Metric(lambda a: float(((a.gold - a.guess) ** 2).mean()), sign=-1),
-        "EntityF1": Metric(lambda a: 100 * entities.f1(a.tag_rows())),
-        "SeqEvalList": Metric(lambda a: 100 * float(np.mean([entities.f1([row], empty=1) for row in a.tag_rows()]))),
-        "SeqEval": Metric(lambda a: entities.report(a.tag_rows()), sign=0),
+        "EntityF1": Metric(lambda a: 100 * entities.f1(a.tag_rows()), ("scheme",)),
+        "SeqEvalList": Metric(
+            lambda a: 100 * float(np.mean([entities.f1([row], empty=1) for row in a.tag_rows()])), ("scheme",)
+        ),
+        "SeqEval": Metric(lambda a: entities.report(a.tag_rows()), ("scheme",), sign=0),
         "Report": Metric(_report, sign=0),
         "CMAT": Metric(lambda a: str(_sklearn("confusion_matrix", a.gold, a.guess)), sign=0),
     },

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from data_utils.errors import FAULTS_SHOWN, Faults, InputError
-from data_utils.rows.layouts import Parts, open_layout
+from data_utils.rows.layouts import open_layout
+from data_utils.rows.parts import Parts
 from data_utils.tables import fold
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Label, TaskType
@@ -41,7 +42,7 @@ def text_hash(text: str) -> int:
 
 def make_example(parts: Parts, task: TaskDef) -> Example:
     """Check the text of a row and find its group."""
-    if not parts.premise and not parts.words:
+    if not parts.premise.strip() and not parts.words:
         raise InputError("the text is empty. Fill it in or remove the row.")
     if "" in parts.hypotheses:
         raise InputError("the hypothesis is empty. Fill it in or remove the row.")
@@ -114,7 +115,8 @@ class ExampleFile:
 
     def _label(self, parts: Parts, kind: TaskType, line: int, faults: Faults) -> Label:
         try:
-            label = kind.parse(parts.label, parts.count) if parts.label else None
+            given = parts.label or (kind.empty_is_label and self.layout.has_labels)
+            label = kind.parse(parts.label, parts.count) if given else None
         except InputError as error:
             faults.add(self.path, line, str(error))
             return None

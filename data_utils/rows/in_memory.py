@@ -9,7 +9,8 @@ import numpy as np
 
 from data_utils.errors import Faults, InputError
 from data_utils.rows.examples import Example, make_example
-from data_utils.rows.layouts import Named, Parts
+from data_utils.rows.layouts import Named
+from data_utils.rows.parts import Parts
 from data_utils.tables import Line, Table, as_text, check_columns
 from data_utils.tasks.definition import TaskDef
 
@@ -18,6 +19,7 @@ _FORMS = {
     "PremiseAndOneHypothesis": "a (premise, hypothesis) pair",
     "PremiseAndMultiHypothesis": "a premise and a list of two or more candidates",
     "Sequence": "a list of words",
+    "CLUE_SPAN": "a (context, question) pair",
 }
 
 
@@ -71,7 +73,10 @@ def _plain_parts(row: Any, index: int, task: TaskDef) -> Parts:
             return Parts(str(index), "", words=row.split() if isinstance(row, str) else texts)
         if multiple and len(texts) > 2:
             return Parts(str(index), "", texts[0], texts[1:], [str(n) for n in range(len(texts) - 1)])
-        if not multiple and len(texts) == 1 + (task.data_format == "PremiseAndOneHypothesis"):
+        if task.data_format == "CLUE_SPAN":
+            if len(texts) == 2:
+                return Parts(str(index), "", items[0], texts[1:])
+        elif not multiple and len(texts) == 1 + task.has_hypothesis:
             return Parts(str(index), "", texts[0], texts[1:])
     form = _FORMS.get(task.data_format, "a string")
     raise InputError(f"{row!r:.60} does not suit the task. Give a list of rows, each {form}, or a dict.")

@@ -1,13 +1,15 @@
 """Which cell of a row is which: upstream's fixed order, or columns found by name."""
 
+import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
 
 from data_utils.errors import Faults, InputError, located
+from data_utils.rows.conll import Conll, is_conll
+from data_utils.rows.parts import Layout, Parts
+from data_utils.rows.squad import Squad, is_squad
 from data_utils.tables import Line, fold, has_header, read_canonical, read_table, text_lines
 from data_utils.tasks.cell_parsing import no_error, text_list, whole
 from data_utils.tasks.definition import Columns, TaskDef
@@ -17,38 +19,14 @@ _CANONICAL = {
     "PremiseAndOneHypothesis": ["uid", "label", "premise", "hypothesis"],
     "PremiseAndMultiHypothesis": ["uid", "candidate_ids", "label", "premise", "hypotheses"],
     "Sequence": ["uid", "label", "words"],
+    "CLUE_SPAN": ["uid", "label", "premise", "hypothesis"],
     "MLM": ["uid", "label", "premise"],
 }
 _TEXT_NAMES = ("premise", "text", "sentence", "words")  # tried in turn where the task names no column
 _ID_NAME = re.compile(r"|#|index|idx|[gu]{0,2}id|[a-z]+[ _]id")  # how a header's first cell may read
 _COULD_BE_NAME = re.compile(r"(\S{1,30} ?){0,3}+(?<![.!?])")
 _ROWS_JUDGED = 200
-
-
-@dataclass(slots=True)
-class Parts:
-    uid: str
-    label: str
-    premise: str = ""
-    hypotheses: Sequence[str] = ()
-    candidate_ids: Sequence[str] = ()
-    words: Sequence[str] = ()
-    group: str = ""
-    fold: str = ""
-    softlabel: str = ""
-
-    @property
-    def count(self) -> int:
-        return len(self.candidate_ids or self.words)
-
-
-class Layout(Protocol):
-    header: list[str]
-    delimiter: str
-
-    def lines(self) -> Iterator[Line]: ...
-
-    def parts(self, cells: list[str], index: int) -> Parts: ...
+_MARKS = dict.fromkeys(("1", "true", "yes", "y", "x"), True) | dict.fromkeys(("0", "false", "no", "n", ""), False)
 
 
 def _checked_candidates(parts: Parts) -> Parts:
@@ -78,6 +56,7 @@ class Canonical:
         self._top = [[cell.strip() for cell in line.cells] for line in islice(self._trimmed(), _ROWS_JUDGED)]
         first = self._top[0]
         self.label_left_out = not need_labels and len(first) == self._width(first) - 1
+        self.has_labels = not self.label_left_out
         self.fits = self.label_left_out or len(first) == self._width(first)
 
     def is_other_table(self, known: set[str]) -> bool:
@@ -152,7 +131,9 @@ class Named:
 
         self.premise = place(columns.premise, *_TEXT_NAMES)
         self.question = place(columns.question or ("question" if task.question else None))
-        self.label = place(columns.label or "label")
+        self.label = place(*_label_names(task))
+        self.marks = {name: at for name in columns.labels or () if (at := place(name)) is not None}
+        self.has_labels = len(self.marks) == len(columns.labels) if columns.labels else self.label is not None
         self.uid = place(columns.uid or "uid")
         self.group = place(columns.group)
         self.fold = place(columns.fold)
@@ -177,6 +158,11 @@ class Named:
         if not uid:
             raise InputError("the uid is empty. Give the row one.")
         parts = Parts(uid, cell(self.label), cell(self.premise), group=cell(self.group), softlabel=cell(self.softlabel))
+        if self.marks and self.has_labels:
+            marked = [name for name, at in self.marks.items() if _is_marked(name, cell(at))]
+            parts.label = json.dumps(marked) if any(map(cell, self.marks.values())) else ""
+        if self.format == "CLUE_SPAN" and self.premise is not None and parts.premise:
+            parts.premise = cells[self.premise]  # an answer's offsets count its spaces too
         if self.group is not None and parts.label and not (parts.group or self.task.group_by):
             raise InputError("the group is empty. Fill it in on every row, also below a merged cell.")
         parts.fold = whole(cell(self.fold))
@@ -236,6 +222,20 @@ class PlainText(Named):
         return (Line(number, [text]) for number, text in text_lines(self.path, self.task.encoding) if text.strip())
 
 
+def _is_marked(name: str, cell: str) -> bool:
+    if (marked := _MARKS.get(whole(fold(cell)))) is None:
+        raise InputError(
+            f"the column {name!r} holds {cell!r:.40}. Write 1 where the row has that label, and otherwise 0."
+        )
+    return marked
+
+
+def _label_names(task: TaskDef) -> list[str]:
+    """The label column's name, and for a type with several labels or answers its plural."""
+    name = (task.columns and task.columns.label) or "label"
+    return [name, f"{name}s"] if task.task_type == "MultiLabel" or task.data_format == "CLUE_SPAN" else [name]
+
+
 def _hypothesis_names(task: TaskDef) -> list[str]:
     if task.columns and task.columns.hypothesis:
         return task.columns.hypothesis
@@ -252,12 +252,17 @@ def open_layout(path: Path, task: TaskDef, faults: Faults, *, need_labels: bool)
     suffix = path.suffix.lower()
     if task.data_format == "MLM" and suffix == ".txt":
         return PlainText(path, task)
+    if task.data_format == "Sequence" and is_conll(path, task.encoding):
+        return Conll(path, task, faults, need_labels=need_labels)
+    if task.data_format == "CLUE_SPAN" and is_squad(path):
+        return Squad(path, task.encoding)
 
     def names(*wanted: str) -> bool:
         return has_header(path, wanted, task.encoding)
 
     columns = task.columns or Columns()
-    label = columns.label or "label"
+    label, *others = columns.labels or _label_names(task)
+    label = label if columns.labels else next(filter(names, others), label) if others and not names(label) else label
     premise = columns.premise or next(filter(names, _TEXT_NAMES), "text")
     required = required_columns(task, premise)
     if suffix in (".tsv", ".txt"):
@@ -274,5 +279,5 @@ def open_layout(path: Path, task: TaskDef, faults: Faults, *, need_labels: bool)
         task = task.model_copy(update={"columns": None})  # the predictions for a canonical file
         required = _CANONICAL[task.data_format]
     if need_labels:
-        required += [label, *filter(None, [columns.uid, columns.group, columns.fold])]
+        required += [*(columns.labels or [label]), *filter(None, [columns.uid, columns.group, columns.fold])]
     return NamedFile(path, task, required, faults)

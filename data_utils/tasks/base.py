@@ -5,7 +5,7 @@ The model's side of a task type, its head and loss, is in `mt_dnn.modeling.heads
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -16,12 +16,14 @@ from data_utils.errors import InputError, one_of
 from data_utils.tables import fold, printable
 from data_utils.tasks.cell_parsing import Decimals, whole
 from data_utils.tasks.definition import TaskDef, ZeroShot
+from data_utils.tasks.windows import Window, windows
 from data_utils.yaml_file import KeyPath
 
 Record = dict[str, Any]  # one line of a preprocessed file
 Outputs = NDArray[np.floating[Any]]  # a head's outputs for one row
 Label = Any  # a class id, a number, each candidate's merit, or each word's tag id
 
+MOST_CONSTANTS = 20  # the constant guesses tried, most frequent first
 IGNORED = -1  # the label of a token that takes no part in the loss
 
 
@@ -29,8 +31,9 @@ IGNORED = -1  # the label of a token that takes no part in the loss
 class Prediction:
     """The answer for one row.
 
-    `label` is a class name, a number, the chosen candidate's id, or a tag for each word. `probabilities` is by
-    class or candidate; it is empty for regression, and a list with one entry per word for sequence labelling.
+    `label` is a class name or a list of them, a number, the chosen candidate's id, a tag for each word, or an answer's
+    text. `probabilities` is by class, candidate or answer; it is empty for regression, and a list with one entry per
+    word for sequence labelling. An answer also has `start` and `end`, its characters in the context.
     Under `min_confidence`, the label of an unsure row is None.
 
     Example:
@@ -70,6 +73,20 @@ def softmax(logits: Outputs) -> Outputs:
     return shares
 
 
+def sigmoid(logits: Outputs) -> Outputs:
+    shares: Outputs = np.exp(-np.logaddexp(0, -logits.astype(np.float64)))
+    return shares
+
+
+def best_threshold(scores: Outputs, gains: Outputs, merit: Callable[[Outputs, Outputs], Outputs]) -> float:
+    """The score above which to take rows. `merit` judges the sum of their gains and their number."""
+    order = np.argsort(-scores, kind="stable")
+    edges = np.concatenate([scores[order[:1]] + 2, scores[order], scores[order[-1:]] - 2])
+    merits = merit(np.cumsum([0, *gains[order]]), np.arange(len(order) + 1.0))
+    taken = int(np.where(edges[:-1] > edges[1:], merits, -np.inf).argmax())
+    return round(float(edges[taken] + edges[taken + 1]) / 2, 4)
+
+
 def rounded(shares: Any) -> Any:
     if isinstance(shares, list):
         return [rounded(word) for word in shares]
@@ -82,13 +99,18 @@ def is_number(value: object) -> bool:
 
 class TaskType(ABC):
     formats: ClassVar[tuple[str, ...]]
-    metrics: ClassVar[tuple[str, ...]]  # the first is the default
+    metrics: ClassVar[tuple[str, ...]]
+    default_metrics: ClassVar[int] = 1  # so many of the first
     refused_keys: ClassVar[frozenset[str]] = frozenset(
-        {"class_weights", "logit_adjustment", "no_relation", "prefix_space"}
+        {"class_weights", "logit_adjustment", "no_relation", "prefix_space", "scheme"}
     )
     named_labels: ClassVar[bool] = False  # whether the labels can be read from the training file
     needs_label: ClassVar[bool] = True
     continuous: ClassVar[bool] = False
+    real_values: ClassVar[bool] = False  # whether `pairs` gives other than whole numbers
+    several_labels: ClassVar[bool] = False  # a row has any number of the labels
+    empty_is_label: ClassVar[bool] = False  # an empty cell says "none", and not "unknown"
+    has_thresholds: ClassVar[bool] = False
     has_candidates: ClassVar[bool] = False  # each row brings its own answers to choose from
     per_token: ClassVar[bool] = False  # the head answers for each token, and not for the row
     upstream_loss: ClassVar[str]  # what MT-DNN's task files call its loss
@@ -100,6 +122,11 @@ class TaskType(ABC):
         self._ids = {spelled(name): n for spelled in spellings for n, name in enumerate(self.names)}
         self.answers = list(range(len(self.names))) if self.named_labels else []  # the ids that can be predicted
         self.decimals = Decimals()
+
+    @classmethod
+    def completed(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """A task's keys as they were typed, with what they imply for this type."""
+        return settings
 
     @classmethod
     def label_faults(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
@@ -154,6 +181,46 @@ class TaskType(ABC):
     def pairs(self, gold: Label, guess: Label) -> tuple[Sequence[float], Sequence[float]]:
         """What the metrics compare for one row."""
         return (gold,), (guess,)
+
+    def positives(self, row: Decoded) -> Sequence[float]:
+        """The probabilities that go with `pairs`, for metrics that rank."""
+        return row.scores[1:2]
+
+    def constants(self, gold: Outputs) -> dict[str, Outputs]:
+        """What `pairs` would give for each guess that never changes, by its name."""
+        if self.continuous:
+            return {"the mean": np.full_like(gold, gold.mean())}
+        frequent = np.argsort(-np.bincount(gold.astype(np.int64)), kind="stable")[:MOST_CONSTANTS]
+        return {self.names[n] if self.named_labels else f"candidate {n}": np.full_like(gold, n) for n in frequent}
+
+    def is_placeholder(self, gold: Outputs) -> bool:
+        """Whether every row has the same label."""
+        return bool(np.ptp(gold) == 0)
+
+    def in_windows(self, record: Record) -> list[Record]:
+        """The record itself, or a record for each of its windows."""
+        return [self.window(record, window) for window in windows(record)] if "window" in record else [record]
+
+    def window(self, record: Record, window: Window) -> Record:
+        own = {key: window.cut(record[key], record["body"]) for key in ("token_id", "type_id")}
+        return own | {"uid": record["uid"], "label": record["label"]}
+
+    def joined(self, record: Record, outputs: Sequence[Outputs]) -> Outputs:
+        """A record's outputs from those of `in_windows`: their mean, or for each token those of its own window."""
+        if "window" not in record:
+            return outputs[0]
+        if not self.per_token:
+            mean: Outputs = np.mean(outputs, 0)
+            return mean
+        (first, last), own = record["body"], zip(windows(record), outputs, strict=True)
+        body = [x[first + at.own_start - at.start : first + at.own_end - at.start] for at, x in own]
+        return np.concatenate(
+            [outputs[0][:first], *body, outputs[-1][len(outputs[-1]) + last - len(record["token_id"]) :]]
+        )
+
+    def thresholds(self, records: Sequence[Record], outputs: Sequence[Outputs]) -> list[float]:
+        """What to take from each column of the outputs, so that these labelled rows score best."""
+        return []
 
     def scores_of(self, outputs: Outputs) -> Outputs:
         """The probabilities or values that a head's outputs stand for."""

@@ -15,7 +15,7 @@ class Classification(TaskType):
         *("ACC", "F1", "F1MAC", "F1MIC", "F1REL", "ACCREL", "MCC", "AUC"),
         *("GroupEM", "GroupF1", "Consistency", "Report", "CMAT"),
     )
-    refused_keys: ClassVar[frozenset[str]] = frozenset({"prefix_space"})
+    refused_keys: ClassVar[frozenset[str]] = frozenset({"prefix_space", "scheme"})
     named_labels = True
     upstream_loss = "CeCriterion"
 

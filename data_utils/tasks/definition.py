@@ -6,12 +6,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field
 
 from data_utils.settings import AdversarialSettings, Encoding, Settings
+from data_utils.tasks.schemes import Scheme
 
 FORMAT_VERSION = 1
 NAME = re.compile(r"[^\W_][\w-]{0,99}")  # tasks and splits become file names
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-DataFormat = Literal["PremiseOnly", "PremiseAndOneHypothesis", "PremiseAndMultiHypothesis", "Sequence", "MLM"]
+DataFormat = Literal[
+    "PremiseOnly", "PremiseAndOneHypothesis", "PremiseAndMultiHypothesis", "Sequence", "MLM", "CLUE_SPAN"
+]
 
 
 class Columns(Settings):
@@ -21,6 +24,7 @@ class Columns(Settings):
     question: str | None = None
     hypothesis: Names | None = None
     label: str | None = None
+    labels: list[str] | None = None  # a 0/1 column for each
     uid: str | None = None
     group: str | None = None
     fold: str | None = None
@@ -55,8 +59,9 @@ class TaskDef(AdversarialSettings):
     events: int = Field(default=0, ge=0, le=2)
     question: bool = False
     group_by: Literal["premise", "uid_prefix"] | None = None
-    truncate: Literal["premise", "longest"] = "premise"
+    truncate: Literal["premise", "longest", "ends", "windows"] = "premise"
     prefix_space: bool = False  # a tagger's first word follows a space too. Unless it is set, preprocessing sets it
+    scheme: Scheme | None = None  # of a tagger's tags. Unless it is set, preprocessing sets it
     shared_context: bool = False
 
     pooling: Literal["first", "mean"] = "first"
@@ -91,7 +96,7 @@ class TaskDef(AdversarialSettings):
     @property
     def can_share_context(self) -> bool:
         """Whether a row is a context and something that is asked about it."""
-        return (self.has_hypothesis and self.pooling == "first") or self.events > 0
+        return (self.has_hypothesis and self.pooling == "first" and self.truncate != "windows") or self.events > 0
 
     @property
     def events_key(self) -> str:

@@ -8,6 +8,7 @@ class Regression(TaskType):
     metrics = ("Pearson", "Spearman", "MSE")
     refused_keys = TaskType.refused_keys | {"labels"}
     continuous = True
+    real_values = True
     upstream_loss = "MseCriterion"
 
     def probability_columns(self) -> list[str]:

@@ -7,6 +7,8 @@ from data_utils.tasks.base import IGNORED, Decoded, Label, Outputs, Prediction, 
 from data_utils.tasks.cell_parsing import text_list
 from data_utils.tasks.classification import Classification
 from data_utils.tasks.definition import TaskDef
+from data_utils.tasks.schemes import Decoder
+from data_utils.tasks.windows import Window
 
 PIECE_TAGS = ("X", "CLS", "SEP")  # upstream's tags for later word pieces and for the two ends
 
@@ -27,6 +29,7 @@ class SequenceLabeling(Classification):
         self.piece, self.first, self.last = (self.names.index(tag) if listed else IGNORED for tag in PIECE_TAGS)
         self.not_words = {self.piece, self.first, self.last, IGNORED}
         self.answers = [n for n in range(len(self.names)) if n not in self.not_words]
+        self._decoder = None if task.scheme in (None, "none") else Decoder(task.scheme, self.answer_names)
 
     def label_words(self, text: str) -> list[str]:
         return text_list(text)
@@ -58,10 +61,21 @@ class SequenceLabeling(Classification):
     def pairs(self, gold: Label, guess: Label) -> tuple[Sequence[float], Sequence[float]]:
         return gold, guess
 
+    def window(self, record: Record, window: Window) -> Record:
+        """Each word is trained on once, in its own window."""
+        own, first = super().window(record, window), record["body"][0]
+        if record["label"] is not None:
+            own["label"] = tags = window.cut(record["label"], record["body"])
+            for at in (*range(window.start, window.own_start), *range(window.own_end, window.end)):
+                tags[first + at - window.start] = IGNORED
+        return own
+
     def decode(self, record: Record, outputs: Outputs) -> Decoded:
-        shares = softmax(outputs[self.word_starts(record)][:, self.answers])
-        best = [self.answers[n] for n in shares.argmax(-1)]
-        by_word = [dict(zip(self.answer_names, word, strict=True)) for word in shares.tolist()]
+        starts = self.word_starts(record)
+        logits, pieces = outputs[starts][:, self.answers], outputs.argmax(-1)
+        best = [self.answers[n] for n in (self._decoder(logits) if self._decoder else logits.argmax(-1))]
+        if self._decoder:
+            pieces[starts] = best
+        by_word = [dict(zip(self.answer_names, word, strict=True)) for word in softmax(logits).tolist()]
         prediction = Prediction(record["uid"], [self.names[n] for n in best], by_word)
-        pieces = outputs.argmax(-1).tolist()
-        return Decoded(prediction, best, [record["uid"]], [pieces], outputs.ravel().tolist())
+        return Decoded(prediction, best, [record["uid"]], [pieces.tolist()], outputs.ravel().tolist())

@@ -6,6 +6,7 @@ from pydantic import BaseModel, JsonValue
 
 from data_utils.files import read_versioned, write_text
 from data_utils.tasks.definition import TaskDef
+from data_utils.tasks.schemes import Scheme
 from data_utils.tokens.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
@@ -36,6 +37,7 @@ class TaskEntry(BaseModel):
     definition: dict[str, JsonValue]
     splits: dict[str, SplitEntry]
     prefix_space: bool = False
+    scheme: Scheme | None = None  # that of the training rows
     reader: int = 0
     held_out_with: list[dict[str, JsonValue]] = []  # the definitions of the tasks whose dev split it follows
 

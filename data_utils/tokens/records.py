@@ -12,7 +12,7 @@ from data_utils.tasks.base import Record, sequences
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.tokenizer import Tokenizer
-from data_utils.tokens.truncation import longest_first
+from data_utils.tokens.truncation import longest_first, set_window
 
 MAX_LINE_BYTES = 16_000_000
 _REMEDY = "Run prepro_std.py again, with this task definition and model."
@@ -55,7 +55,7 @@ class RecordFile:
                 if record["label"] is None and need_labels and self.kind.needs_label:
                     raise InputError("the row has no label")
             except InputError as error:
-                faults.add(self.path, number, f"{error}. {_REMEDY}")
+                faults.add(self.path, number, f"{str(error).removesuffix('.')}. {_REMEDY}")
                 continue
             self.rows += 1
             if not faults.count:
@@ -82,7 +82,12 @@ class RecordFile:
             fault = "not a JSON object with uid, label, token_id and type_id"
         if fault:
             raise InputError(fault)
-        if any(len(ids) > self.limit for ids in sequences(record)):
+        if self.task.data_format == "Sequence" and len(record["token_id"]) > self.limit:
+            opening, closing = self.tokenizer.templates[1].gaps
+            record["body"] = [len(opening), len(record["token_id"]) - len(closing)]
+        if "body" in record:
+            set_window(record, self.limit)
+        elif any(len(ids) > self.limit for ids in sequences(record)):
             self._shorten(record)
         return record
 
@@ -100,6 +105,14 @@ class RecordFile:
                 return "the token ids come from another tokenizer than the model's"
             if self.task.shared_context and self.task.has_hypothesis and self.contexts.length(ids) == len(ids):
                 return "the row has no separator between its premise and its hypothesis"
+        if "body" in record or self.task.data_format == "CLUE_SPAN" or self.task.truncate == "windows":
+            first, last = record.get("body", (0, -1))
+            if multiple or not (isinstance(first + last, int) and 0 <= first <= last <= len(rows[0])):
+                return "the row does not say which of its tokens are its `body`"
+            if self.task.data_format == "CLUE_SPAN" and not (
+                len(record["offsets"]) == last - first > 0 and record["context"]
+            ):
+                return "the row lacks its context or its tokens' offsets"
         if self.task.events:
             key = self.task.events_key
             if key not in record and ("events" in record or "markers" in record):
@@ -110,9 +123,14 @@ class RecordFile:
                     return f"the row does not give the positions of {self.task.events} event(s)"
         return None
 
+    def _kept(self, ids: list[int], room: int) -> list[int]:
+        if self.task.truncate != "ends" or len(ids) <= room:
+            return ids[:room]
+        return ids[: room - room // 2] + ids[len(ids) - room // 2 :]
+
     def _shorten(self, record: Record) -> None:
         """Cut a row that was preprocessed for a longer limit. Without the text, only unmarked rows can be cut."""
-        if self.task.events or self.task.has_question or self.task.data_format == "Sequence":
+        if self.task.events or self.task.has_question:
             raise InputError(
                 f"the row is over {self.limit} tokens long, so prepro_std.py needs --max_seq_len {self.limit}"
             )
@@ -127,9 +145,9 @@ class RecordFile:
             longest = max(map(len, rows)) - end - len(between)
             if self.task.truncate == "longest" or longest >= room:
                 longest = longest_first(end, longest, room)[1]
-            texts = [[ids[: min(end, room - longest)], ids[end + len(between) :][:longest]] for ids in rows]
+            texts = [[self._kept(ids[:end], room - longest), ids[end + len(between) :][:longest]] for ids in rows]
         else:
-            texts = [[ids[:room]] for ids in rows]
+            texts = [[self._kept(ids, room)] for ids in rows]
         filled = [template.fill(row) for row in texts]
         multiple = isinstance(record["token_id"][0], list)
         for n, key in enumerate(("token_id", "type_id")):

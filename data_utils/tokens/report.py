@@ -11,6 +11,7 @@ from data_utils.tables import fold, printable
 from data_utils.tasks.base import Record, TaskType, sequences
 from data_utils.tasks.definition import TaskDef, split_role
 from data_utils.tasks.marks import declared, unmark
+from data_utils.tasks.multi_label import look_like_lists
 from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.tokenizer import Tokenizer
 
@@ -47,7 +48,7 @@ class SplitStats:
         self._frame = tokenizer.templates[1 + kind.task.has_hypothesis].size
         self.lengths: Counter[int] = Counter()
         self.counts: Counter[int] = Counter()
-        self.cut = self.unlabelled = self.unreadable = 0
+        self.cut = self.windowed = self.unlabelled = self.unreadable = 0
 
     def add(self, example: Example, record: Record, *, cut: bool) -> None:
         self.keys.append(example.text_key())
@@ -56,6 +57,7 @@ class SplitStats:
         self.lengths[len(ids)] += 1
         self.unreadable += 2 * ids.count(self._unknown) > len(ids) - self._frame
         self.cut += cut
+        self.windowed += "window" in record
         if self.sharing:
             self.sharing.add(example, record, cut=cut)
         if example.label is None:
@@ -77,6 +79,7 @@ class SplitStats:
         median, high = (lengths[int(np.searchsorted(reached, share * self.rows))] for share in (0.5, 0.95))
         repeats = self.rows - len(np.unique(self.keys))
         text = f"{self.rows:,} rows, {self.cut:,} cut, {repeats:,} duplicates"
+        text += f", {self.windowed:,} read in windows" if self.windowed else ""
         text += f", {self.unlabelled:,} unlabelled" if self.unlabelled else ""
         text += f"; tokens: median {median}, 95% {high}, longest {lengths[-1]}"
         total = self.counts.total()
@@ -111,6 +114,11 @@ def report(name: str, splits: dict[str, SplitStats]) -> tuple[str, list[str]]:
         if strays := [x for x in train.kind.names if x.endswith((".", ",", ";")) and fold(x[:-1]) in bare]:
             warnings.append(
                 f"{name}: {strays[0]!r} and {strays[0][:-1]!r} are two labels. If they are one, mend the rows."
+            )
+        if task.task_type == "Classification" and look_like_lists(train.kind.names):
+            warnings.append(
+                f"{name}: labels such as {max(train.kind.names, key=len)!r:.80} look like lists, and each is now a "
+                "class of its own. If a row can have several labels, use `task_type: MultiLabel`."
             )
         seen, rows = sorted(counts.values()), sum(stats.rows for stats in trained)
         if len(seen) > max(4, rows / 2) and not train.kind.per_token:

@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,18 +15,33 @@ from data_utils.tasks.base import Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tasks.marks import EVENT_SIGNS, Span, declared, unmark
 from data_utils.tasks.tagging import SequenceLabeling
+from data_utils.tokens.span_rows import span_record
 from data_utils.tokens.tokenizer import Tokenizer
-from data_utils.tokens.truncation import kept_positions, longest_first
+from data_utils.tokens.truncation import kept_positions, longest_first, set_window
 
 ROWS_AT_ONCE = 1024
 
 T = TypeVar("T")
 
 
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while chunk := list(islice(iterator, size)):
+def chunks(items: Iterable[T], size: int, weight: Callable[[T], int] = lambda _: 1) -> Iterator[list[T]]:
+    """Lists of `size` items. A long item counts as `weight` of them, so that memory does not grow with the rows."""
+    chunk, total = list[T](), 0
+    for item in items:
+        chunk.append(item)
+        if (total := total + max(weight(item), 1)) >= size:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
         yield chunk
+
+
+def record_weight(record: Record) -> int:
+    return len(record["token_id"]) // 64 if "body" in record else 1
+
+
+def _example_weight(example: Example) -> int:
+    return len(example.parts.premise) // 1024 + len(example.parts.words) // 128
 
 
 @dataclass(slots=True)
@@ -53,13 +68,13 @@ class RowEncoder:
     def encode(
         self, examples: Iterable[Example], source: Path | str, faults: Faults
     ) -> Iterator[tuple[Example, Record]]:
-        for chunk in chunks(examples, ROWS_AT_ONCE):
+        for chunk in chunks(examples, ROWS_AT_ONCE, _example_weight):
             inputs = [self._inputs(example) for example in chunk]
             texts = iter(self._tokenise([text for row in inputs for text in row]))
             for example, row in zip(chunk, inputs, strict=True):
                 own = list(islice(texts, len(row)))
                 try:
-                    record = self._words(example, own, self.tagging) if self.tagging else self._texts(example, own)
+                    record = self._record(example, own)
                     if example.group is not None:
                         record["group"] = example.group
                     if example.parts.fold:
@@ -71,7 +86,16 @@ class RowEncoder:
                     continue
                 yield example, record
 
+    def _record(self, example: Example, texts: list[_Text]) -> Record:
+        if self.task.data_format == "CLUE_SPAN":
+            record = span_record(example, self.tokenizer)
+        else:
+            record = self._words(example, texts, self.tagging) if self.tagging else self._texts(example, texts)
+        return set_window(record, self.limit) if "body" in record else record
+
     def _inputs(self, example: Example) -> list[str]:
+        if self.task.data_format == "CLUE_SPAN":
+            return []
         texts = [example.parts.premise, *example.parts.hypotheses]
         if self.tagging:  # the space is part of a word's first token in byte-level vocabularies
             texts = [f" {word}" if n or self.task.prefix_space else word for n, word in enumerate(example.parts.words)]
@@ -100,7 +124,8 @@ class RowEncoder:
         template = self.tokenizer.templates[min(len(texts), 2)]
         room = self.limit - template.size
         longest = max((len(text.ids) for text in hypotheses), default=0)
-        if len(premise.ids) + longest > room:
+        windowed = self.task.truncate == "windows"
+        if len(premise.ids) + longest > room and not windowed:
             self.cut += 1
             if self.task.truncate == "longest":
                 longest = longest_first(len(premise.ids), longest, room)[1]
@@ -131,12 +156,16 @@ class RowEncoder:
             return record | {self.task.events_key: events} if self.task.events else record
         record = {"uid": parts.uid, "label": label, "token_id": ids[0], "type_id": types[0]}
         record["attention_mask"] = [1] * len(ids[0])
+        if windowed:
+            record["body"] = [starts[0], starts[0] + len(premise.ids)]
         return record | {self.task.events_key: events[0]} if self.task.events else record
 
     def _shortened(self, text: _Text, room: int) -> _Text:
         if len(text.ids) <= room:
             return text
-        positions = kept_positions(len(text.ids), room, text.guarded, text.spans.get("q"))
+        positions = kept_positions(
+            len(text.ids), room, text.guarded, text.spans.get("q"), ends=self.task.truncate == "ends"
+        )
         if positions is None:
             raise InputError(
                 f"the hypothesis, question and events are never cut, and leave no room within {self.limit} tokens. "
@@ -146,28 +175,23 @@ class RowEncoder:
 
     def _words(self, example: Example, words: list[_Text], kind: SequenceLabeling) -> Record:
         template = self.tokenizer.templates[1]
-        room = self.limit - template.size
         unknown = [self.tokenizer.special_id("unk_token", "[UNK]", "<unk>") or 0]
         pieces: list[int] = []
         starts = []
         for word in words:
-            own = word.ids or unknown
-            if len(pieces) + len(own) > room:
-                self.cut += 1
-                break
             starts.append(len(template.gaps[0]) + len(pieces))
-            pieces += own
-        if not starts:
-            raise InputError(f"the first word is longer than {self.limit} tokens. Raise --max_seq_len.")
+            pieces += word.ids or unknown
         ids, types, _ = template.fill([pieces])
         record: Record = {"uid": example.parts.uid, "label": None, "token_id": ids, "type_id": types}
         if example.label is not None:
             tags = (
                 [kind.first] * len(template.gaps[0]) + [kind.piece] * len(pieces) + [kind.last] * len(template.gaps[1])
             )
-            for start, tag in zip(starts, example.label, strict=False):
+            for start, tag in zip(starts, example.label, strict=True):
                 tags[start] = tag
             record["label"] = tags
+        if len(ids) > self.limit:
+            record["body"] = [starts[0], starts[0] + len(pieces)]
         if kind.word_starts(record) != starts:
             record["word_starts"] = starts
         return record

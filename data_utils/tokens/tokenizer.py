@@ -1,5 +1,6 @@
 """Loading an encoder's fast tokenizer and its length limit, without importing torch where that is possible."""
 
+import copy
 import hashlib
 import json
 import logging
@@ -193,6 +194,14 @@ class Tokenizer:
         named = self._settings.get(role)
         names = [named["content"] if isinstance(named, dict) else named, *usual]
         return next((n for name in names if name and (n := self.backend.token_to_id(name)) is not None), None)
+
+    @cached_property
+    def composing(self) -> tokenizers.Tokenizer:
+        """A tokenizer that composes accents (NFC) itself, so that its offsets count the text's own characters."""
+        backend, steps = copy.deepcopy(self.backend), [tokenizers.normalizers.NFC(), self.backend.normalizer]
+        backend.normalizer = tokenizers.normalizers.Sequence([step for step in steps if step is not None])
+        backend.encode_special_tokens = True
+        return backend
 
     @cached_property
     def roles(self) -> dict[str, int]:

@@ -2,17 +2,21 @@
 
 import math
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from data_utils.tasks.base import Record, sequences
+from data_utils.tasks.windows import windows
 from data_utils.tokens.records import RecordFile
 
 
 class TrainingRows:
-    """The rows of one or more files, end to end. Memory holds a row's offset and length, not the row."""
+    """The rows of one or more files, end to end. Memory holds a row's offset and length, not the row.
+
+    Where the head answers for each token, each window of a long row is a row of its own.
+    """
 
     def __init__(self, files: Sequence[RecordFile]) -> None:
         self.files, self.task, kind = files, files[0].task, files[0].kind
@@ -21,8 +25,9 @@ class TrainingRows:
         self.token_ids: set[int] = set()  # gathered only for a task that shares contexts
         for file in files:
             for offset, record in file.scan(need_labels=True):
-                offsets.append(offset)
-                lengths.append(max(map(len, sequences(record))))
+                for _ in windows(record) if "window" in record and kind.per_token else [record]:
+                    offsets.append(offset)
+                    lengths.append(record["window"] if "window" in record else max(map(len, sequences(record))))
                 for class_id in kind.classes(kind.gold(record)):
                     self.label_counts[class_id] += 1
                 self.soft_labels += _has_soft_label(record, len(kind.names))
@@ -41,7 +46,15 @@ class TrainingRows:
         return len(self._offsets)
 
     def take(self, rows: Iterable[int]) -> list[Record]:
-        return [self.files[bisect_right(self._ends, row)].at(self._offsets[row]) for row in rows]
+        return list(map(self._at, rows))
+
+    def _at(self, row: int) -> Record:
+        number = bisect_right(self._ends, row)
+        record, kind = self.files[number].at(self._offsets[row]), self.files[number].kind
+        if "window" not in record or not kind.per_token:
+            return record
+        first = bisect_left(self._offsets, self._offsets[row], self._ends[number - 1] if number else 0, row)
+        return kind.window(record, windows(record)[row - first])
 
 
 def _has_soft_label(record: Record, classes: int) -> bool:

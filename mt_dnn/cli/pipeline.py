@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from data_utils.errors import InputError
 from data_utils.files import refuse_overwriting
 from data_utils.prepro import preprocess
+from data_utils.rows import conll
 from data_utils.tables import check_writable
 from data_utils.task_loading import load_tasks, with_shared_contexts
 from data_utils.tokens.records import is_preprocessed
@@ -60,7 +61,7 @@ def predict(argv: Sequence[str]) -> None:
     config = parse(PredictConfig, "mt-dnn predict", flags.argv)
     if not config.input.is_file():
         raise InputError(f"--input {config.input} is not a file. Check the path.")
-    if config.output:
+    if config.output and config.output.suffix.lower() not in conll.SUFFIXES:
         check_writable(config.output)
     in_place = config.soft_labels == config.input and is_preprocessed(config.input)  # each row only gains a key
     refuse_overwriting([config.input], [config.output, config.score, None if in_place else config.soft_labels])

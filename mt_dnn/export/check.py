@@ -57,7 +57,10 @@ def _own_outputs(part: Part, record: Record) -> Tensor:
         outputs: Tensor = part.model.encoder(unpadded([record], _CPU, events=None))
         return outputs
     head = part.model.heads[part.task]
-    logits: Tensor = part.model(part.task, head.collate([record], _CPU))
+    batch = head.collate([record], _CPU)
+    logits = head.layer_outputs(part.model.encoder(head.pooling.inputs(batch)), batch)
+    if head.kind.several_labels:
+        logits = logits - torch.tensor(head.metadata.thresholds or 0.0)
     logits = (logits * head.metadata.target_scale + head.metadata.target_mean) / head.metadata.temperature
     return logits[:, task_type(head.task).answers] if part.labels else logits
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 import transformers
 from torch import Tensor, nn
 
@@ -38,7 +39,8 @@ def write_hugging_face(part: Part, folder: Path) -> Loaded:
     def run(inputs: Mapping[str, Tensor]) -> Tensor:
         if auto is transformers.AutoModelForMultipleChoice:  # the sequences are one row's candidates
             inputs = {key: value[None] for key, value in inputs.items()}
-        outputs: Tensor = loaded(**inputs)[0]
+        found = loaded(**inputs)
+        outputs: Tensor = torch.stack(found[:2], -1) if "start_logits" in found else found[0]
         return outputs
 
     return run
@@ -58,9 +60,11 @@ def _with_head(part: Part, auto: Any, problem_type: str | None) -> Any:
         raise _refusal(part, "its head reads the marked events, and a stock head reads only the first token")
     encoder = part.model.encoder.hf
     config = copy.deepcopy(encoder.config)
-    config.id2label = dict(enumerate(part.labels or [part.task]))
+    config.id2label = dict(enumerate(part.labels or (["start", "end"] if part.per_token else [part.task])))
     config.label2id = {label: n for n, label in config.id2label.items()}
     config.problem_type = problem_type
+    if part.decoding:
+        config.task_specific_params = {"mt_dnn": part.decoding}
     setting = _ACTIVATION_SETTINGS.get(config.model_type)
     if setting:
         setattr(config, setting, "linear" if part.activation == "none" else part.activation)

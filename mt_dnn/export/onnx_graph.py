@@ -86,6 +86,7 @@ def write_onnx(part: Part, folder: Path) -> Loaded:
         "event_signs": list(EVENT_SIGNS.values())[: 0 if part.packs else part.events],
         "shared_context": part.packs is not None,
         "max_length": part.max_length,
+        **part.decoding,
     }
     (folder / ABOUT).write_text(json.dumps(about, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     options = onnxruntime.SessionOptions()

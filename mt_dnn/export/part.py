@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+import torch
 from torch import Tensor, nn
 
 from data_utils.errors import InputError
@@ -42,6 +43,21 @@ class Part:
         return self.task is not None and not self.per_row
 
     @property
+    def decoding(self) -> dict[str, object]:
+        """What a user of the export must know to answer as the model does."""
+        if self.task is None:
+            return {}
+        head = self.model.heads[self.task]
+        known = {
+            "scheme": head.task.scheme,
+            "truncate": head.task.truncate in ("ends", "windows") and head.task.truncate,
+        }
+        unanswerable = head.kind.has_thresholds and self.per_token
+        return {key: x for key, x in known.items() if x} | (
+            {"no_answer_threshold": sum(head.metadata.thresholds)} if unanswerable else {}
+        )
+
+    @property
     def title(self) -> str:
         return "the encoder" if self.task is None else f"the task {self.task!r}"
 
@@ -63,12 +79,16 @@ def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
             "Leave out --task to export the encoder."
         )
     kind, temperature = task_type(head.task), head.metadata.temperature
-    columns = kind.answers or [0]  # without the tags for word pieces, which are never an answer
+    columns = kind.answers or list(
+        range(head.output.out_features)
+    )  # without the tags for word pieces, which are never an answer
     output = copy.deepcopy(head.output)
     output.out_features = len(columns)
     for weight in output.parameters():
         weight.data = weight.data[columns] / temperature * head.metadata.target_scale
     output.bias.data += head.metadata.target_mean / temperature
+    if kind.several_labels and head.metadata.thresholds:
+        output.bias.data -= torch.tensor(head.metadata.thresholds)
     return Part(
         model,
         min(model.metadata.max_seq_len, model.tokenizer.max_length),

@@ -8,7 +8,7 @@ import tokenizers
 
 from data_utils.errors import Faults
 from data_utils.rows.examples import Example
-from data_utils.rows.layouts import Parts
+from data_utils.rows.parts import Parts
 from data_utils.tokens.row_encoder import RowEncoder
 from mt_dnn.export.part import Part
 
@@ -20,7 +20,7 @@ _WORDS = ["We", "met", "in", "2024"]
 def write_tokenizer(part: Part, folder: Path) -> tokenizers.Tokenizer:
     """Return the tokenizer that was written."""
     tokenizer = part.model.tokenizer
-    backend = _for_words(part, part.task) if part.task and part.per_token else tokenizer.backend
+    backend = _for_words(part, part.task) if part.task and part.per_token and part.labels else tokenizer.backend
     settings = {
         # This class takes tokenizer.json as it is, where a family's own class rebuilds it from the vocabulary.
         "tokenizer_class": "PreTrainedTokenizerFast",

@@ -7,6 +7,7 @@ from statistics import fmean
 from data_utils.errors import InputError
 from data_utils.tables import fold
 from data_utils.tasks.cell_parsing import Decimals
+from data_utils.tasks.multi_label import look_like_lists
 
 ROWS_JUDGED = 2000
 MOST_NUMBERED_CLASSES = 10  # more whole numbers than this could be class ids or amounts
@@ -54,6 +55,8 @@ def label_type(name: str, cells: Sequence[str]) -> str:
     """Names and a few numbers are classes. Many numbers with decimals are amounts, even beside a stray word."""
     distinct = set(cells) - {""}
     numbers = [value for cell in distinct if (value := _number(cell)) is not None]
+    if len(numbers) < len(distinct) and look_like_lists(distinct):
+        return "MultiLabel"
     if len(set(numbers)) <= MOST_NUMBERED_CLASSES or len(numbers) < 0.8 * len(distinct):
         return "Classification"
     if not all(value.is_integer() for value in numbers):

@@ -18,6 +18,7 @@ from data_utils.tasks.definition import TaskDef
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.logs import silenced
 from mt_dnn.fitting.sheet import Sheet
+from mt_dnn.inference.calibration import FEWEST_CALIBRATION_ROWS
 from mt_dnn.modeling.heads.base import RowHead
 from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.run.folder import RunFolder
@@ -76,8 +77,16 @@ def _parts(sheet: Sheet, task: str) -> Iterator[tuple[Array, Array]]:
 def _held_out(sheet: Sheet, name: str, task: TaskDef, outputs: Sequence[Array]) -> HeldOut:
     """`outputs` has the logits or values of each fold."""
     rows, kind = [int(row) for _, left_out in _parts(sheet, name) for row in left_out], task_type(task)
-    answers = [kind.decode({"uid": str(row)}, own) for row, own in zip(rows, np.concatenate(outputs), strict=True)]
-    return HeldOut(task, rows, [sheet.tasks[name].labels[row] for row in rows], answers, sheet.units[rows])
+    gold, logits = [sheet.tasks[name].labels[row] for row in rows], np.concatenate(outputs)
+    if kind.has_thresholds and len(rows) >= FEWEST_CALIBRATION_ROWS:  # each half gets those that suit the other
+        halves = np.arange(len(rows)) < len(rows) / 2
+        labels = [[{"label": gold[n]} for n in np.flatnonzero(half)] for half in (halves, ~halves)]
+        first, second = (
+            kind.thresholds(x, list(logits[half])) for x, half in zip(labels, (halves, ~halves), strict=True)
+        )
+        logits = logits - np.where(halves[:, None], second, first)
+    answers = [kind.decode({"uid": str(row)}, own) for row, own in zip(rows, logits, strict=True)]
+    return HeldOut(task, rows, gold, answers, sheet.units[rows])
 
 
 def _tfidf(sheet: Sheet, kept: Array, left_out: Array) -> list[Any]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import beta
 
 from data_utils.metrics.answers import Array
+from data_utils.tasks import task_type
 from mt_dnn.fitting.estimate import HeldOut
 
 ACCURACIES = (0.9, 0.95)
@@ -44,11 +45,15 @@ def threshold(held_out: HeldOut, accuracy: float) -> Threshold | None:
 
 def suspect_labels(held_out: HeldOut) -> list[Suspect]:
     """Rows whose label a model that never saw them finds unlikely, the least likely first."""
-    suspects = [
-        Suspect(row, answer.prediction.label, answer.scores[gold])
-        for row, gold, answer in zip(held_out.rows, held_out.gold, held_out.answers, strict=True)
-        if max(answer.scores) >= ODDS * answer.scores[gold]
-    ]
+    kind, suspects = task_type(held_out.task), []
+    for row, gold, answer in zip(held_out.rows, held_out.gold, held_out.answers, strict=True):
+        if kind.several_labels:  # the row is as doubtful as the least likely of its decisions
+            own = min(share if n in gold else 1 - share for n, share in enumerate(answer.scores))
+            rival = 1 - own
+        else:
+            own, rival = answer.scores[gold], max(answer.scores)
+        if rival >= ODDS * own:
+            suspects.append(Suspect(row, answer.prediction.label, own))
     return sorted(suspects, key=lambda suspect: suspect.doubt)
 
 

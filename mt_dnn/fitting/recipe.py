@@ -21,6 +21,7 @@ TASK_FILE, DATA = "tasks.yml", "data"
 
 TASK_KEYS: dict[str, dict[str, Any]] = {
     "Classification": {"metric_meta": ["F1MAC", "ACC"], "logit_adjustment": 1},
+    "MultiLabel": {"metric_meta": ["F1MAC", "F1MIC"], "class_weights": "balanced"},
     "Regression": {"metric_meta": ["Pearson", "MSE"]},
 }
 SETTINGS: dict[str, Any] = {"head_init": "fitted", "learning_rate": 5e-5}
@@ -69,8 +70,7 @@ def _definitions(sheet: Sheet, files: dict[str, str], own: dict[str, str]) -> It
         keys["columns"] |= {key: x for key, x in own.items() if key != x or (key == "fold" and sheet.cross_validated)}
         if len(column.labelled) < len(sheet.labelled):
             keys["skip_unlabelled"] = True
-        if len(sheet.text_columns) > 1:
-            keys["truncate"] = "longest"
+        keys["truncate"] = "longest" if len(sheet.text_columns) > 1 else "ends"
         recipe = {key: list(x) if isinstance(x, list) else x for key, x in TASK_KEYS[column.task.task_type].items()}
         yield name, keys | {"dev_share": 0, "pooling": "mean"} | recipe
 

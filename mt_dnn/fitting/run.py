@@ -158,7 +158,7 @@ def _report(sheet: Sheet, systems: Mapping[str, Mapping[str, HeldOut]], folder: 
             log.warning(
                 "%s: the model is not clearly better than a constant guess. Check the labels, or add rows.", name
             )
-        if not report.kind.continuous:
+        if report.has_confidence:
             log.info("%s", "\n".join(page.abstaining(kept)))
         report.write_suspects(folder)
         log.info("%s lists %s labels to check.", folder / report.suspects_file, f"{len(report.suspects):,}")

@@ -21,7 +21,7 @@ class _Fit(Settings):
     """The column with the text. Give it twice for pairs of texts. Unset: it is worked out."""
     group: str | None = None
     """A column, such as the customer, whose rows are never divided between training and scoring."""
-    task_type: Literal["Classification", "Regression"] | None = None
+    task_type: Literal["Classification", "MultiLabel", "Regression"] | None = None
     """Unset: it is worked out from each label column."""
     encoding: Encoding | None = None
     """The file's encoding, such as cp1250. Unset: it is detected."""

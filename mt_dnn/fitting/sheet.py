@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -102,8 +103,11 @@ class Sheet:
         data_format: DataFormat = "PremiseAndOneHypothesis" if hypothesis else "PremiseOnly"
         task = TaskDef(data_format=data_format, task_type=kind_name, columns=columns)
         if TASK_TYPES[kind_name].named_labels:
-            words = (word for cell in filter(None, cells) for word in task_type(task).label_words(cell))
-            task = task.with_labels(infer_labels(Counter(words), None))
+            bare, spellings = task_type(task), Counter[str]()
+            for cell in filter(None, cells):
+                with suppress(InputError):  # it is reported below, with its line
+                    spellings.update(bare.label_words(cell))
+            task = task.with_labels(infer_labels(spellings, None))
         kind, labels = task_type(task), list[Label]([None] * len(cells))
         for row, cell in enumerate(cells):
             try:

@@ -1,18 +1,22 @@
-"""Fitting a head's temperature on dev, so that its probabilities can be taken at their word."""
+"""Fitting a head's temperature or thresholds on rows that it did not train on."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from data_utils.tasks.base import Outputs
+from data_utils.tasks import task_type
+from data_utils.tasks.base import Outputs, Record
 from data_utils.tokens.records import RecordFile
-from data_utils.tokens.row_encoder import chunks
+from data_utils.tokens.row_encoder import chunks, record_weight
 from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER, raw_outputs
 from mt_dnn.modeling.heads.base import ABSENT
+from mt_dnn.modeling.metadata import HeadMetadata
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
 
 FEWEST_CALIBRATION_ROWS = 30
+
+_TOKENS = ("token_id", "type_id", "attention_mask")
 
 
 def fit_temperature(logits: Sequence[Outputs], labels: Sequence[int]) -> float:
@@ -39,14 +43,20 @@ def fit_temperature(logits: Sequence[Outputs], labels: Sequence[int]) -> float:
     return round(float(np.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded").x)), 3)
 
 
+def fit_calibration(head: HeadMetadata, records: Sequence[Record], outputs: Sequence[Outputs]) -> None:
+    kind = task_type(head.definition)
+    if not kind.has_thresholds:
+        head.temperature = fit_temperature(outputs, [int(record["label"]) for record in records])
+    elif len(records) >= FEWEST_CALIBRATION_ROWS:
+        head.thresholds = kind.thresholds(records, outputs)
+
+
 def calibrate(model: MultiTaskModel, task: str, file: RecordFile, runtime: Runtime) -> list[Outputs]:
-    """Set a head's temperature from a dev file. The file's raw outputs are returned, to be scored too."""
-    outputs, labels = [], []
-    for records in chunks(file, ROWS_SORTED_TOGETHER):
+    """Calibrate a head on a dev file. The file's raw outputs are returned, to be scored too."""
+    outputs, kept = [], []
+    for records in chunks(file, ROWS_SORTED_TOGETHER, record_weight):
         outputs += raw_outputs(model, task, records, runtime)
-        labels += [record["label"] for record in records]
-    labelled = [n for n, label in enumerate(labels) if label is not None]
-    model.heads[task].metadata.temperature = fit_temperature(
-        [outputs[n] for n in labelled], [int(labels[n]) for n in labelled]
-    )
+        kept += [{key: x for key, x in record.items() if key not in _TOKENS} for record in records]
+    labelled = [n for n, record in enumerate(kept) if record["label"] is not None]
+    fit_calibration(model.heads[task].metadata, [kept[n] for n in labelled], [outputs[n] for n in labelled])
     return outputs

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from data_utils.metrics.score_file import ScoreFile
 from data_utils.tasks.base import Decoded, Outputs, Record
 from data_utils.tasks.definition import split_role
 from data_utils.tokens.records import RecordFile
-from data_utils.tokens.row_encoder import chunks
+from data_utils.tokens.row_encoder import chunks, record_weight
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
 
@@ -25,21 +26,23 @@ def raw_outputs(
     task: str,
     records: Sequence[Record],
     runtime: Runtime,
-    advance: Callable[[int], None] | None = None,
+    advance: Callable[[float], None] | None = None,
 ) -> list[Outputs]:
     """Each record's outputs, in order. The processes share the batches, and all get every result.
 
     `advance` is told the number of rows in each of this process's batches.
     """
     head = model.eval().heads[task]
-    batches = head.pooling.evaluation_batches(records, runtime.tokens_per_batch, runtime.rows_per_batch)
+    parts = [head.kind.in_windows(record) for record in records]
+    pieces, shares = [piece for own in parts for piece in own], [1 / len(own) for own in parts for _ in own]
+    batches = head.pooling.evaluation_batches(pieces, runtime.tokens_per_batch, runtime.rows_per_batch)
     queued = []
     with torch.inference_mode(), runtime.kernels(), runtime.autocast():
         for rows in batches[runtime.rank :: runtime.world_size]:
-            batch = head.collate([records[n] for n in rows], runtime.device)
+            batch = head.collate([pieces[n] for n in rows], runtime.device)
             queued.append((rows, batch, model(task, batch)))
             if advance:
-                advance(len(rows))
+                advance(sum(shares[n] for n in rows))
     own: dict[int, Outputs] = {}
     for rows, batch, outputs in queued:  # only now does the host wait for the device
         own.update(zip(rows, head.by_row(outputs.cpu().numpy(), batch), strict=True))
@@ -48,17 +51,20 @@ def raw_outputs(
         raise InputError(
             f"the model's outputs for {task} are not numbers. Lower --learning_rate, or use --precision fp32."
         )
-    return [found[n] for n in range(len(records))]
+    numbers = count()
+    return [
+        head.kind.joined(record, [found[next(numbers)] for _ in x]) for record, x in zip(records, parts, strict=True)
+    ]
 
 
 def _decoded(
     model: MultiTaskModel, task: str, file: RecordFile, runtime: Runtime, known: Iterable[Outputs] | None
 ) -> Iterator[tuple[Record, Decoded]]:
-    temperature, remaining = model.heads[task].metadata.temperature, iter(known or ())
-    for records in chunks(file, ROWS_SORTED_TOGETHER):
+    metadata, remaining = model.heads[task].metadata, iter(known or ())
+    for records in chunks(file, ROWS_SORTED_TOGETHER, record_weight):
         outputs = remaining if known else raw_outputs(model, task, records, runtime)
         for record, own in zip(records, outputs, strict=False):
-            yield record, file.kind.decode(record, own / temperature)
+            yield record, file.kind.decode(record, metadata.calibrated(own))
 
 
 def evaluate(

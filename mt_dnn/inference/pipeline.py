@@ -12,7 +12,7 @@ from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Decoded, Label, Outputs, Record
 from data_utils.tasks.definition import TaskDef
-from data_utils.tokens.row_encoder import RowEncoder, chunks
+from data_utils.tokens.row_encoder import RowEncoder, chunks, record_weight
 from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER, raw_outputs
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
@@ -62,9 +62,9 @@ class Pipeline:
         return self.encoder.encode(map(self.zero_shot.ask, examples) if self.zero_shot else examples, source, faults)
 
     def answer(
-        self, rows: Iterable[tuple[Example | None, Record]], advance: Callable[[int], None] | None = None
+        self, rows: Iterable[tuple[Example | None, Record]], advance: Callable[[float], None] | None = None
     ) -> Iterator[tuple[Example | None, Record, Decoded]]:
-        for chunk in chunks(rows, ROWS_SORTED_TOGETHER):
+        for chunk in chunks(rows, ROWS_SORTED_TOGETHER, lambda row: record_weight(row[1])):
             records = [record for _, record in chunk]
             members = [raw_outputs(model, self.head, records, self.runtime, advance) for model in self.models]
             for (example, record), *outputs in zip(chunk, *members, strict=True):
@@ -85,7 +85,7 @@ class Pipeline:
     def _combined(self, members: list[Outputs]) -> Outputs:
         """An ensemble takes the mean of its members' probabilities, or of their values."""
         members = [
-            outputs / model.heads[self.head].metadata.temperature
+            model.heads[self.head].metadata.calibrated(outputs)
             for outputs, model in zip(members, self.models, strict=True)
         ]
         if len(members) == 1:

@@ -9,6 +9,7 @@ from data_utils.errors import Faults, InputError
 from data_utils.files import replacing
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.metrics.score_file import ScoreFile
+from data_utils.rows import conll
 from data_utils.rows.examples import Example, ExampleFile
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
 from data_utils.tables import delimited_line, fold, printable, table_writer
@@ -36,7 +37,7 @@ def predict_file(config: PredictConfig) -> Scores:
             name, pipeline, task = _pipeline(config, models, runtime)
             source = _Source(config, name, pipeline, task.with_encoding(config.encoding))
             score_file = files.enter_context(ScoreFile(config.score)) if config.score and runtime.is_main else None
-            writers = _writers(config, source.header, pipeline, files) if runtime.is_main else []
+            writers = _writers(config, source, pipeline, files) if runtime.is_main else []
         accumulator = Accumulator(task, metric_names(task, config.input.stem))
         with ProgressBar(source.count, "rows") as bar:
             share = runtime.world_size / len(models)
@@ -130,9 +131,14 @@ class _Source:
 Writer = Callable[[Sequence[object], Record, Decoded], object]
 
 
-def _writers(config: PredictConfig, header: list[str], pipeline: Pipeline, files: ExitStack) -> list[Writer]:
-    kind, writers = pipeline.kind, list[Writer]()
-    if config.output:
+def _writers(config: PredictConfig, source: _Source, pipeline: Pipeline, files: ExitStack) -> list[Writer]:
+    kind, header, writers = pipeline.kind, source.header, list[Writer]()
+    if config.output and config.output.suffix.lower() in conll.SUFFIXES:
+        if not isinstance(layout := getattr(source.file, "layout", None), conll.Conll):
+            raise InputError(f"--output {config.output} needs a CoNLL file as --input. Write a table, such as a .csv.")
+        put_tags = files.enter_context(layout.writer(config.output))
+        writers.append(lambda _, __, row: put_tags([kind.names[n] for n in row.guess]))
+    elif config.output:
         taken = {fold(name) for name in header}
         added = ["prediction", *kind.probability_columns()]
         while fold(added[0]) in taken:

@@ -17,6 +17,7 @@ from data_utils.tasks.base import Prediction, Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.row_encoder import RowEncoder
 from mt_dnn.hardware import Device, Hardware, Precision
+from mt_dnn.inference.entities import Entity, entities_in, word_spans
 from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.batching import by_length, unpadded
 from mt_dnn.modeling.checkpoint import load_model
@@ -66,9 +67,9 @@ class Predictor:
     def predict(self, task: str, rows: Iterable[Any], *, min_confidence: float | None = None) -> list[Prediction]:
         """One prediction for each row, in order.
 
-        A row is a string, a (premise, hypothesis) pair, a (premise, candidates) pair, a list of words, or a dict with
-        the task's column names. `rows` may also be a DataFrame, or one string or dict. A row whose likeliest label has
-        a probability below `min_confidence` gets the label None.
+        A row is a string, a (premise, hypothesis) pair, a (premise, candidates) pair, a (context, question) pair,
+        a list of words, or a dict with the task's column names. `rows` may also be a DataFrame, or one string or dict.
+        A row whose likeliest label has a probability below `min_confidence` gets the label None.
         """
         if not isinstance(task, str):
             raise InputError(f"the task's name comes before the rows. Give one of: {', '.join(self.tasks)}.")
@@ -78,6 +79,22 @@ class Predictor:
         pipeline = Pipeline([self._model], task, self._runtime, min_confidence=min_confidence)
         answers = pipeline.answer((None, record) for record in _records(rows, "rows", pipeline.encoder))
         return [row.prediction for _, _, row in answers]
+
+    def entities(self, task: str, texts: str | Iterable[str]) -> list[list[Entity]]:
+        """For each raw text, the entities that a tagging task finds in it."""
+        head = self._model.heads[pick_task(task, self._model.heads, "the model")]
+        texts = [texts] if isinstance(texts, str) else list(texts)
+        if head.task.data_format != "Sequence" or not all(isinstance(text, str) for text in texts):
+            raise InputError("entities needs a SequenceLabeling task and strings. Use predict for anything else.")
+        words, found = [word_spans(text) for text in texts], []
+        answers = iter(
+            self.predict(task, [[x[a:b] for a, b in own] for x, own in zip(texts, words, strict=True) if own])
+        )
+        for text, own in zip(texts, words, strict=True):
+            answer: Any = next(answers) if own else Prediction("", [], [])
+            shares = [by_tag[tag] for tag, by_tag in zip(answer.label, answer.probabilities, strict=True)]
+            found.append(entities_in(text, own, answer.label, shares))
+        return found
 
     def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """The mean of the encoder's last layer over each text's tokens, as an array of [texts, width]."""

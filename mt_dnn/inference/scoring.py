@@ -9,6 +9,7 @@ from typing import NamedTuple
 from data_utils.errors import Faults, InputError, located
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.prepro import with_inferred_labels
+from data_utils.rows import conll
 from data_utils.rows.examples import ExampleFile
 from data_utils.rows.layouts import Named
 from data_utils.tables import fold, has_header, is_prediction_column, printable, read_table, text_lines
@@ -32,6 +33,9 @@ class _Guess(NamedTuple):
 
 def _predicted(path: Path, task: TaskDef, faults: Faults) -> list[_Guess]:
     """One label a line, or what `predict.py` writes with --output or --score."""
+    if task.data_format == "Sequence" and path.suffix.lower() in conll.SUFFIXES:  # its last column
+        plain = task.model_copy(update={"columns": None, "encoding": None})
+        return [_Guess(n, cells[1]) for n, cells in conll.Conll(path, plain, faults, need_labels=True).lines()]
     if path.suffix.lower() == ".json" and not _is_table(path):
         return _from_score_file(path)
     if _is_table(path):
@@ -54,9 +58,11 @@ def _predicted(path: Path, task: TaskDef, faults: Faults) -> list[_Guess]:
 def _from_score_file(path: Path) -> list[_Guess]:
     try:
         content = json.loads(path.read_bytes())
+        if content and all(isinstance(text, str) for text in content.values()):  # SQuAD's answers by id
+            return [_Guess(None, text, uid) for uid, text in content.items()]
         labels = [label or "" if isinstance(label, str | None) else json.dumps(label) for label in content["labels"]]
         uids = [str(uid) for uid in content.get("uids", [])]
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise InputError(located(path, None, "has no `labels` list. Give a file with one label a line.")) from None
     by_row = len(uids) == len(labels)  # a ranking task's are those of its candidates
     return [_Guess(None, label, uids[n] if by_row else None, True) for n, label in enumerate(labels)]
@@ -75,7 +81,8 @@ def _are_class_ids(guesses: list[_Guess], kind: TaskType) -> bool:
     if not (guesses and kind.named_labels) or any(map(_WHOLE_NUMBER.fullmatch, kind.names)):
         return False
     try:
-        return all(_WHOLE_NUMBER.fullmatch(word) for guess in guesses for word in kind.label_words(guess.text))
+        words = {word for guess in guesses for word in kind.label_words(guess.text)}
+        return bool(words) and all(map(_WHOLE_NUMBER.fullmatch, words))
     except InputError:
         return False  # reported with its line when the predictions are read
 
@@ -113,7 +120,9 @@ def score_labels(name: str, task: TaskDef, gold: Path, predictions: Path, encodi
     examples = ExampleFile(gold, task, faults, need_labels=True)
     uids, guesses = [example.parts.uid for example in examples], _predicted(predictions, task, faults)
     faults.check()
-    has_uids = not (isinstance(examples.layout, Named) and examples.layout.uid is None)
+    has_uids = not (
+        isinstance(layout := examples.layout, conll.Conll) or (isinstance(layout, Named) and layout.uid is None)
+    )
     if has_uids and any(guess.uid for guess in guesses):
         guesses = _joined(guesses, uids, gold, predictions)
     if len(guesses) != len(uids):
@@ -129,7 +138,7 @@ def score_labels(name: str, task: TaskDef, gold: Path, predictions: Path, encodi
         kind = task_type(task.model_copy(update={"labels": [str(n) for n in range(len(kind.names))]}))
     for example, (line, text, _, may_abstain) in zip(examples, guesses, strict=True):
         try:
-            unsure = may_abstain and not text
+            unsure = may_abstain and not (text or kind.empty_is_label or kind.per_token)
             guess = None if unsure else kind.parse_guess(text, example.parts.candidate_ids, example.parts.count)
             accumulator.add(example.label, guess, example.group)
         except InputError as error:

@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, Field, field_serializer, field_validator
 
 from data_utils.errors import InputError, located
 from data_utils.files import read_versioned
 from data_utils.tasks import TASK_TYPES
+from data_utils.tasks.base import Outputs
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import model_source
 
@@ -20,10 +22,15 @@ Activation = Literal["tanh", "relu", "gelu", "none"]
 class HeadMetadata(BaseModel):
     definition: TaskDef
     label_counts: list[int] = []  # in the training data
+    rows: int = 0  # that it trained on; 0 if that is not recorded
+    thresholds: list[float] = []  # taken from the logits in prediction
     temperature: float = Field(default=1.0, gt=0)  # divides the logits in prediction
     pooler_activation: Activation = "tanh"
     target_mean: float = 0.0  # a regression head's output is the target less this mean, over this scale
     target_scale: float = Field(default=1.0, gt=0)
+
+    def calibrated(self, outputs: Outputs) -> Outputs:
+        return (outputs - np.array(self.thresholds, outputs.dtype) if self.thresholds else outputs) / self.temperature
 
     @field_validator("definition")
     @classmethod

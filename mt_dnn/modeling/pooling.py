@@ -16,6 +16,7 @@ class Batch:
     records: Sequence[Record]
     tokens: Tokens
     places: Tensor | None = field(default=None, kw_only=True)  # what they index is up to the head
+    window_means: Tensor | None = field(default=None, kw_only=True)  # [rows, windows], if a row has several
 
 
 class Pooling(nn.Module):

@@ -52,6 +52,7 @@ class Classes(Target):
 
     prior: Tensor | None = None  # how often each class occurs: [classes], or [units, classes]
     class_weights: Tensor | None = None
+    unit_weights: Tensor | None = None
     adjustment: Tensor | None = None  # added to the logits in the loss only
     kd_loss: str = "kl"
     per_sequence: bool = False  # whether unit n is sequence n
@@ -63,6 +64,7 @@ class Classes(Target):
             losses = losses if self.class_weights is None else losses * self.class_weights[self.labels]
         else:
             losses = F.cross_entropy(adjusted, self.labels, self.class_weights, reduction="none")
+        losses = losses if self.unit_weights is None else losses * self.unit_weights
         if self.soft_labels is not None and self.kd_loss == "kl":
             losses = losses + F.kl_div(outputs.log_softmax(-1), self.soft_labels, reduction="none").sum(-1)
         elif self.soft_labels is not None:
@@ -74,8 +76,22 @@ class Classes(Target):
 
     def wrong_labels(self, classes: int) -> Tensor:
         """A label other than the true one for each unit, drawn in proportion to the prior."""
-        others = torch.arange(classes, device=self.labels.device) != self.labels[:, None]
-        prior = others.float() if self.prior is None else self.prior * others
-        prior = torch.where(prior.sum(-1, keepdim=True) > 0, prior, others.float())
+        return self._drawn(torch.arange(classes, device=self.labels.device) != self.labels[:, None])
+
+    def _drawn(self, allowed: Tensor) -> Tensor:
+        prior = allowed.float() if self.prior is None else self.prior * allowed
+        prior = torch.where(prior.sum(-1, keepdim=True) > 0, prior, allowed.float())
         # The winner of an exponential race; torch.multinomial would wait for the device to check its input.
         return (prior / torch.empty_like(prior).exponential_().clamp_(min=1e-30)).argmax(-1)
+
+
+@dataclass(kw_only=True)
+class Labels(Classes):
+    """Each label of each row is a unit with two classes. `prior` has a count for each label."""
+
+    def wrong_labels(self, classes: int) -> Tensor:
+        """In place of a row's labels, one that it lacks, drawn in proportion to the prior."""
+        assert self.prior is not None
+        lacking = self.labels.view(-1, len(self.prior)) == 0
+        drawn = torch.arange(len(self.prior), device=lacking.device) == self._drawn(lacking)[:, None]
+        return (drawn & lacking).long().flatten()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.rows.examples import Example, labelled_examples
 from data_utils.rows.typos import with_typos
 from data_utils.tasks import task_type
+from data_utils.tasks.base import Outputs
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.records import is_preprocessed
 from mt_dnn.adversarial.attack import attacked
@@ -43,8 +45,10 @@ def _under_attack(
     model, runtime, kind = pipeline.models[0], pipeline.runtime, pipeline.kind
     head = model.heads[pipeline.head]
     records = [record for _, record in pipeline.encode(examples, "", Faults())]  # the clean trial has checked them
-    for rows in by_length(records, runtime.tokens_per_batch // 2, runtime.rows_per_batch):
-        batch = head.collate([records[n] for n in rows], runtime.device, alone=True)  # a shared δ would be weaker
+    parts = [kind.in_windows(record) for record in records]
+    pieces, found = [piece for own in parts for piece in own], dict[int, Outputs]()
+    for rows in by_length(pieces, runtime.tokens_per_batch // 2, runtime.rows_per_batch):
+        batch = head.collate([pieces[n] for n in rows], runtime.device, alone=True)  # a shared δ would be weaker
         target, scale = (
             head.target(batch, head.units(batch.records), False),
             FP16_SCALE if runtime.precision == "fp16" else 1.0,
@@ -52,8 +56,11 @@ def _under_attack(
         with runtime.kernels(), runtime.autocast():
             problem = problem_at(EMBEDDINGS, model, pipeline.head, batch, target)
             outputs = attacked(problem, head.row_of_units(batch), size, steps, scale)
-        for record, own in zip(batch.records, head.by_row(outputs.cpu().numpy(), batch), strict=True):
-            accumulator.add_decoded(kind.gold(record), kind.decode(record, own), record.get("group"))
+        found.update(zip(rows, head.by_row(outputs.cpu().numpy(), batch), strict=True))
+    numbers = count()
+    for record, own in zip(records, parts, strict=True):
+        joined = head.metadata.calibrated(kind.joined(record, [found[next(numbers)] for _ in own]))
+        accumulator.add_decoded(kind.gold(record), kind.decode(record, joined), record.get("group"))
     return accumulator
 
 

@@ -66,7 +66,8 @@ class TrainData:
         files += [split.file for split in self.held_out if split.role == "dev"]
         found: dict[str, object] = {f"the content of {file.path.name}": file.checksum()[:12] for file in files}
         for name, task in self.tasks.items():
-            found |= {f"{name}.{key}": value for key, value in task.stored().items() if value or key != "prefix_space"}
+            keys = {key: value for key, value in task.stored().items() if value or key != "prefix_space"}
+            found |= {f"{name}.{key}": value for key, value in keys.items() if key != "scheme"}
         return found
 
 
@@ -93,10 +94,13 @@ def chosen_tasks(config: TrainConfig) -> tuple[dict[str, TaskDef], Datasets]:
 
 
 def as_trained(tasks: Mapping[str, TaskDef], resumed: Path) -> dict[str, TaskDef]:
-    """Taggers that began without `prefix_space` go on without it, also if their rows are preprocessed again."""
-    began = {name: head.definition for name, head in ModelMetadata.read(resumed).tasks.items()}
-    plain = [name for name, task in began.items() if task.data_format == "Sequence" and not task.prefix_space]
-    return {name: x.model_copy(update={"prefix_space": False}) if name in plain else x for name, x in tasks.items()}
+    """Taggers go on with the `prefix_space` and `scheme` that they began with, also if they are preprocessed again."""
+    found = dict(tasks)
+    for name, head in ModelMetadata.read(resumed).tasks.items():
+        if name in tasks and (began := head.definition).data_format == "Sequence":
+            plain = {} if began.prefix_space else {"prefix_space": False}
+            found[name] = tasks[name].model_copy(update=plain | {"scheme": began.scheme or "none"})
+    return found
 
 
 def _checked(
@@ -113,6 +117,10 @@ def _checked(
         task = task.with_labels(entry.labels)
     if entry.prefix_space and entry.spaces_as(task):
         task = task.model_copy(update={"prefix_space": True})
+    if entry.scheme and not task.scheme:
+        task = task.model_copy(update={"scheme": entry.scheme})
+    if task.data_format == "Sequence" and any(split.cut for split in entry.splits.values()):
+        log.warning("%s: words were cut from its rows, and are not scored. Run prepro_std.py again to keep them.", name)
     now = shaping(task)
     changed = [
         key

@@ -23,12 +23,12 @@ from data_utils.metrics.answers import StoredAnswers
 from data_utils.metrics.score_file import read_scores
 from data_utils.rows.examples import text_hash
 from data_utils.rows.holdout import folds_of
-from data_utils.tasks.base import Record
+from data_utils.tasks.base import Outputs, Record
 from data_utils.tokens.records import RecordFile
 from data_utils.tokens.training_rows import TrainingRows
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.signals import Stopped
-from mt_dnn.inference.calibration import fit_temperature
+from mt_dnn.inference.calibration import fit_calibration
 from mt_dnn.modeling.heads import HEADS
 from mt_dnn.run.folder import RunFolder, refuse_changes
 from mt_dnn.run.state import FOLDS, RESULTS, Evaluation, Outcome, answers_file, by_task
@@ -145,8 +145,10 @@ def cross_validate(
         log.info("\nTraining on all the rows")
     with runtime.together():
         for name, head in outcomes[0].tasks.items():
-            if config.calibrate and HEADS[head.definition.task_type].calibrated:
-                head.temperature = _temperature(folder, name, data.train[name], folds[name])
+            if config.calibrate and (
+                HEADS[head.definition.task_type].calibrated or data.train[name].files[0].kind.several_labels
+            ):
+                fit_calibration(head, *_left_out(folder, name, data.train[name], folds[name]))
     by_epoch = defaultdict(list)
     for outcome in outcomes:
         for place, found in {(x.epoch, x.task): x for x in outcome.evaluations}.items():
@@ -176,14 +178,16 @@ def left_out_scores(folder: RunFolder, task: str, number: int) -> Iterator[float
     return iter(read_scores(path))
 
 
-def _temperature(folder: RunFolder, task: str, rows: TrainingRows, folds: NDArray[np.int64]) -> float:
-    """One for all rows, each as the fold that left it out answered it."""
+def _left_out(
+    folder: RunFolder, task: str, rows: TrainingRows, folds: NDArray[np.int64]
+) -> tuple[list[Record], list[Outputs]]:
+    """Each row's label, and its outputs from the fold that left it out."""
     scores = [left_out_scores(folder, task, number) for number in range(folder.config.folds or 0)]
     logits, labels, kind = [], [], rows.files[0].kind
     for record, fold in zip(_records(rows), folds, strict=True):
         logits.append(kind.outputs_of(np.fromiter(scores[fold], float, len(record.get("ruid") or kind.names))))
-        labels.append(record["label"])
-    return fit_temperature(logits, labels)
+        labels.append({"label": record["label"]})
+    return labels, logits
 
 
 def keep_answers(folder: RunFolder, tasks: Sequence[str]) -> None:

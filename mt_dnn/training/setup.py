@@ -40,12 +40,13 @@ def task_methods(tasks: Mapping[str, TaskDef], config: TrainConfig) -> dict[str,
         if own := sorted(idle_settings(task, method)) if method else None:
             log.warning("%s: no effect with its method: %s.", name, ", ".join(own))
         if method and method.label == "targeted":
+            kind = TASK_TYPES[task.task_type]
             if not HEADS[task.task_type].has_prior:
                 log.info(
                     "%s: a %s task has no wrong label to aim at, so pkg_adv falls back to alice.", name, task.task_type
                 )
                 method = replace(method, name="alice", label="climb")
-            elif len(task.label_names) == 2 and TASK_TYPES[task.task_type].named_labels:
+            elif len(task.label_names) == 2 and kind.named_labels and not kind.several_labels:
                 log.info("%s: with two classes there is one wrong label, so the prior of pkg_adv does nothing.", name)
         methods[name] = method
         log.info("%s: %s", name, described(method))
@@ -104,6 +105,7 @@ def new_model(data: TrainData, config: TrainConfig, runtime: Runtime) -> MultiTa
         name: HeadMetadata(
             definition=task if task.dropout_p is not None else task.model_copy(update={"dropout_p": config.dropout_p}),
             label_counts=data.train[name].label_counts,
+            rows=sum(file.rows for file in data.train[name].files),
             target_mean=data.train[name].target_mean,
             target_scale=data.train[name].target_scale,
         )

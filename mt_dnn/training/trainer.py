@@ -82,7 +82,8 @@ def train(config: TrainConfig, start: str | None = None) -> TrainResult:
 def _trained(folder: RunFolder, data: TrainData, runtime: Runtime, folds: Outcome | None = None) -> Outcome:
     trainer = Trainer(folder.config, data, folder, runtime)
     for name, head in folds.tasks.items() if folds else ():
-        trainer.model.heads[name].metadata.temperature = head.temperature
+        own = trainer.model.heads[name].metadata
+        own.temperature, own.thresholds = head.temperature, head.thresholds
     trainer.fit()
     return trainer.finish(folds)
 

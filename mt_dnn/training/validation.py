@@ -26,14 +26,19 @@ class Validator:
         self.accumulators: dict[tuple[str, str], Accumulator] = {}  # the latest, by task and split
 
     def run(self, model: MultiTaskModel, role: str, epoch: int, step: int, *, mid_epoch: bool) -> list[Evaluation]:
-        """Score the dev or the test splits. A task's first dev split also sets its temperature."""
+        """Score the dev or the test splits. A task's first dev split also sets its calibration."""
         config, runtime = self.config, self.runtime
         unit, number = ("updates", step) if mid_epoch else ("epoch", epoch)
         found: list[Evaluation] = []
         for split in (split for split in self.splits if split.role == role):
             known = None
             first = all(split.task != other.task for other in found)
-            if role == "dev" and first and config.calibrate and model.heads[split.task].calibrated:
+            if (
+                role == "dev"
+                and first
+                and config.calibrate
+                and (model.heads[split.task].calibrated or split.file.kind.has_thresholds)
+            ):
                 known = calibrate(model, split.task, split.file, runtime)
             stem = f"{split.task}_{split.name}_scores_{unit}"
             rows: list[Decoded] = []

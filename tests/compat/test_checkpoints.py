@@ -149,7 +149,10 @@ def test_errors_name_the_file_and_leave_nothing_behind(predict, tiny, tmp_path, 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
     assert "error: model_0.pt has several tasks" in predict(fails=True).err
     assert "error: model_0.pt: task 'lasts' has a SAN answer head" in predict("--task", "lasts", fails=True).err
-    assert "error: model_0.pt: task 'squad' has the task_type Span" in predict("--task_id", 4, fails=True).err
+    assert (
+        "error: model_0.pt: task 'squad' is a Span task, whose head is not read"
+        in predict("--task_id", 4, fails=True).err
+    )
     assert not list((tmp_path / "scratch").glob("mt-dnn-*"))
 
 

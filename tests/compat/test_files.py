@@ -19,7 +19,7 @@ lasts:
   loss: CeCriterion
   kd_loss: MseCriterion
   adv_loss: SymKlCriterion
-squad: {data_format: MRC, task_type: Span, n_class: 2, metric_meta: [EmF1], enable_san: false}
+squad: {data_format: CLUE_GEN, task_type: SeqenceGeneration, n_class: 2, metric_meta: [EmF1], enable_san: false}
 """
 
 
@@ -62,4 +62,4 @@ def test_old_files_train_and_give_upstreams_outputs(run, old_files, tmp_path):
 
 
 def test_a_task_that_we_lack_stops_only_when_it_is_asked_for(run, old_files):
-    assert "has the task_type Span" in run(*old_files, "--train_datasets", "lasts,squad", fails=True).err
+    assert "has the task_type SeqenceGeneration" in run(*old_files, "--train_datasets", "lasts,squad", fails=True).err

@@ -91,7 +91,7 @@ def test_our_metrics_on_the_stored_predictions_equal_the_stored_values(samples, 
             guess = [guess[start] for start in kind.word_starts(record)]
         elif dataset == "ending":
             guess = stored["predictions"][2 * n : 2 * n + 2].index(1)
-        accumulator.add(kind.gold(record), guess, None, stored["scores"][2 * n + 1] if dataset == "duration" else None)
+        accumulator.add(kind.gold(record), guess, None, [stored["scores"][2 * n + 1]] if dataset == "duration" else [])
     assert accumulator.scores().metrics == pytest.approx(stored["metrics"], abs=1e-9)
 
 

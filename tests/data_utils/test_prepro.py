@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from data_utils.errors import Faults
 from data_utils.rows.examples import make_example
-from data_utils.rows.layouts import Parts
+from data_utils.rows.parts import Parts
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.row_encoder import RowEncoder
 from data_utils.tokens.tokenizer import Tokenizer

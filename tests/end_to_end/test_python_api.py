@@ -130,8 +130,8 @@ def test_bad_rows(predictor, task, rows, message):
 
 
 def test_a_cut_row_is_reported(predictor, caplog):
-    (answer, _) = predictor.predict("times", [["cat"] * 40, ["cat"]])
-    assert len(answer.label) == 30 and "1 of 2 rows were cut to 32 tokens" in caplog.text
+    predictor.predict("lasts", ["cat " * 40, "cat"])
+    assert "1 of 2 rows were cut to 32 tokens" in caplog.text
 
 
 def test_an_embedding_does_not_depend_on_its_batch(predictor):

@@ -12,17 +12,33 @@ from tests.support.helpers import METHODS, read_csv, read_json, read_lines, weig
 from tests.support.interfering import at_update
 from tests.support.modelling import assert_same
 
-EXTRA = {"words": "data_format: MLM, task_type: MaskLM, files: {train: words.txt}"}
+TABLES = {"train": "table.csv", "dev": "table_dev.csv"}
+EXTRA = {
+    "words": "data_format: MLM, task_type: MaskLM, files: {train: words.txt}",
+    "topics": f"data_format: PremiseOnly, task_type: MultiLabel, columns: {{premise: context}}, files: {TABLES}",
+    "where": f"data_format: CLUE_SPAN, task_type: Span, files: {TABLES}",
+    "whether": f"data_format: CLUE_SPAN, task_type: SpanYN, columns: {{label: maybe}}, files: {TABLES}",
+    "long": "data_format: PremiseOnly, task_type: Classification, truncate: windows, pooling: mean, "
+    f"columns: {{premise: context, label: answer}}, files: {TABLES}",
+}
+TABLE = """context,question,answer,maybe,labels
+the dog came today,what came,dog,dog,"good, new"
+a cat left,what left,cat,,
+the old man saw the new house and the old road and the new woman saw a cat today,what,cat,cat,good
+the dog left,what came,dog,,new
+"""
 
 
 def test_every_task_type_goes_through_every_command(run, tiny, tmp_path, monkeypatch):
     yml = write_tasks(tmp_path / "data", rows=(8, 4, 4))
     yml.write_text(yml.read_text() + "".join(f"{name}: {{{keys}}}\n" for name, keys in EXTRA.items()))
     Path("data/words.txt").write_text("the old man left the house\n" * 8)
+    for path in TABLES.values():
+        Path("data", path).write_text(TABLE)
     tasks = load_tasks(str(yml))
     assert {task.task_type for task in tasks.values()} == set(TASK_TYPES) == set(HEADS)
 
-    run("prepro", "--task_def", yml, "--model", tiny())
+    run("prepro", "--task_def", yml, "--model", tiny(), "--max_seq_len", 20)
     train = ["train", "--task_def", yml, "--data_dir", "data/tiny-roberta", "--epochs", 1, "--log_per_updates", 1]
     for method in METHODS:
         run(*train, "--adv_method", method, "--output_dir", method)
@@ -37,7 +53,7 @@ def test_every_task_type_goes_through_every_command(run, tiny, tmp_path, monkeyp
     assert_same(weights("run/best"), weights("pkg_adv/best"), tolerance=0)
 
     for name, task in tasks.items():
-        model, rows = ["--checkpoint", "run", "--task", name], f"data/{name}_dev.tsv"
+        model, rows = ["--checkpoint", "run", "--task", name], task.files.get("dev", f"data/{name}_dev.tsv")
         if not TASK_TYPES[task.task_type].needs_label:
             assert "nothing to predict" in run("predict", *model, "--input", "data/words.txt", fails=True).err
             assert "cannot be exported" in run("export", *model, "--output_dir", name, fails=True).err
@@ -47,5 +63,6 @@ def test_every_task_type_goes_through_every_command(run, tiny, tmp_path, monkeyp
         run("score", "--task_def", yml, "--task", name, "--gold", rows, "--predictions", "p.csv", "--score", "m.json")
         scored = read_json("m.json")["metrics"]
         assert scored and scored == pytest.approx({x: read_json("s.json")["metrics"][x] for x in scored})
+        assert "attack 0.1" in run("robustness", *model, "--input", rows, "--sizes", 0.1, "--steps", 1).out
         exported = run("export", *model, "--output_dir", name, fails=bool(task.events))
         assert ("Use --format onnx" if task.events else "outputs within") in exported.text

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from data_utils.rows.examples import Example
-from data_utils.rows.layouts import Parts
+from data_utils.rows.parts import Parts
 from data_utils.rows.typos import with_typos
 from mt_dnn.adversarial.attack import attacked
 from mt_dnn.adversarial.problem import problem_at

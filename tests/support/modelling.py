@@ -7,7 +7,7 @@ import yaml
 
 from data_utils.errors import Faults
 from data_utils.rows.examples import make_example
-from data_utils.rows.layouts import Parts
+from data_utils.rows.parts import Parts
 from data_utils.settings import AdversarialSettings
 from data_utils.tasks import task_type
 from data_utils.tasks.definition import TaskDef

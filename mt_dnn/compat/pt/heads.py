@@ -71,7 +71,7 @@ def _head(file: PtFile, own: str, task: TaskDef, activation: Activation | None) 
     if file.has(f"{own}.rnn."):
         return "has a SAN answer head, and that is not supported. Train the task again, with --init_checkpoint."
     kind = TASK_TYPES[task.task_type]
-    if not kind.needs_label:
+    if not kind.needs_label or task.data_format == "CLUE_SPAN":
         return f"is a {task.task_type} task, whose head is not read."
     in_sequence = file.has(f"{own}.0.") or file.has(f"{own}.1.")
     layers = {"output": f"{own}.1" if in_sequence else own}

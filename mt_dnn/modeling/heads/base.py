@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from data_utils.tables import fold
+from data_utils.tasks import task_type
 from data_utils.tasks.base import IGNORED, Outputs, Record
 from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.tokenizer import Tokenizer
@@ -46,7 +48,7 @@ class Head(nn.Module, ABC):
 
     def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
         super().__init__()
-        self.metadata, self.task = metadata, metadata.definition
+        self.metadata, self.task, self.kind = metadata, metadata.definition, task_type(metadata.definition)
         self.dropout = nn.Dropout(self.task.dropout_p or 0.0)
 
     def start_from(self, source: str) -> None:
@@ -104,9 +106,17 @@ class Head(nn.Module, ABC):
     def collate(self, records: Sequence[Record], device: torch.device, *, alone: bool = False) -> Batch:
         return self.pooling.collate(records, device, alone=alone)
 
-    @abstractmethod
+    def features(self, hidden: Tensor, batch: Batch) -> Tensor:
+        """What the output layer reads."""
+        return hidden
+
+    def layer_outputs(self, hidden: Tensor, batch: Batch) -> Tensor:
+        outputs: Tensor = self.output(self.dropout(self.features(hidden, batch)))
+        return outputs
+
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
         """Outputs with a line for each unit."""
+        return self.layer_outputs(hidden, batch)
 
     @abstractmethod
     def target(self, batch: Batch, units: int, distil: bool) -> Target:
@@ -151,13 +161,19 @@ class RowHead(Head):
         self.pooler = None if self.task.pooling == "mean" else new_linear(inputs, encoder.width)
         self.output = new_linear(encoder.width, outputs)
 
+    def collate(self, records: Sequence[Record], device: torch.device, *, alone: bool = False) -> Batch:
+        if not any("window" in record for record in records):
+            return super().collate(records, device, alone=alone)
+        parts = [self.kind.in_windows(record) for record in records]
+        counts = np.array([len(own) for own in parts])
+        means = np.repeat(np.diag(1 / counts), counts, 1).astype(np.float32)
+        batch = super().collate([window for own in parts for window in own], device)
+        return replace(batch, records=records, window_means=on_device(means, device))
+
     def features(self, hidden: Tensor, batch: Batch) -> Tensor:
         pooled: Tensor = self.pooling(hidden, batch)
-        return ACTIVATIONS[self.metadata.pooler_activation](self.pooler(pooled)) if self.pooler else pooled
-
-    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
-        outputs: Tensor = self.output(self.dropout(self.features(hidden, batch)))
-        return outputs
+        pooled = ACTIVATIONS[self.metadata.pooler_activation](self.pooler(pooled)) if self.pooler else pooled
+        return pooled if batch.window_means is None else batch.window_means @ pooled
 
     def linear_fit(self, features: Array, records: Sequence[Record]) -> LinearFit:
         """The output layer that suits these records' features."""

@@ -27,7 +27,8 @@ class ClassificationHead(RowHead):
     def target(self, batch: Batch, units: int, distil: bool) -> Target:
         labels = np.array([record["label"] for record in batch.records], np.int64)
         fields = self._common(labels, units, batch, self.output.out_features * distil)
-        return self.balance.classes(kd_loss=self.task.kd_loss, per_sequence=not self.task.shared_context, **fields)
+        per_sequence = not self.task.shared_context and batch.window_means is None
+        return self.balance.classes(kd_loss=self.task.kd_loss, per_sequence=per_sequence, **fields)
 
     def linear_fit(self, features: Array, records: Sequence[Record]) -> LinearFit:
         return logistic_fit(features, np.array([record["label"] for record in records]), self.balance.as_weights())

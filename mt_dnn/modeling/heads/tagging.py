@@ -21,10 +21,6 @@ class TaggingHead(TokenHead):
         self.output = new_linear(encoder.width, len(self.task.label_names))
         self.balance = Balance(metadata, SequenceLabeling(self.task).answers)
 
-    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
-        outputs: Tensor = self.output(self.dropout(hidden))
-        return outputs
-
     def target(self, batch: Batch, units: int, distil: bool) -> Target:
         return self.balance.classes(**self._common(self._tags(batch.records), units, batch))
 

@@ -104,6 +104,7 @@ def labels_and_confusion(contest: Contest) -> str | None:
     if (
         task is None
         or not TASK_TYPES[task.task_type].named_labels
+        or TASK_TYPES[task.task_type].several_labels
         or not 2 <= len(names := task.label_names) <= MOST_CLASSES
     ):
         return None

@@ -1,0 +1,128 @@
+"""CoNLL files: a word on each line with its tags, and an empty line after each sentence."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby, islice
+from pathlib import Path
+
+from data_utils.errors import Faults, InputError, located
+from data_utils.files import replacing
+from data_utils.rows.parts import Parts
+from data_utils.tables import Line, fold, text_lines
+from data_utils.tasks.definition import Columns, TaskDef
+
+SUFFIXES = (".conll", ".conll03", ".bio", ".iob", ".iob2", ".bmes")
+
+_TABLES = (".csv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet")
+_WORD_NAMES, _TAG_NAMES = {"text", "word", "words", "token", "tokens"}, {"label", "labels", "tag", "tags", "ner"}
+_LINES_JUDGED = 1000
+
+
+def _cells(text: str) -> list[str]:
+    """Where there are tabs, a word may hold a space."""
+    cells = [cell.strip(" ") for cell in re.split("\t+" if "\t" in text.strip() else " +", text.strip(" \t"))]
+    return [] if not text.strip() or cells[0] == "-DOCSTART-" else cells
+
+
+def _top(path: Path, encoding: str | None) -> list[list[str]]:
+    return [_cells(text) for _, text in islice(text_lines(path, encoding), _LINES_JUDGED) if not _is_comment(text)]
+
+
+def _is_comment(text: str) -> bool:
+    return re.match(r"# *\w+ += ", text) is not None
+
+
+def is_conll(path: Path, encoding: str | None) -> bool:
+    """By its extension, or by lines of single words in paragraphs."""
+    if path.suffix.lower() in (*SUFFIXES, *_TABLES):
+        return path.suffix.lower() in SUFFIXES
+    top = _top(path, encoding)
+    filled = [cells for cells in top if cells]
+    single = sum(" " not in cells[0] + cells[-1] and not re.match(r"\[.", cells[-1]) for cells in filled)
+    commonest = max(Counter(map(len, filled)).values(), default=0)
+    return sum(key for key, _ in groupby(map(bool, top))) > 1 and min(single, commonest) >= 0.9 * len(filled)
+
+
+class Conll:
+    """The word is in the first column and the tag in the last, unless `columns` gives their numbers or names."""
+
+    delimiter = ""
+
+    def __init__(self, path: Path, task: TaskDef, faults: Faults, *, need_labels: bool) -> None:
+        self.path, self.encoding, self.faults, self.header = path, task.encoding, faults, ["words", "tags"]
+        filled, columns = [cells for cells in _top(path, task.encoding) if cells], task.columns or Columns()
+        if not filled:
+            raise InputError(located(path, None, "there are no words in it. Add some, or check the path."))
+        self.width = Counter(map(len, filled)).most_common(1)[0][0]
+        first = [fold(cell) for cell in filled[0]]
+        self.headed = bool({*first} & {*_WORD_NAMES, fold(columns.premise or "")}) and bool(
+            {*first} & {*_TAG_NAMES, fold(columns.label or "")}
+        )
+        self.word, self.tag = (
+            self._place(name, first * self.headed, usual)
+            for name, usual in ((columns.premise, 0), (columns.label, self.width - 1))
+        )
+        self.has_labels = self.word != self.tag < self.width
+        if self.word >= self.width or (need_labels and not self.has_labels):
+            cause = f"has {self.width} column(s), too few for a word and its tag. Add the tags, or correct `columns`."
+            raise InputError(located(path, None, cause))
+
+    @staticmethod
+    def _place(name: str | None, header: list[str], usual: int) -> int:
+        if name and fold(name) in header:
+            return header.index(fold(name))
+        return int(name) - 1 if name and re.fullmatch("[1-9][0-9]{0,3}", name) else usual
+
+    def _numbered(self) -> Iterator[tuple[int, str, list[str] | None]]:
+        """Each line with its cells, which are empty after a sentence and None for a header or a comment."""
+        header_ahead = self.headed
+        for number, text in text_lines(self.path, self.encoding):
+            cells = None if _is_comment(text) else _cells(text)
+            if cells and header_ahead:
+                cells, header_ahead = None, False
+            yield number, text, cells
+
+    def lines(self) -> Iterator[Line]:
+        read = (Line(number, cells) for number, _, cells in self._numbered() if cells is not None)
+        for sentence in (list(own) for filled, own in groupby(read, lambda line: bool(line.cells)) if filled):
+            odd = [line for line in sentence if len(line.cells) != self.width]
+            for number, cells in odd:
+                cause = f"{len(cells)} column(s), where the other lines of this CoNLL file have {self.width}. Mend it."
+                self.faults.add(self.path, number, cause)
+            if not odd:
+                places = [self.word, self.tag][: 1 + self.has_labels]
+                listed = [json.dumps([line.cells[n] for line in sentence], ensure_ascii=False) for n in places]
+                yield Line(sentence[0].number, [*listed, ""][:2])
+
+    def parts(self, cells: list[str], index: int) -> Parts:
+        return Parts(str(index), cells[1], words=json.loads(cells[0]))
+
+    @contextmanager
+    def writer(self, path: Path) -> Iterator[Callable[[Sequence[str]], None]]:
+        """Yield a function that takes each sentence's tags. The file is this one, with one more column."""
+        with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+            lines = self._numbered()
+
+            def put(text: str, tag: str | None) -> None:
+                separator = "\t" if "\t" in text.strip() or " " not in text.strip() else " "
+                file.write(f"{text}\n" if tag is None else text.rstrip(" \t") + f"{separator}{tag}\n")
+
+            def write(tags: Sequence[str]) -> None:
+                for tag in tags:
+                    for _, text, cells in lines:
+                        if cells:
+                            put(text, tag)
+                            break
+                        put(text, self._filler(text, cells))
+
+            yield write
+            for _, text, cells in lines:
+                put(text, self._filler(text, cells))
+
+    @staticmethod
+    def _filler(text: str, cells: list[str] | None) -> str | None:
+        """What the new column holds on a line that is no word."""
+        return None if not text.strip() or _is_comment(text) else "prediction" if cells is None else "O"
