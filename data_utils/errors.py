@@ -1,6 +1,7 @@
 """The one exception for bad input, and a collector that reports several faults together."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def one_of(given: str, known: Iterable[str]) -> str:
     near = difflib.get_close_matches(given.casefold(), by_folded, n=1)
     choices = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
     return (f"Did you mean {by_folded[near[0]]!r}? " if near else "") + f"Use one of: {choices}."
+
+
+def require_packages(packages: Iterable[str], feature: str) -> None:
+    if missing := [name for name in packages if not importlib.util.find_spec(name)]:
+        raise InputError(f"{feature} needs packages that are not installed. Run: pip install {' '.join(missing)}")
 
 
 class Faults:

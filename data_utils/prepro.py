@@ -49,7 +49,8 @@ def sources(name: str, task: TaskDef, root_dir: Path, faults: Faults) -> dict[st
             if split in task.files:
                 remedy = "Correct `files` in the task; its paths start at the YAML file's folder."
             elif name in CORPORA:
-                remedy += f" `mt-dnn corpus {name}` writes the bundled benchmark."
+                corpus = "events" if split.startswith("timeline_") else name
+                remedy += f" `mt-dnn corpus {corpus}` writes the bundled benchmark."
             faults.add(path, None, f"no such file, and task {name!r} needs it as its {split} split. {remedy}")
     return dict(sorted(found.items(), key=lambda item: ("train", "dev", "test").index(split_role(item[0]))))
 

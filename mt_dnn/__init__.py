@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mt_dnn.inference.entities import Entity
     from mt_dnn.inference.predictor import Predictor
     from mt_dnn.plugins import register_divergence, register_loss, register_metric, register_rule
+    from mt_dnn.timelines.reading import Timeline, timeline
     from mt_dnn.training.trainer import TrainResult
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "InputError",
     "Prediction",
     "Predictor",
+    "Timeline",
     "TrainConfig",
     "TrainResult",
     "fit",
@@ -34,6 +36,7 @@ __all__ = [
     "register_loss",
     "register_metric",
     "register_rule",
+    "timeline",
     "train",
 ]
 
@@ -44,6 +47,7 @@ _HOMES = {
     "InputError": "data_utils.errors",
     "Prediction": "data_utils.tasks.base",
     "Predictor": "mt_dnn.inference.predictor",
+    **dict.fromkeys(("Timeline", "timeline"), "mt_dnn.timelines.reading"),
     "TrainConfig": "mt_dnn.config",
     "TrainResult": "mt_dnn.training.trainer",
     **dict.fromkeys(("register_divergence", "register_loss", "register_metric", "register_rule"), "mt_dnn.plugins"),

@@ -9,7 +9,7 @@ from data_utils.settings import AdversarialSettings, Encoding, Settings
 from data_utils.task_loading import comma_list
 from data_utils.tokens.tokenizer import DEFAULT_MODEL
 from mt_dnn.adversarial.methods import name_fault
-from mt_dnn.hardware import Hardware
+from mt_dnn.hardware import Hardware, PredictionHardware
 
 USUAL_AVERAGE = 0.995  # for --weight_average without a value
 ONLY_READ = "only read"  # a context for validation
@@ -177,7 +177,8 @@ class TrainConfig(Hardware, AdversarialSettings, _Run):
 
 class _Prediction(Settings):
     checkpoint: str = "checkpoint"
-    """A run folder (its best model), a model folder or an upstream .pt file. A comma list is an ensemble."""
+    """A run folder (its best model), a model folder, its hub name, or an upstream .pt file. A comma list is an
+    ensemble."""
     input: Path
     """The rows: a canonical TSV, a table with a header, or preprocessed JSON lines. Labels are optional."""
     encoding: Encoding | None = None
@@ -206,5 +207,5 @@ class _Prediction(Settings):
     """Longer rows have their context cut. Unset: the limit in training."""
 
 
-class PredictConfig(Hardware, _Prediction):
+class PredictConfig(PredictionHardware, _Prediction):
     """Predict a task for each row of a file. With no file to write, the predictions are printed."""

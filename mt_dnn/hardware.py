@@ -8,6 +8,7 @@ from data_utils.settings import Settings
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "fp32", "tf32", "bf16", "fp16"]
+PredictionPrecision = Literal["auto", "fp32", "tf32", "bf16", "fp16", "int8"]
 
 
 class Hardware(Settings):
@@ -22,3 +23,9 @@ class Hardware(Settings):
     """The most rows in an evaluation batch. Unset, only the token budget limits it."""
     tokens_per_batch_eval: int | None = Field(default=None, ge=1)
     """The token budget of an evaluation batch, padding included. Unset: 2,048 on a CPU, 32,768 on a GPU."""
+
+
+class PredictionHardware(Hardware):
+    precision: PredictionPrecision = "auto"  # type: ignore[assignment]
+    """auto is fp32 on a CPU, and on a GPU bf16 where it has that, otherwise fp16. int8 is the fastest on a CPU, and
+    needs the `onnx` extra."""

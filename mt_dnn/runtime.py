@@ -48,11 +48,13 @@ class Runtime:
             )
         if hardware.fp16 and hardware.precision not in ("auto", "fp16"):
             raise InputError(f"--fp16 contradicts --precision {hardware.precision}. Pass one of them.")
-        precision = "fp16" if hardware.fp16 else hardware.precision
+        precision: str = "fp16" if hardware.fp16 else hardware.precision
+        if precision == "int8" and hardware.device not in ("auto", "cpu"):
+            raise InputError(f"--precision int8 runs on a CPU. Leave out --device {hardware.device}.")
         if hardware.device == "mps":
             log.warning("--device mps is untried. Compare a short run's losses with those of --device cpu.")
             device, best, budget = torch.device("mps"), "fp32", 8192
-        elif hardware.device == "cpu" or not torch.cuda.is_available():
+        elif hardware.device == "cpu" or precision == "int8" or not torch.cuda.is_available():
             device, best, budget = torch.device("cpu"), "fp32", 2048
         else:
             device, budget = torch.device("cuda", torch.cuda.current_device()), 32768

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from data_utils.corpora.commonsense import cosmosqa, mctaco, storycloze, tea
 from data_utils.corpora.corpus import Corpus
-from data_utils.corpora.events import matres, mavenere, tbdense, timeml
+from data_utils.corpora.events import event_tags, matres, mavenere, tbdense, timeml
 from data_utils.corpora.report import report, shortened
 from data_utils.corpora.sources import Sources
 from data_utils.errors import InputError, one_of
@@ -19,6 +19,7 @@ CORPORA: dict[str, Corpus] = {
     "matres": matres.CORPUS,
     "matres2": matres.TWO_CLASS_CORPUS,
     "tbdense": tbdense.CORPUS,
+    "events": event_tags.CORPUS,
     "tea": tea.CORPUS,
     "storycloze": storycloze.CORPUS,
     "mavenere": mavenere.CORPUS,
@@ -41,14 +42,17 @@ def write_corpus(name: str, root_dir: Path, source: Path | None = None, *, norma
         conversion = mctaco.with_normalized_durations(conversion)
     paths = {split: root_dir / f"{name}_{split}.tsv" for split in conversion.splits}
     with ExitStack() as renames:
-        for split, rows in conversion.splits.items():
-            scratch = renames.enter_context(replacing(paths[split]))
+        for stem, rows in ({f"{name}_{x}": own for x, own in conversion.splits.items()} | conversion.beside).items():
+            scratch = renames.enter_context(replacing(root_dir / f"{stem}.tsv"))
             scratch.write_text("".join(row.line() for row in rows), encoding="utf-8", newline="\n")
 
     for note, files in (
         ("Used although the checksum is not the published one", sources.altered),
         ("Empty, as the source has too few rows", [paths[split] for split in paths if not conversion.splits[split]]),
-        ("Left from an earlier run", sorted(set(root_dir.glob(f"{name}_*test.tsv")) - set(paths.values()))),
+        (
+            "Left from an earlier run",
+            sorted(set(root_dir.glob(f"{name}_*test.tsv")) - {*paths.values(), root_dir / f"{name}_timeline_test.tsv"}),
+        ),
     ):
         if files:
             conversion.notes.append(f"{note}: {', '.join(shortened([str(file) for file in files]))}")

@@ -16,6 +16,7 @@ class Row:
     texts: tuple[str, ...]
     group: str
     multiple_choice: bool = False  # then `label` is the zero-based number of the right candidate
+    tagged: bool = False  # then `label` and the text are JSON lists
 
     def line(self) -> str:
         """The row in MT-DNN's canonical TSV."""
@@ -32,6 +33,7 @@ class Conversion:
     splits: dict[str, list[Row]]
     notes: list[str] = field(default_factory=list)
     unresolved: list[str] = field(default_factory=list)
+    beside: dict[str, list[Row]] = field(default_factory=dict)  # other tasks' files, by their names
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The plain-text account of a conversion."""
 
+import json
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ def shortened(items: Sequence[str]) -> list[str]:
 
 
 def counts(rows: Sequence[Row]) -> str:
-    labels = Counter(row.label or "unlabelled" for row in rows)
+    labels = Counter(x for row in rows for x in (json.loads(row.label) if row.tagged else [row.label or "unlabelled"]))
     prefix = "answer " if rows and rows[0].multiple_choice else ""
     shares = ", ".join(f"{prefix}{label}: {count:,}" for label, count in sorted(labels.items()))
     return f"{len(rows):,} rows" + (f" ({shares})" if shares else "")

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from data_utils.errors import InputError
+from experiments.general_data import emotions, found
 
 Rows = list[tuple[str, str]]  # text and label
 
@@ -21,12 +21,6 @@ class Draw(NamedTuple):
     scored: Rows
 
 
-def _found(source: Path, pattern: str) -> Path:
-    if path := next(iter(sorted(source.rglob(pattern))), None):
-        return path
-    raise InputError(f"{source} holds no {pattern}. Give --source the folder with the published files.")
-
-
 def _pairs(path: Path) -> Rows:
     with path.open(encoding="utf-8", newline="") as file:
         return [(text.strip(), label) for text, label in list(csv.reader(file))[1:]]
@@ -34,9 +28,7 @@ def _pairs(path: Path) -> Rows:
 
 def _emotions(source: Path, split: str) -> Rows:
     """The rows that have one label."""
-    names = _found(source, "goemotions/labels.txt").read_text(encoding="utf-8").split()
-    lines = _found(source, f"goemotions/{split}.tsv").read_text(encoding="utf-8").strip().split("\n")
-    return [(text, names[int(ids)]) for text, ids, _ in (line.split("\t") for line in lines) if "," not in ids]
+    return [(text, labels[0]) for text, labels in emotions(source, split) if len(labels) == 1]
 
 
 def _topics(source: Path, split: str) -> Rows:
@@ -44,7 +36,7 @@ def _topics(source: Path, split: str) -> Rows:
     places = {"train": (0, 1), "dev": (2,), "test": (3,)}[split]
     return [
         (asked["question"].strip(), article["title"])
-        for article in json.loads(_found(source, "dev-v2.0.json").read_bytes())["data"]
+        for article in json.loads(found(source, "dev-v2.0.json").read_bytes())["data"]
         for n, paragraph in enumerate(article["paragraphs"])
         for asked in paragraph["qas"]
         if n % 4 in places
@@ -67,9 +59,9 @@ def drawn(source: Path, name: str, size: int, seed: int, split: str) -> Draw:
     """About `size` training rows, and rows of `split` with their classes. Banking77's dev rows are undrawn ones."""
     rng = random.Random(f"{name} {size} {seed}")
     if name == "banking77":
-        pool = _pairs(_found(source, "banking77/train.csv"))
+        pool = _pairs(found(source, "banking77/train.csv"))
         train = _skewed(pool, 77 if size > 1000 else 20, size, rng)
-        others = _pairs(_found(source, "banking77/test.csv")) if split == "test" else sorted(set(pool) - set(train))
+        others = _pairs(found(source, "banking77/test.csv")) if split == "test" else sorted(set(pool) - set(train))
     elif name == "goemotions":
         pool = _emotions(source, "train")
         commonest = dict(Counter(label for _, label in pool).most_common(10))

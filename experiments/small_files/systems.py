@@ -94,11 +94,9 @@ def _tuned(changes: dict[str, Any], rows: Rows, model: str) -> Classifier:
 
 
 _CANDIDATES: dict[str, dict[str, Any]] = {
-    "rate_2e-5": {"learning_rate": 2e-5, "adv_method": None},
     "rate_5e-5": {"learning_rate": 5e-5, "adv_method": None},
     "rate_1e-4": {"learning_rate": 1e-4, "adv_method": None},
     "fast_alice_5e-5": {"learning_rate": 5e-5, "adv_method": "fast_alice"},
-    "fast_alice_1e-4": {"learning_rate": 1e-4, "adv_method": "fast_alice"},
 }
 
 SYSTEMS: dict[str, Callable[[Rows, str], Classifier]] = {x.__name__: x for x in (tfidf, frozen, setfit, fit)}

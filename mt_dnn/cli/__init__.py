@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from data_utils.errors import InputError, one_of
-from mt_dnn.cli import corpus, demo, fit, models, pipeline, score, study
+from mt_dnn.cli import corpus, demo, fit, models, pipeline, score, study, timeline
 from mt_dnn.cli.guard import guarded
 
 __all__ = ["main"]
@@ -14,7 +14,7 @@ COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     command.__name__: command
     for command in (
         *(demo.demo, fit.fit, corpus.corpus, pipeline.prepro, pipeline.train, pipeline.predict, score.score),
-        *(study.sweep, study.report, study.robustness, models.info, models.export, models.convert),
+        *(timeline.timeline, study.sweep, study.report, study.robustness, models.info, models.export, models.convert),
     )
 }
 

@@ -14,7 +14,7 @@ class CorpusConfig(Settings):
     """Turn a published benchmark into canonical TSV files."""
 
     name: str
-    """mctaco, timeml, matres, matres2, tbdense, tea, storycloze, mavenere or cosmosqa."""
+    """mctaco, timeml, matres, matres2, tbdense, events, tea, storycloze, mavenere or cosmosqa."""
     root_dir: Path = Path("data")
     """Gets {name}_{split}.tsv."""
     source: Path | None = None

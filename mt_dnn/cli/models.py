@@ -1,16 +1,17 @@
 """The commands that work on a stored model."""
 
-import importlib.util
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from data_utils.errors import InputError
+from data_utils.errors import InputError, require_packages
 from data_utils.files import new_folder, refuse_used
 from data_utils.settings import Settings
-from mt_dnn.cli.flags import parse
+from mt_dnn.cli.flags import parse, values_of
 from mt_dnn.compat.paths import locate
+from mt_dnn.modeling.metadata import ModelMetadata
+from mt_dnn.run.card import write_card
 from mt_dnn.run.summary import summary
 
 log = logging.getLogger(__name__)
@@ -34,13 +35,17 @@ class ExportConfig(Settings):
     """Write the encoder, or one task, in a form that runs without this package."""
 
     checkpoint: str = "checkpoint"
-    """A run folder (its best model) or a model folder."""
+    """A run folder (its best model), a model folder or its hub name."""
     output_dir: Path
     """The folder to write. It must be new or empty."""
     task: str | None = None
     """The task to export. Unset: the encoder alone."""
     format: Literal["hf", "onnx"] = "hf"
     """hf is a folder for Hugging Face transformers. onnx needs the `onnx` extra."""
+    int8: bool = False
+    """Write a task as ONNX with 8-bit weights, which is smaller, and faster on a CPU."""
+    sample: Path | None = None
+    """With --int8: rows on which to count the answers that change. Unset: rows of random tokens."""
 
 
 def export(argv: Sequence[str]) -> None:
@@ -52,12 +57,17 @@ def export(argv: Sequence[str]) -> None:
             "`mt-dnn convert` makes one from a .pt file of upstream's."
         )
     refuse_used(config.output_dir)
-    if config.format == "onnx" and (missing := [name for name in _ONNX_PACKAGES if not importlib.util.find_spec(name)]):
-        raise InputError(f"--format onnx needs packages that are not installed. Run: pip install {' '.join(missing)}")
+    if config.sample and not config.int8:
+        raise InputError("--sample has no effect without --int8. Add that, or leave it out.")
+    if config.int8 and (config.task is None or values_of("format", argv)[-1:] == ["hf"]):
+        raise InputError("--int8 writes one task as ONNX. Pass --task, and no other --format.")
+    form = "onnx" if config.int8 else config.format
+    if form == "onnx":
+        require_packages(_ONNX_PACKAGES, "--int8" if config.int8 else "--format onnx")
 
     from mt_dnn.export import write_export
 
-    write_export(config.checkpoint, config.task, config.format, config.output_dir)
+    write_export(config.checkpoint, config.task, form, config.output_dir, int8=config.int8, sample=config.sample)
 
 
 class ConvertConfig(Settings):
@@ -87,5 +97,6 @@ def convert(argv: Sequence[str]) -> None:
 
     with new_folder(config.output_dir) as folder:
         tasks = conversion.convert(path, folder, config.tokenizer, config.task_def, config.pooler_activation)
+        write_card(folder, ModelMetadata.read(folder).tasks, None)
     heads = ", ".join(name for name, left_out in tasks.items() if not left_out)
     log.info("Wrote %s, with %s.", config.output_dir, f"the tasks {heads}" if heads else "the encoder and no task")

@@ -22,11 +22,11 @@ _CPU = torch.device("cpu")
 _TEXTS = ("In 2024, Zoë's CAFÉ re-opened: 時間 passes!", "It @ took @ two  days, not [SEP] or </s>.", "word " * 600)
 
 
-def random_batch(part: Part, lengths: list[int]) -> Record:
+def random_batch(part: Part, lengths: list[int], seed: int = 0) -> Record:
     """One record with a sequence of random tokens for each length, as far as the part's limit allows."""
     if part.packs:
-        return random_pack(part, lengths)
-    rng, tokenizer = np.random.default_rng(len(lengths)), part.model.tokenizer
+        return random_pack(part, lengths, seed)
+    rng, tokenizer = np.random.default_rng(len(lengths) + seed), part.model.tokenizer
     template, words = tokenizer.templates[2], np.setdiff1d(np.arange(tokenizer.vocab_size), tokenizer.special_ids)
     record: Record = {"token_id": [], "type_id": [], "events": []}
     for length in lengths:

@@ -75,8 +75,6 @@ def _trace(part: Part, path: Path) -> None:
 
 
 def write_onnx(part: Part, folder: Path) -> Loaded:
-    import onnxruntime
-
     _trace(part, folder / GRAPH)
     about = {
         "format_version": FORMAT_VERSION,
@@ -89,6 +87,12 @@ def write_onnx(part: Part, folder: Path) -> Loaded:
         **part.decoding,
     }
     (folder / ABOUT).write_text(json.dumps(about, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    return loaded_graph(folder)
+
+
+def loaded_graph(folder: Path) -> Loaded:
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     session = onnxruntime.InferenceSession(folder / GRAPH, options, providers=["CPUExecutionProvider"])

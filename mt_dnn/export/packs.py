@@ -78,10 +78,14 @@ class Packed(nn.Module):
         return logits
 
 
-def random_pack(part: Part, lengths: list[int]) -> Record:
+def random_pack(part: Part, lengths: list[int], seed: int) -> Record:
     """One record with a random context, and a row of about each length, as far as the part's limit allows."""
     assert part.packs
-    rng, tokenizer, paired = np.random.default_rng(len(lengths)), part.model.tokenizer, part.packs.task.has_hypothesis
+    rng, tokenizer, paired = (
+        np.random.default_rng(len(lengths) + seed),
+        part.model.tokenizer,
+        part.packs.task.has_hypothesis,
+    )
     template = tokenizer.templates[1 + paired]
     words = np.setdiff1d(np.arange(tokenizer.vocab_size), tokenizer.special_ids)
     sizes = [max(min(length, part.max_length) - template.size, 2) for length in lengths]

@@ -1,17 +1,10 @@
 """A tagger's answers as entities in raw text."""
 
-import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from data_utils.tasks import schemes
-
-_LETTER = (
-    r"(?:[^\W\u3040-\u30ff\u3400-\u9fff]|[\u0300-\u036f\u0900-\u0963\u0980-\u0dff])"  # with marks; not Chinese or kana
-)
-_WORD = re.compile(
-    rf"https?://\S+|[@#]?{_LETTER}+(?:(?:-|(?<=\d)[.,:](?=\d)){_LETTER}+)*|['’](?:s|t|d|m|ll|re|ve)\b|\S"
-)
+from data_utils.tasks.marks import Span
 
 
 class Entity(NamedTuple):
@@ -29,17 +22,8 @@ class Entity(NamedTuple):
     probability: float
 
 
-def word_spans(text: str) -> list[tuple[int, int]]:
-    """Words and punctuation apart, as tagged corpora have them."""
-    return [match.span() for match in _WORD.finditer(text)]
-
-
-def entities_in(
-    text: str, words: Sequence[tuple[int, int]], tags: Sequence[str], shares: Sequence[float]
-) -> list[Entity]:
-    return [
-        Entity(
-            text[words[first][0] : words[last][1]], name, words[first][0], words[last][1], min(shares[first : last + 1])
-        )
-        for name, first, last in schemes.entities(tags)
-    ]
+def entities_in(text: str, words: Sequence[Span], answer: Any) -> list[Entity]:
+    """`answer` is a tagger's `Prediction` for these words."""
+    shares = [by_tag[tag] for tag, by_tag in zip(answer.label, answer.probabilities, strict=True)]
+    spans = ((name, words[a][0], words[b][1], min(shares[a : b + 1])) for name, a, b in schemes.entities(answer.label))
+    return [Entity(text[start:end], name, start, end, share) for name, start, end, share in spans]

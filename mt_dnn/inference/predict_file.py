@@ -33,7 +33,7 @@ _READING_KEYS = {"columns", "encoding", "metric_meta", "group_by", "no_relation"
 def predict_file(config: PredictConfig) -> Scores:
     with started(config) as runtime, ExitStack() as files:
         with runtime.together():
-            models = [load_model(path).to(runtime.device) for path in checkpoints(config.checkpoint)]
+            models = [load_model(path).for_prediction(runtime) for path in checkpoints(config.checkpoint)]
             name, pipeline, task = _pipeline(config, models, runtime)
             source = _Source(config, name, pipeline, task.with_encoding(config.encoding))
             score_file = files.enter_context(ScoreFile(config.score)) if config.score and runtime.is_main else None

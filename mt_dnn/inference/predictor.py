@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from data_utils.errors import InputError
 from data_utils.rows.in_memory import RowFaults, examples_from
+from data_utils.rows.words import word_spans
 from data_utils.task_loading import pick_task
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Prediction, Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.row_encoder import RowEncoder
-from mt_dnn.hardware import Device, Hardware, Precision
-from mt_dnn.inference.entities import Entity, entities_in, word_spans
+from mt_dnn.hardware import Device, PredictionHardware, PredictionPrecision
+from mt_dnn.inference.entities import Entity, entities_in
 from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.batching import by_length, unpadded
 from mt_dnn.modeling.checkpoint import load_model
@@ -49,14 +50,14 @@ class Predictor:
     """
 
     def __init__(self, model: MultiTaskModel, runtime: Runtime) -> None:
-        self._model, self._runtime = model.to(runtime.device).eval(), runtime
+        self._model, self._runtime = model.for_prediction(runtime), runtime
 
     @classmethod
     def load(
-        cls, folder: str | os.PathLike[str], *, device: Device = "auto", precision: Precision = "auto"
+        cls, folder: str | os.PathLike[str], *, device: Device = "auto", precision: PredictionPrecision = "auto"
     ) -> "Predictor":
-        """Load a model folder, or a run folder's best model. It needs no network and no other file."""
-        return cls(load_model(os.fspath(folder)), Runtime.alone(Hardware(device=device, precision=precision)))
+        """Load a model folder, a run folder's best model, or a model folder on the hub. `int8` is faster on a CPU."""
+        return cls(load_model(os.fspath(folder)), Runtime.alone(PredictionHardware(device=device, precision=precision)))
 
     @property
     def tasks(self) -> dict[str, list[str]]:
@@ -86,15 +87,11 @@ class Predictor:
         texts = [texts] if isinstance(texts, str) else list(texts)
         if head.task.data_format != "Sequence" or not all(isinstance(text, str) for text in texts):
             raise InputError("entities needs a SequenceLabeling task and strings. Use predict for anything else.")
-        words, found = [word_spans(text) for text in texts], []
+        words = [word_spans(text) for text in texts]
         answers = iter(
             self.predict(task, [[x[a:b] for a, b in own] for x, own in zip(texts, words, strict=True) if own])
         )
-        for text, own in zip(texts, words, strict=True):
-            answer: Any = next(answers) if own else Prediction("", [], [])
-            shares = [by_tag[tag] for tag, by_tag in zip(answer.label, answer.probabilities, strict=True)]
-            found.append(entities_in(text, own, answer.label, shares))
-        return found
+        return [entities_in(x, own, next(answers)) if own else [] for x, own in zip(texts, words, strict=True)]
 
     def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """The mean of the encoder's last layer over each text's tokens, as an array of [texts, width]."""
@@ -107,3 +104,7 @@ class Predictor:
                 hidden = tokens.pad(self._model.encoder(tokens).float()) * tokens.mask[..., None]
                 vectors[rows] = (hidden.sum(1) / tokens.mask.sum(1, keepdim=True)).cpu().numpy()
         return vectors
+
+
+def definitions(predictor: Predictor) -> dict[str, TaskDef]:
+    return {name: head.task for name, head in predictor._model.heads.items()}

@@ -12,9 +12,9 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from data_utils.errors import InputError, located
-from data_utils.tokens.tokenizer import Tokenizer, model_source
+from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.encoder import build_encoder, is_causal
-from mt_dnn.modeling.metadata import ModelMetadata
+from mt_dnn.modeling.metadata import ModelMetadata, model_folder
 from mt_dnn.modeling.model import MultiTaskModel
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ def set_weights(model: MultiTaskModel, weights: Mapping[str, Tensor], origin: Pa
 
 def load_model(checkpoint: str | Path, dropout: float | None = None) -> MultiTaskModel:
     """The model in a model folder, or a run folder's best."""
-    folder = Path(model_source(str(checkpoint)))
+    folder = model_folder(str(checkpoint))
     metadata = ModelMetadata.read(folder)
     model = MultiTaskModel(build_encoder(folder, dropout), Tokenizer.load(str(folder)), metadata)
     set_weights(model, read_tensors(folder / WEIGHTS), folder / WEIGHTS)

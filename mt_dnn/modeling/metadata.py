@@ -1,5 +1,6 @@
 """What a model folder says about itself, besides its weights, encoder configuration and tokenizer."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +18,21 @@ FORMAT_VERSION = 2  # version 1 lacks keys, whose defaults here say what it mean
 FILE = "mt_dnn.json"
 
 Activation = Literal["tanh", "relu", "gelu", "none"]
+
+
+def model_folder(checkpoint: str) -> Path:
+    """A model folder, a run's best model, or the cached copy of OWNER/NAME on the hub if no local folder is OWNER."""
+    folder = Path(model_source(checkpoint))
+    if folder.parent.exists() or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", checkpoint):
+        return folder
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    try:
+        hf_hub_download(checkpoint, FILE)  # before any weights
+        return Path(snapshot_download(checkpoint, allow_patterns=["*.json", "model.safetensors"]))
+    except Exception as error:  # the hub client has many types for one cause
+        cause = f"no such run or model here, and the hub gives no {FILE} for it ({type(error).__name__})"
+        raise InputError(located(checkpoint, None, f"{cause}. Pass the --output_dir of a training run.")) from None
 
 
 class HeadMetadata(BaseModel):
@@ -71,7 +87,7 @@ class ModelMetadata(BaseModel):
     @classmethod
     def find(cls, checkpoint: str) -> "ModelMetadata":
         """The metadata of a model folder, or of a run folder's best model."""
-        return cls.read(Path(model_source(checkpoint)))
+        return cls.read(model_folder(checkpoint))
 
     def write(self, folder: Path) -> None:
         current = self.model_copy(update={"format_version": FORMAT_VERSION})

@@ -1,15 +1,18 @@
 """One encoder, and a head for each task."""
 
+from typing import Self
+
 from torch import Tensor, nn
 
 from data_utils.errors import InputError
 from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.encoder import Encoder
+from mt_dnn.modeling.encoder.int8 import quantise
 from mt_dnn.modeling.heads import HEADS
 from mt_dnn.modeling.heads.base import Head
 from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.modeling.pooling import Batch
-from mt_dnn.runtime import without_autocast
+from mt_dnn.runtime import Runtime, without_autocast
 
 
 class MultiTaskModel(nn.Module):
@@ -25,6 +28,11 @@ class MultiTaskModel(nn.Module):
         for name, head in metadata.tasks.items():
             self.heads[name] = HEADS[head.definition.task_type](head, encoder, tokenizer)
             self.add_module(f"head:{name}", self.heads[name])  # the prefix allows a task to be called `train`
+
+    def for_prediction(self, runtime: Runtime) -> Self:
+        if runtime.precision == "int8":
+            quantise(self.encoder)
+        return self.to(runtime.device).eval()
 
     def forward(self, task: str, batch: Batch) -> Tensor:
         return self.outputs(task, self.encoder(self.heads[task].pooling.inputs(batch)), batch)

@@ -21,11 +21,13 @@ def _task_facts(head: HeadMetadata, method: str | None) -> Iterator[tuple[str, s
     if labels := [kind.names[n] + (f" ({counts[n]:,})" if n in counts else "") for n in kind.answers]:
         more = f", and {len(labels) - LABELS_SHOWN:,} more" * (len(labels) > LABELS_SHOWN)
         yield "  labels", ", ".join(labels[:LABELS_SHOWN]) + more
+    if head.rows:
+        yield "  trained on", f"{head.rows:,} rows"
     if method:
         yield "  method", method
 
 
-def _facts(tasks: Mapping[str, HeadMetadata], origin: Origin | Outcome | None) -> Iterator[tuple[str, str]]:
+def facts(tasks: Mapping[str, HeadMetadata], origin: Origin | Outcome | None) -> Iterator[tuple[str, str]]:
     yield "encoder", origin.encoder if origin else "not recorded, and neither are the method and the scores"
     if origin and origin.plugins:
         yield "plug-ins", ", ".join(origin.plugins)
@@ -49,10 +51,10 @@ def _run_facts(folder: Path) -> Iterator[tuple[str, str]]:
     settings = {"seed": config.seed} | learning_settings(config)
     yield "settings", ", ".join(f"{key} {value}" for key, value in settings.items())
     if outcome:
-        yield from _facts(outcome.tasks, outcome)
+        yield from facts(outcome.tasks, outcome)
     elif kept := next(filter(Path.is_dir, (best, last)), None):
         metadata = ModelMetadata.read(kept)
-        yield from _facts(metadata.tasks, metadata.origin)
+        yield from facts(metadata.tasks, metadata.origin)
 
 
 def summary(folder: Path) -> str:
@@ -60,4 +62,4 @@ def summary(folder: Path) -> str:
         return aligned(list(_run_facts(folder)), "<<")
     metadata = ModelMetadata.read(folder)
     limit = ("model", f"reads up to {metadata.max_seq_len} tokens")
-    return aligned([limit, *_facts(metadata.tasks, metadata.origin)], "<<")
+    return aligned([limit, *facts(metadata.tasks, metadata.origin)], "<<")

@@ -17,6 +17,7 @@ from mt_dnn.console.signals import Stopped, stop_requests
 from mt_dnn.modeling.checkpoint import load_model, read_tensors, save_model, write_tensors
 from mt_dnn.modeling.metadata import ModelMetadata, Origin
 from mt_dnn.plugins import used_names
+from mt_dnn.run.card import write_card
 from mt_dnn.run.folder import RunFolder, refuse_changes
 from mt_dnn.run.metrics_log import MetricsLog
 from mt_dnn.run.state import PROGRESS, RESULTS, Evaluation, Outcome, Progress, by_task
@@ -221,7 +222,7 @@ class Trainer:
                 progress = self.progress
                 progress.log_sizes, progress.scaler = self.metrics_log.sizes(), self.train_step.scaler.state_dict()
                 with replacing_folder(self.folder.last) as scratch:
-                    save_model(self.model, scratch)
+                    self._write_model(scratch)
                     write_tensors(self.train_step.optimizer.state(), scratch / OPTIMIZER)
                     (scratch / PROGRESS).write_text(progress.model_dump_json(), encoding="utf-8")
         self._save_best()
@@ -239,8 +240,12 @@ class Trainer:
                 self.validator.keep_answers(found)
                 if self.runtime.is_main:
                     with replacing_folder(self.folder.best) as scratch:
-                        save_model(self.model, scratch)
+                        self._write_model(scratch)
         self._stored_step = progress.step
+
+    def _write_model(self, folder: Path) -> None:
+        save_model(self.model, folder)
+        write_card(folder, self.model.metadata.tasks, self.model.metadata.origin)
 
     def _step_of_best(self) -> int:
         """The update that best/ is from, or 0 if it does not say."""
@@ -292,6 +297,7 @@ class Trainer:
             outcome.folds, outcome.best_score = folds.folds, folds.best_score
         with self.runtime.together():
             if self.runtime.is_main:
+                write_card(surviving(self.folder.best), outcome.tasks, outcome)  # now with all its scores
                 write_text(self.folder.path / RESULTS, outcome.model_dump_json(indent=1) + "\n")
         if best:
             log.info("%s", score_table((found.task, found.split, found.scores) for found in best))

@@ -173,7 +173,7 @@ def write_bundled_tasks(folder):
     """Eight rows in each split of each benchmark. Returns the definitions."""
     from data_utils.task_loading import bundled, load_tasks
 
-    tasks = load_tasks(",".join(name for name in bundled() if name != "demo"))
+    tasks = load_tasks(",".join(name for name in bundled() if name not in ("demo", "events", "timeline")))
     folder.mkdir()
     for name, task in tasks.items():
         for split in ("train", "dev", "test", *task.optional_splits):

@@ -16,6 +16,9 @@ TRAIN = (
     Pinned(REVISION, "timebank.txt", "217c7a5b51c7fa5fe5feed36dd10c6feed5e3dfa4dd736d45ccb37bea21bcb09"),
     Pinned(REVISION, "aquaint.txt", "eb42b25d873809dfa0494ee0564da30f153942a2af663f5a74660928210a340b"),
 )
+PLATINUM = Pinned(
+    REVISION, "platinum.txt", "346be061630c01e8ac2624e16ed46b24506bf152334b0dee275ada7943d70daa"
+)  # by event ids
 TEST = Pinned(
     "qiangning/NeuralTemporalRelation-EMNLP19/f3015d5588b74341d98668d5a04897bea467c2ea",
     "data/testset-temprel.xml",

@@ -11,7 +11,7 @@ from data_utils.corpora.reading import damaged, read_table, read_xml
 from data_utils.corpora.sources import Pinned, Sources
 
 REVISION = "qiangning/StructTempRel-EMNLP17/d6518a5a79d940d749c95ee5b72830714b132238"
-FOLDER = "data/TempEval3/Training/TBAQ-cleaned"
+TRAINING, EVALUATION = "data/TempEval3/Training/TBAQ-cleaned", "data/TempEval3/Evaluation"
 CREDIT = (
     "The documents are from TempEval-3, by Naushad UzZaman, Hector Llorens, Leon Derczynski, James Allen, "
     "Marc Verhagen and James Pustejovsky (SemEval 2013)."
@@ -77,7 +77,7 @@ class Document:
 
 def pinned_documents() -> Iterator[Pinned]:
     for _, (checksum, path) in read_table(Path(__file__).with_name("tempeval3.sha256"), 2, separator="  "):
-        yield Pinned(REVISION, f"{FOLDER}/{path}", checksum)
+        yield Pinned(REVISION, f"{EVALUATION if path.startswith('te3-platinum') else TRAINING}/{path}", checksum)
 
 
 class Documents:
@@ -90,7 +90,7 @@ class Documents:
 
     def __getitem__(self, name: str) -> Document:
         if name not in self.files:
-            raise UnresolvedError("is not a TimeBank or AQUAINT document")
+            raise UnresolvedError("is not a TimeBank, AQUAINT or Platinum document")
         if name not in self.parsed:
             self.parsed[name] = Document(self.sources.get(self.files[name]))
         return self.parsed[name]

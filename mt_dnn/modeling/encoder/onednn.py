@@ -52,7 +52,9 @@ class _ToInput(torch.autograd.Function):
 
 
 def linear(layer: nn.Linear, x: Tensor) -> Tensor:
-    plain_cpu = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    plain_cpu = (
+        isinstance(layer, nn.Linear) and x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    )
     if torch.compiler.is_compiling() or not plain_cpu or len(x) * layer.weight.numel() < _SMALLEST or not _is_faster():
         output: Tensor = layer(x)
     else:

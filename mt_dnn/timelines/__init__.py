@@ -1,0 +1,1 @@
+"""From raw text to its events, their order and their duration."""
