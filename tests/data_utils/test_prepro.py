@@ -141,11 +141,11 @@ def test_training_cuts_longer_json_lines_as_preprocessing_would(prepro, tokenize
         assert (record["token_id"], record["type_id"]) == (expected["token_id"], expected["type_id"])
 
 
-def test_tags_sit_on_first_pieces_and_long_rows_end_at_a_word(prepro):
+def test_tags_sit_on_first_pieces_and_long_rows_are_kept_whole(prepro):
     rows = [["0", "['O', 'B', 'O']", "['dog', 'xy', 'xyz']"]]
     assert prepro(TAGS + ", labels: [O, B]", rows)[0]["label"] == [-1, 0, 1, -1, 0, -1, -1, -1]
-    assert prepro(TAGS + ", labels: [O, B, X, CLS, SEP]", rows, "--max_seq_len", 7)[0]["label"] == [3, 0, 1, 2, 4]
-    assert entry()["splits"]["train"]["cut"] == 1
+    (record,) = prepro(TAGS + ", labels: [O, B, X, CLS, SEP]", rows, "--max_seq_len", 7)
+    assert (record["label"], record["body"], record["window"]) == ([3, 0, 1, 2, 0, 2, 2, 4], [1, 7], 7)
 
 
 def test_text_stays_text(prepro, tokenizer):

@@ -48,3 +48,7 @@ def test_the_gpu_check_runs_on_the_cpu_and_the_docs_can_show_it(tmp_path):
     gpu_page.write_page(tmp_path, Path("check.json"))
     page = (tmp_path / "performance.md").read_text()
     assert found["hardware"] in page and "has not been run on a GPU" not in page
+
+
+def test_the_docs_show_the_committed_small_file_results():
+    assert small_files.table(small_files.RESULTS, "test") in (ROOT / "docs/small-files.md").read_text(encoding="utf-8")

@@ -5,7 +5,6 @@ import shutil
 import numpy as np
 import pytest
 
-from data_utils.task_loading import bundled
 from mt_dnn import Predictor, TrainConfig
 from mt_dnn import train as train_from_python
 from mt_dnn.inference.calibration import fit_temperature
@@ -133,7 +132,7 @@ def test_a_moved_model_stands_alone_and_keeps_its_label_names(train, run, tiny, 
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("the network was used"))
     run("predict", "--checkpoint", "moved", "--task_def", "other.yml", "--input", "in.tsv", "--score", "s.json")
     assert read_json("s.json") == expected
-    assert {path.suffix for path in (tmp_path / "moved").iterdir()} == {".json", ".safetensors"}
+    assert {path.suffix for path in (tmp_path / "moved").iterdir()} == {".json", ".md", ".safetensors"}
 
 
 def test_a_damaged_model_folder_is_named(run, trained, tmp_path):
@@ -200,8 +199,8 @@ def test_zero_shot_says_what_it_lacks(run, trained, tmp_path):
 
 
 def test_all_bundled_tasks_train_together_and_predict_also_zero_shot(run, tiny, tmp_path):
-    names = ",".join(name for name in bundled() if name != "demo")
     tasks = write_bundled_tasks(tmp_path / "data")
+    names = ",".join(tasks)
     run(
         "train", "--task_def", names, "--model", tiny(), "--epochs", 1, "--adv_method", "pkg_adv", "--output_dir", "all"
     )

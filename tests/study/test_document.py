@@ -34,4 +34,4 @@ def test_a_plot_with_control_characters_is_well_formed():
     with rc_context(plots.STYLE):
         figure = Figure()
         figure.suptitle("\x1b[1m<b>\x00")
-        assert r"\x1b[1m<b>\x00" in "".join(ElementTree.fromstring(plots._svg(figure)).itertext())
+        assert r"\x1b[1m<b>\x00" in "".join(ElementTree.fromstring(plots.as_svg(figure)).itertext())

@@ -180,6 +180,9 @@ def test_the_papers_search_ranges():
 @pytest.mark.parametrize("name", RECIPES)
 def test_each_recipe_is_sound(run, tmp_path, name):
     write_bundled_tasks(tmp_path / "data")
+    timeline = (f"{task}_timeline_{split}" for task in ("matres", "timeml") for split in ("train", "dev", "test"))
+    for stem in (*timeline, *(f"{task}_train" for task in ("events", "goemotions", "wnut17", "squad2"))):
+        Path(f"data/{stem}.tsv").touch()
     plan = read_plan(SweepConfig(recipe=str(RECIPES[name])))
     assert plan.cells and not plan.missing.count
     for candidate in (candidate for cell in plan.cells for candidate in cell.candidates):

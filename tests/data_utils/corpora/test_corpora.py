@@ -199,7 +199,7 @@ def test_matres_reads_instance_numbers(matres):
         ("wsj_0006\tboarded\tsailed\t0\t1\tAFTER", "wsj_0006 has no event instance ei0"),
         ("wsj_0006\tboarded\tsank\t2\t1\tAFTER", "wsj_0006 has boarded and sailed there, not boarded and sank"),
         ("wsj_0006\tsailed\tsailed\t1\t1\tEQUAL", "wsj_0006 has e2 and e2 on the same word"),
-        ("memo\tboarded\tsailed\t2\t1\tAFTER", "memo is not a TimeBank or AQUAINT document"),
+        ("memo\tboarded\tsailed\t2\t1\tAFTER", "memo is not a TimeBank, AQUAINT or Platinum document"),
     ],
 )
 def test_matres_reports_unresolved_rows(matres, line, cause):

@@ -98,5 +98,5 @@ def test_links_to_folders_are_followed_once(tmp_path):
     assert Sources(tmp_path / "source").by_name == {"pairs.txt": [tmp_path / "source" / "link" / "pairs.txt"]}
 
 
-def test_every_timebank_and_aquaint_document_is_pinned():
-    assert len({file.name for file in tempeval.pinned_documents()}) == 183 + 73
+def test_every_timebank_aquaint_and_platinum_document_is_pinned():
+    assert len({file.name for file in tempeval.pinned_documents()}) == 183 + 73 + 20
