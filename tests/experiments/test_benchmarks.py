@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from experiments import bench, epochs, gpu_check, gpu_page
+from experiments import bench, epochs, general_data, gpu_check, gpu_page, int8
+from experiments.small_files import __main__ as small_files
 from mt_dnn.training.step import TrainStep
-from tests.support.helpers import METHODS, read_json, write_bundled_tasks
+from tests.support.helpers import METHODS, ROOT, read_json, write_bundled_tasks
 
 
 @pytest.fixture(autouse=True)
@@ -52,3 +53,38 @@ def test_the_gpu_check_runs_on_the_cpu_and_the_docs_can_show_it(tmp_path):
 
 def test_the_docs_show_the_committed_small_file_results():
     assert small_files.table(small_files.RESULTS, "test") in (ROOT / "docs/small-files.md").read_text(encoding="utf-8")
+
+
+def test_the_small_file_benchmark_runs_only_what_its_results_lack(shared, capsys):
+    flags = [
+        "--source",
+        shared / "general-data",
+        "--split",
+        "dev",
+        "--sizes",
+        100,
+        "--systems",
+        "tfidf",
+        "--results",
+        "r.csv",
+    ]
+    for runs in (3, 0):
+        small_files.compare(list(map(str, flags)))
+        assert capsys.readouterr().out.count("100 100 tfidf") == runs
+    assert len(Path("r.csv").read_text().splitlines()) == 1 + 3
+
+
+def test_the_general_data_is_read_whole(shared, run, tiny):
+    general_data.write(["--source", str(shared / "general-data")])
+    Path("t.yml").write_text("wnut17: {data_format: Sequence, task_type: SequenceLabeling}")
+    out = run("prepro", "--task_def", "t.yml", "--model", tiny()).out
+    assert all(
+        f"{split}: {rows} rows, 0 cut" in out
+        for split, rows in (("train", "3,394"), ("dev", "1,009"), ("test", "1,287"))
+    )
+
+
+def test_the_int8_benchmark_runs(tiny, tmp_path, capsys):
+    write_bundled_tasks(tmp_path / "data")
+    int8.compare(["--model", str(tiny()), "--rounds", "1"])
+    assert capsys.readouterr().out.count("×") == 6
