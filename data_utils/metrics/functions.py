@@ -120,7 +120,7 @@ class Metric:
             return "needs `no_relation`. Set it to the label that means no relation."
         if "scheme" in self.needs and (tag := unknown_tag(task.label_names)):
             known = "BIO, IOB1, BIOES, BILOU or BMES"
-            return f"does not know the scheme of {tag!r:.40}. Write tags like B-PER, in {known}, or use ACC."
+            return f"does not know the scheme of {tag!r:.40}. Write tags like B-PER and O, in {known}, or use ACC."
         return None
 
 

@@ -17,7 +17,8 @@ from data_utils.tasks.definition import Columns, TaskDef
 SUFFIXES = (".conll", ".conll03", ".bio", ".iob", ".iob2", ".bmes")
 
 _TABLES = (".csv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet")
-_WORD_NAMES, _TAG_NAMES = {"text", "word", "words", "token", "tokens"}, {"label", "labels", "tag", "tags", "ner"}
+_WORD_NAMES = ("word", "words", "token", "tokens", "text", "form")
+_TAG_NAMES = ("label", "labels", "ner", "ner_tag", "ner_tags", "entity", "bio", "tag", "tags")
 _LINES_JUDGED = 1000
 
 
@@ -28,11 +29,8 @@ def _cells(text: str) -> list[str]:
 
 
 def _top(path: Path, encoding: str | None) -> list[list[str]]:
-    return [_cells(text) for _, text in islice(text_lines(path, encoding), _LINES_JUDGED) if not _is_comment(text)]
-
-
-def _is_comment(text: str) -> bool:
-    return re.match(r"# *\w+ += ", text) is not None
+    """The first lines, without any that could be comments."""
+    return [_cells(text) for _, text in islice(text_lines(path, encoding), _LINES_JUDGED) if not text.startswith("# ")]
 
 
 def is_conll(path: Path, encoding: str | None) -> bool:
@@ -41,7 +39,7 @@ def is_conll(path: Path, encoding: str | None) -> bool:
         return path.suffix.lower() in SUFFIXES
     top = _top(path, encoding)
     filled = [cells for cells in top if cells]
-    single = sum(" " not in cells[0] + cells[-1] and not re.match(r"\[.", cells[-1]) for cells in filled)
+    single = sum(not any(re.search(r""" |^\[['"]""", cell) for cell in cells) for cells in filled)
     commonest = max(Counter(map(len, filled)).values(), default=0)
     return sum(key for key, _ in groupby(map(bool, top))) > 1 and min(single, commonest) >= 0.9 * len(filled)
 
@@ -57,33 +55,41 @@ class Conll:
         if not filled:
             raise InputError(located(path, None, "there are no words in it. Add some, or check the path."))
         self.width = Counter(map(len, filled)).most_common(1)[0][0]
+        self._last_cells = {cells[-1] for cells in filled}
         first = [fold(cell) for cell in filled[0]]
-        self.headed = bool({*first} & {*_WORD_NAMES, fold(columns.premise or "")}) and bool(
-            {*first} & {*_TAG_NAMES, fold(columns.label or "")}
-        )
-        self.word, self.tag = (
-            self._place(name, first * self.headed, usual)
-            for name, usual in ((columns.premise, 0), (columns.label, self.width - 1))
-        )
+        wanted = ((columns.premise, _WORD_NAMES, 0), (columns.label, _TAG_NAMES, self.width - 1))
+        named = [
+            next((first.index(x) for x in (fold(own or ""), *usual) if x in first), None) for own, usual, _ in wanted
+        ]
+        self.headed = None not in named or first[-1] == "prediction"
+        places = []
+        for (own, _, usual), place in zip(wanted, named, strict=True):
+            if own and re.fullmatch("[1-9][0-9]{0,3}", own):
+                places.append(int(own) - 1)
+            elif own and need_labels and self.width > 2 and not (self.headed and fold(own) in first):
+                cause = f"no header names the column {own!r}. In `columns`, give its number, counted from 1."
+                raise InputError(located(path, None, cause))
+            else:
+                places.append(place if self.headed and place is not None else usual)
+        self.word, self.tag = places
         self.has_labels = self.word != self.tag < self.width
         if self.word >= self.width or (need_labels and not self.has_labels):
             cause = f"has {self.width} column(s), too few for a word and its tag. Add the tags, or correct `columns`."
             raise InputError(located(path, None, cause))
 
-    @staticmethod
-    def _place(name: str | None, header: list[str], usual: int) -> int:
-        if name and fold(name) in header:
-            return header.index(fold(name))
-        return int(name) - 1 if name and re.fullmatch("[1-9][0-9]{0,3}", name) else usual
-
     def _numbered(self) -> Iterator[tuple[int, str, list[str] | None]]:
         """Each line with its cells, which are empty after a sentence and None for a header or a comment."""
-        header_ahead = self.headed
+        header_ahead, within = self.headed, False
         for number, text in text_lines(self.path, self.encoding):
-            cells = None if _is_comment(text) else _cells(text)
-            if cells and header_ahead:
-                cells, header_ahead = None, False
-            yield number, text, cells
+            cells = _cells(text)
+            if text.startswith("# ") and not (within or (len(cells) == self.width and cells[-1] in self._last_cells)):
+                yield number, text, None
+            elif cells and header_ahead:
+                header_ahead = False
+                yield number, text, None
+            else:
+                within = bool(cells)
+                yield number, text, cells
 
     def lines(self) -> Iterator[Line]:
         read = (Line(number, cells) for number, _, cells in self._numbered() if cells is not None)
@@ -125,4 +131,4 @@ class Conll:
     @staticmethod
     def _filler(text: str, cells: list[str] | None) -> str | None:
         """What the new column holds on a line that is no word."""
-        return None if not text.strip() or _is_comment(text) else "prediction" if cells is None else "O"
+        return None if not text.strip() or text.startswith("# ") else "prediction" if cells is None else "O"

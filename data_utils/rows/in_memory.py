@@ -114,6 +114,7 @@ def examples_from(rows: Any, task: TaskDef, source: str, faults: RowFaults) -> I
 def _text(value: Any, names: list[str] | None) -> str:
     """`names` are those of a Hugging Face `ClassLabel`, in which -1 is no label."""
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    value = sorted(value, key=str) if isinstance(value, set | frozenset) else value
     if names and isinstance(value, list):
         return as_text([names[n] for n in value])
     if names and isinstance(value, int):

@@ -11,7 +11,7 @@ from data_utils.rows.conll import Conll, is_conll
 from data_utils.rows.parts import Layout, Parts
 from data_utils.rows.squad import Squad, is_squad
 from data_utils.tables import Line, fold, has_header, read_canonical, read_table, text_lines
-from data_utils.tasks.cell_parsing import no_error, text_list, whole
+from data_utils.tasks.cell_parsing import is_marked, no_error, text_list, whole
 from data_utils.tasks.definition import Columns, TaskDef
 
 _CANONICAL = {
@@ -26,7 +26,6 @@ _TEXT_NAMES = ("premise", "text", "sentence", "words")  # tried in turn where th
 _ID_NAME = re.compile(r"|#|index|idx|[gu]{0,2}id|[a-z]+[ _]id")  # how a header's first cell may read
 _COULD_BE_NAME = re.compile(r"(\S{1,30} ?){0,3}+(?<![.!?])")
 _ROWS_JUDGED = 200
-_MARKS = dict.fromkeys(("1", "true", "yes", "y", "x"), True) | dict.fromkeys(("0", "false", "no", "n", ""), False)
 
 
 def _checked_candidates(parts: Parts) -> Parts:
@@ -136,6 +135,7 @@ class Named:
         self.has_labels = len(self.marks) == len(columns.labels) if columns.labels else self.label is not None
         self.uid = place(columns.uid or "uid")
         self.group = place(columns.group)
+        self.answer_start = place("answer_start") if self.format == "CLUE_SPAN" else None
         self.fold = place(columns.fold)
         self.softlabel = place(columns.softlabel or "softlabel")
         self.candidate_ids = place("candidate_ids")  # as in the predictions for a canonical file
@@ -159,10 +159,12 @@ class Named:
             raise InputError("the uid is empty. Give the row one.")
         parts = Parts(uid, cell(self.label), cell(self.premise), group=cell(self.group), softlabel=cell(self.softlabel))
         if self.marks and self.has_labels:
-            marked = [name for name, at in self.marks.items() if _is_marked(name, cell(at))]
+            marked = [name for name, at in self.marks.items() if is_marked(name, cell(at))]
             parts.label = json.dumps(marked) if any(map(cell, self.marks.values())) else ""
         if self.format == "CLUE_SPAN" and self.premise is not None and parts.premise:
             parts.premise = cells[self.premise]  # an answer's offsets count its spaces too
+        if (start := whole(cell(self.answer_start))).isdecimal() and parts.label[:1] not in ("", "[", "{"):
+            parts.label = json.dumps({"text": [parts.label], "answer_start": [int(start[:12])]})
         if self.group is not None and parts.label and not (parts.group or self.task.group_by):
             raise InputError("the group is empty. Fill it in on every row, also below a merged cell.")
         parts.fold = whole(cell(self.fold))
@@ -222,14 +224,6 @@ class PlainText(Named):
         return (Line(number, [text]) for number, text in text_lines(self.path, self.task.encoding) if text.strip())
 
 
-def _is_marked(name: str, cell: str) -> bool:
-    if (marked := _MARKS.get(whole(fold(cell)))) is None:
-        raise InputError(
-            f"the column {name!r} holds {cell!r:.40}. Write 1 where the row has that label, and otherwise 0."
-        )
-    return marked
-
-
 def _label_names(task: TaskDef) -> list[str]:
     """The label column's name, and for a type with several labels or answers its plural."""
     name = (task.columns and task.columns.label) or "label"
@@ -279,5 +273,5 @@ def open_layout(path: Path, task: TaskDef, faults: Faults, *, need_labels: bool)
         task = task.model_copy(update={"columns": None})  # the predictions for a canonical file
         required = _CANONICAL[task.data_format]
     if need_labels:
-        required += [*(columns.labels or [label]), *filter(None, [columns.uid, columns.group, columns.fold])]
+        required += [*(columns.labels or [label]), *filter(None, [columns.uid, columns.group])]
     return NamedFile(path, task, required, faults)

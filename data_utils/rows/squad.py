@@ -36,8 +36,8 @@ class Squad:
                         cells = [
                             asked.get("id", len(self.rows)),
                             article.get("title", number),
-                            paragraph["context"],
-                            asked["question"],
+                            paragraph["context"] or "",
+                            asked["question"] or "",
                         ]
                         self.rows.append(
                             [*map(str, cells), "" if given is None else json.dumps(answers, ensure_ascii=False)]

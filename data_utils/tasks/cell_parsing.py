@@ -20,6 +20,7 @@ _ITEMS = re.compile(rf"(?:np\.\w+\()?({_ITEM})")
 _MEANT_AS_LIST = re.compile(
     r"""\[\s*([ub]?['"]|\]|np\.|-?\d+\s*,|-?\d[-\d.\s]*\]$|[^\s,]+(,\s*[^\s,]+)+\]$)|array\(\[|\((['"])\S*\3,.*\)$"""
 )
+_MARKS = dict.fromkeys(("1", "true", "yes", "y", "x"), True) | dict.fromkeys(("0", "false", "no", "n", ""), False)
 _SPREADSHEET_ERRORS = frozenset(
     (
         *("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
@@ -37,6 +38,15 @@ def no_error(cell: str) -> str:
     if cell in _SPREADSHEET_ERRORS:
         raise InputError(f"{cell} is a spreadsheet's error, not a value. Mend the formula, or remove the row.")
     return cell
+
+
+def is_marked(name: str, cell: str) -> bool:
+    """A cell of the 0/1 column for the label `name`."""
+    if (marked := _MARKS.get(whole(cell.lower()))) is None:
+        raise InputError(
+            f"the column {name!r} holds {cell!r:.40}. Write 1 where the row has that label, and otherwise 0."
+        )
+    return marked
 
 
 class Decimals:

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from data_utils.errors import InputError
 from data_utils.tables import fold
 from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, best_threshold, sigmoid
-from data_utils.tasks.cell_parsing import text_list
+from data_utils.tasks.cell_parsing import text_list, whole
 from data_utils.tasks.classification import Classification
 from data_utils.tasks.definition import TaskDef, ZeroShot
 
@@ -19,13 +20,16 @@ _SEPARATORS = re.compile(r"[,;|\n]")
 
 
 def _listed(cell: str) -> list[str]:
-    names = text_list(cell) if cell.startswith("[") and cell.endswith("]") else _SEPARATORS.split(cell)
+    if cell[:1] + cell[-1:] in ("[]", "()", "{}") and re.fullmatch(r"""\s*(['"]|np\.).*|[\d\s.,]*""", cell[1:-1], re.S):
+        names = text_list(f"[{cell[1:-1].strip().removesuffix(',')}]")
+    else:
+        names = _SEPARATORS.split(cell[1:-1] if cell[:1] + cell[-1:] == "[]" else cell)
     return [name.strip() for name in names if name.strip()]
 
 
 def look_like_lists(labels: Collection[str]) -> bool:
     """Whether labels such as `billing, outage` are made of parts that other labels have too."""
-    if labels and all(re.match(r"""\[\s*['"\d\]]""", label) and label.endswith("]") for label in labels):
+    if labels and all(label[:1] + label[-1:] == "[]" for label in labels) and any("," in label for label in labels):
         return True
     pieces = [{fold(name) for name in _SEPARATORS.split(label)} - {""} for label in labels]
     counts, joined = Counter(name for own in pieces for name in own), [own for own in pieces if len(own) > 1]
@@ -56,7 +60,17 @@ class MultiLabel(Classification):
         return "needs a Classification or Ranking task. Remove it."
 
     def label_words(self, text: str) -> list[str]:
-        return [text] if text in self.names else _listed(text)
+        """A list with a 0 or 1 for each label is read by position."""
+        words = [text] if text in self.names else _listed(text)
+        marks = [whole(word) for word in words]
+        numbered = {"0", "1"} <= {*self.names}
+        if len(marks) < 2 or {*marks} - {"0", "1"} or (sorted(marks) == ["0", "1"] and (numbered or not self.names)):
+            return words
+        if len(marks) != len(self.names):
+            raise InputError(
+                f"{text!r:.60} is a 0 or 1 for each of {len(marks)} labels. List that many as `labels` in a task file."
+            )
+        return [name for name, mark in zip(self.names, marks, strict=True) if mark == "1"]
 
     def parse(self, text: str, parts: int) -> Label:
         return sorted(set(map(self.class_id, self.label_words(text))))

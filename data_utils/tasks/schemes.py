@@ -26,7 +26,7 @@ def parts(tag: str) -> tuple[str, str]:
     if match := _KNOWN.fullmatch(tag):
         place = (match[1] or match[3]).upper()
         return _SAME_PLACE.get(place, place), match[2] or match[4] or "_"
-    return ("O", "") if tag == "O" else ("I", tag)
+    return ("O", "") if tag in ("O", "o") else ("I", tag)
 
 
 def entities(tags: Sequence[str]) -> list[tuple[str, int, int]]:
@@ -45,8 +45,12 @@ def entities(tags: Sequence[str]) -> list[tuple[str, int, int]]:
     return found
 
 
-def unknown_tag(tags: Iterable[str]) -> str | None:
+def unknown_tag(tags: Sequence[str]) -> str | None:
     """A tag that marks places in an entity in a way that we do not know, as PER-B does beside PER-I."""
+    if {"O", "o"}.isdisjoint(tags) and any(re.match("[Bb][-_].", tag) for tag in tags):  # another tag stands for O
+        bare = (tag for tag in tags if not _KNOWN.fullmatch(tag) and tag not in ("X", "CLS", "SEP"))
+        if outside := next(bare, None):
+            return outside
     by_type = defaultdict(list)
     for tag in tags:
         for match in filter(None, (pattern.fullmatch(tag) for pattern in _AFFIXED)):
@@ -57,7 +61,7 @@ def unknown_tag(tags: Iterable[str]) -> str | None:
 def inferred_scheme(tags: Sequence[str], rows: Iterable[Sequence[str]]) -> Scheme:
     """BIO and IOB1 have the same tags, so the rows decide: in IOB1, most entities start with I."""
     places = {parts(tag)[0] for tag in tags}
-    if not all(tag == "O" or _KNOWN.fullmatch(tag) for tag in tags) or "B" not in places:
+    if not all(tag in ("O", "o") or _KNOWN.fullmatch(tag) for tag in tags) or "B" not in places:
         return "none"
     if places & {"E", "S"}:
         return "BIOES" if "E" in places else "none"

@@ -34,10 +34,11 @@ class SpanPrediction(Prediction):
 
 
 def answers_in(cell: str) -> list[tuple[str, int | None]]:
-    """Each answer with its start, if that is given. A cell has one text, a list of them, or SQuAD's object."""
-    if cell.startswith("{"):
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            given = json.loads(cell)
+    """Each answer with its start, if that is given. A cell has one text, a list of them, or SQuAD's objects."""
+    if re.match(r"(\[\s*)?\{", cell):
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            if isinstance(given := json.loads(cell), list):
+                given = {"text": [x["text"] for x in given], "answer_start": [x.get("answer_start") for x in given]}
             starts = given.get("answer_start") or [None] * len(given["text"])
             if isinstance(given["text"], list):
                 return [

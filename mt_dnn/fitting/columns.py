@@ -55,8 +55,13 @@ def label_type(name: str, cells: Sequence[str]) -> str:
     """Names and a few numbers are classes. Many numbers with decimals are amounts, even beside a stray word."""
     distinct = set(cells) - {""}
     numbers = [value for cell in distinct if (value := _number(cell)) is not None]
-    if len(numbers) < len(distinct) and look_like_lists(distinct):
-        return "MultiLabel"
+    if look_like_lists(distinct):
+        if any(_number(cell) is None for cell in distinct if "," in cell) or not any("," in cell for cell in distinct):
+            return "MultiLabel"
+        raise InputError(
+            f"the commas in the column {name!r} could divide labels or mark decimals. Pass --task_type MultiLabel or "
+            "--task_type Regression."
+        )
     if len(set(numbers)) <= MOST_NUMBERED_CLASSES or len(numbers) < 0.8 * len(distinct):
         return "Classification"
     if not all(value.is_integer() for value in numbers):

@@ -68,6 +68,8 @@ def _definitions(sheet: Sheet, files: dict[str, str], own: dict[str, str]) -> It
         keys = column.task.model_dump(mode="json", exclude_defaults=True)
         keys.update(files=dict(files), encoding="utf-8")
         keys["columns"] |= {key: x for key, x in own.items() if key != x or (key == "fold" and sheet.cross_validated)}
+        if "softlabel" in map(fold, sheet.header):
+            keys["columns"]["softlabel"] = sheet.free_name("softlabel")
         if len(column.labelled) < len(sheet.labelled):
             keys["skip_unlabelled"] = True
         keys["truncate"] = "longest" if len(sheet.text_columns) > 1 else "ends"

@@ -67,7 +67,7 @@ def fit_table(table: Table, config: FitConfig, faults: Faults) -> tuple[Predicto
         systems = {"fine-tuned model": _trained(sheet, settings), **systems}
         tuned, frozen = (fmean(x.merit for x in own.values()) for own in list(systems.values())[:2])
         if tuned < frozen:
-            log.info("\nFine-tuning scored %.1f and the frozen encoder %.1f, so that is kept.", tuned, frozen)
+            log.info("\nFine-tuning did worse than the frozen encoder on the held-out rows, so that is kept instead.")
             settings = TrainConfig.model_validate(dict(settings) | recipe.FROZEN | {"resume": False, "overwrite": True})
             del systems["frozen encoder"]
             systems = {"frozen encoder": _trained(sheet, settings), **systems}
@@ -186,7 +186,7 @@ def _predict_unlabelled(sheet: Sheet, name: str, predictor: Predictor, folder: P
     column, path = sheet.tasks[name], folder / f"{name}_unlabelled.csv"
     if rows := [row for row, label in enumerate(column.labels) if label is None]:
         kind = task_type(column.task)
-        with table_writer(path, [sheet.place, *sheet.header, "prediction", *kind.probability_columns()]) as write:
+        with table_writer(path, sheet.output_header(*kind.probability_columns())) as write:
             for row, answer in zip(rows, predictor.predict(name, [sheet.texts[row] for row in rows]), strict=True):
                 write([sheet.lines[row].number, *sheet.lines[row].cells, answer.label, *kind.probability_cells(answer)])
         log.info("%s has predictions for the %s rows without a label.", path, f"{len(rows):,}")

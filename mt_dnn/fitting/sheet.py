@@ -17,10 +17,10 @@ from data_utils.prepro import MOST_INFERRED_LABELS
 from data_utils.rows.examples import infer_labels, text_hash
 from data_utils.rows.holdout import folds_of
 from data_utils.rows.in_memory import RowFaults
-from data_utils.tables import Line, Table, fold
+from data_utils.tables import Line, Table, as_text, fold
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Label
-from data_utils.tasks.cell_parsing import no_error
+from data_utils.tasks.cell_parsing import is_marked, no_error
 from data_utils.tasks.definition import Columns, DataFormat, TaskDef
 from mt_dnn.fitting.columns import label_type, text_column
 from mt_dnn.fitting.settings import FitConfig
@@ -60,9 +60,12 @@ class Sheet:
         spelled = {fold(name): name for name in self.header}
         labels, self.text_columns = ([spelled[fold(name)] for name in own] for own in (config.label, config.text))
         self.group = spelled[fold(config.group)] if config.group else None
+        taken = [*labels, self.group or ""]
+        if config.task_type == "MultiLabel" and len(labels) > 1:
+            labels = [self._joined_marks(labels)]
         try:
             columns = {name: self.cells(name) for name in self.header} if not self.text_columns else {}
-            self.text_columns = self.text_columns or [text_column(columns, [*labels, self.group or ""])]
+            self.text_columns = self.text_columns or [text_column(columns, [*labels, *taken])]
             kinds = {name: config.task_type or label_type(name, self.cells(name)) for name in labels}
         except InputError as error:
             raise self._fault(str(error)) from None
@@ -79,6 +82,26 @@ class Sheet:
     def cells(self, name: str) -> list[str]:
         place = self.header.index(name)
         return [line.cells[place].strip() for line in self.lines]
+
+    def free_name(self, name: str) -> str:
+        """For a column that is added to the user's."""
+        return self.free_name(f"new_{name}") if name in map(fold, self.header) else name
+
+    def output_header(self, *more: str) -> list[str]:
+        return [self.free_name(self.place), *self.header, *map(self.free_name, ("prediction", *more))]
+
+    def _joined_marks(self, names: list[str]) -> str:
+        """Add a column that lists each row's labels, from a 0/1 column for each."""
+        for line, *cells in zip(self.lines, *map(self.cells, names), strict=True):
+            try:
+                line.cells.append(
+                    as_text([name for name, cell in zip(names, cells, strict=True) if is_marked(name, cell)])
+                )
+            except InputError as error:
+                self._faults.add(self.source, line.number, str(error))
+        self._faults.check()
+        self.header = [*self.header, self.free_name("labels")]
+        return self.header[-1]
 
     def _fault(self, cause: str) -> InputError:
         return InputError(f"{self.source}: {cause}")
@@ -122,7 +145,7 @@ class Sheet:
 
     def _check_classes(self, name: str, task: TaskDef, labels: Sequence[Label]) -> None:
         kind = task_type(task)
-        if all(label == labels[0] for label in labels):
+        if all(label == labels[0] for label in labels) or len(kind.names) == 1:
             raise self._fault(
                 f"every label in {name!r} is the same, so there is nothing to learn. Add rows with others."
             )

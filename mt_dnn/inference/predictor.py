@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -74,8 +75,8 @@ class Predictor:
         """
         if not isinstance(task, str):
             raise InputError(f"the task's name comes before the rows. Give one of: {', '.join(self.tasks)}.")
-        if not 0 <= (min_confidence or 0) <= 1:
-            raise InputError(f"min_confidence cannot be {min_confidence}. Give a probability from 0 to 1.")
+        if not (min_confidence is None or (isinstance(min_confidence, Real) and 0 <= float(min_confidence) <= 1)):
+            raise InputError(f"min_confidence cannot be {min_confidence!r}. Give a probability from 0 to 1.")
         task = pick_task(task, self._model.heads, "the model")
         pipeline = Pipeline([self._model], task, self._runtime, min_confidence=min_confidence)
         answers = pipeline.answer((None, record) for record in _records(rows, "rows", pipeline.encoder))
@@ -84,7 +85,7 @@ class Predictor:
     def entities(self, task: str, texts: str | Iterable[str]) -> list[list[Entity]]:
         """For each raw text, the entities that a tagging task finds in it."""
         head = self._model.heads[pick_task(task, self._model.heads, "the model")]
-        texts = [texts] if isinstance(texts, str) else list(texts)
+        texts = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
         if head.task.data_format != "Sequence" or not all(isinstance(text, str) for text in texts):
             raise InputError("entities needs a SequenceLabeling task and strings. Use predict for anything else.")
         words = [word_spans(text) for text in texts]

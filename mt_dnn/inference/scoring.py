@@ -35,7 +35,9 @@ def _predicted(path: Path, task: TaskDef, faults: Faults) -> list[_Guess]:
     """One label a line, or what `predict.py` writes with --output or --score."""
     if task.data_format == "Sequence" and path.suffix.lower() in conll.SUFFIXES:  # its last column
         plain = task.model_copy(update={"columns": None, "encoding": None})
-        return [_Guess(n, cells[1]) for n, cells in conll.Conll(path, plain, faults, need_labels=True).lines()]
+        file = conll.Conll(path, plain, faults, need_labels=True)
+        file.tag = file.width - 1
+        return [_Guess(n, cells[1]) for n, cells in file.lines()]
     if path.suffix.lower() == ".json" and not _is_table(path):
         return _from_score_file(path)
     if _is_table(path):

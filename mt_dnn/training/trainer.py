@@ -77,6 +77,7 @@ def train(config: TrainConfig, start: str | None = None) -> TrainResult:
             write_text(folder.path / RESULTS, outcome.model_dump_json(indent=1) + "\n")
             last = [(x.task, x.split, x.scores) for x in folds.folds if x.epoch == config.epochs - 1]
             log.info("\nThe mean over %d folds, with its standard error:\n%s", config.folds, score_table(last))
+            warn_unless_learnt([x for x in folds.folds if x.epoch == config.epochs - 1], config)
         return TrainResult(folder.best, outcome.best_epoch, outcome.scores, outcome.seconds)
 
 
@@ -282,9 +283,11 @@ class Trainer:
             self.validator.keep_answers(self._validate("test", progress.best_epoch, progress.best_step, mid_epoch))
         order = list(self.data.tasks)
         best = sorted(self._evaluations_at(progress.best_step), key=lambda found: order.index(found.task))
-        for found in best:
-            remark_on(f"{found.task} {found.split}", found.scores)
-        warn_unless_learnt(best, config)
+        is_fold = config.refit and any(split.role == "dev" for split in self.data.held_out)  # it keeps no model
+        if not is_fold:
+            for found in best:
+                remark_on(f"{found.task} {found.split}", found.scores)
+            warn_unless_learnt(best, config)
         outcome = Outcome(
             scores={name: {} for name in order} | by_task([*(folds.folds if folds else ()), *best]),
             hardware=self.runtime.describe(),
@@ -301,7 +304,7 @@ class Trainer:
                 write_text(self.folder.path / RESULTS, outcome.model_dump_json(indent=1) + "\n")
         if best:
             log.info("%s", score_table((found.task, found.split, found.scores) for found in best))
-        if not (config.refit and any(split.role == "dev" for split in self.data.held_out)):  # a fold keeps no model
+        if not is_fold:
             kept = "last model" if config.refit else "best model"
             log.info("The %s, from epoch %d, is in %s.", kept, progress.best_epoch, self.folder.best)
         log.info("Training took %.0f s.", progress.seconds)

@@ -81,6 +81,7 @@ def test_a_table_becomes_a_model_an_estimate_and_a_report(fit, run):
     assert "&lt;b&gt;`x`&lt;/b&gt;" in page and not re.search(r"<b>|<script|https?:", page)
 
     run("predict", "--checkpoint", "run", "--input", "tickets.csv", "--output", "all.csv")
+    run("predict", "--checkpoint", "run", "--input", write(rows[:9], "some.csv"), "--with_label")
     assert read_csv("all.csv")[9]["prediction"] == "outage"
     run("train", "--config", "run/config.yml", "--output_dir", "again")
     assert_same(weights("again/best"), weights("run/best"), tolerance=0)
@@ -106,7 +107,7 @@ def test_several_labels_share_folds_that_keep_groups_and_equal_texts_whole(fit):
 
 def test_the_frozen_encoder_is_kept_when_tuning_spoils_it(fit, tiny, monkeypatch):
     monkeypatch.setitem(recipe.SETTINGS, "learning_rate", 0.5)
-    assert "the frozen encoder 100.0, so that is kept" in fit(tickets(), "--label", "topic").out
+    assert "worse than the frozen encoder" in fit(tickets(), "--label", "topic").out
     name = "encoder.layer.0.output.dense.weight"
     assert weights("run/best")[f"encoder.hf.{name}"].equal(weights(tiny())[name])
     estimate = read_json("run/fit.json")["estimates"]["topic"]
@@ -159,6 +160,7 @@ def test_a_class_of_one_row_and_pairs_of_texts(fit):
         (lambda row: row | {"topic": row["id"] / 7 or "none"}, [], "line 2: 'none' is not a number"),
         (lambda row: row | {"topic": ""} if row["id"] > 3 else row, [], "only 4 row(s) have a label"),
         (lambda row: row | {"shop": row["id"] % 2}, ["--group", "shop"], "too few different groups"),
+        (lambda row: row | {"topic": ["1", "5", "1,5"][row["id"] % 3]}, [], "could divide labels or mark decimals"),
         (lambda row: row, ["--text", "body"], "no column 'body'"),
         (lambda row: row, ["--text", "topic"], "named twice"),
     ],

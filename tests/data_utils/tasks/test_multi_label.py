@@ -58,6 +58,8 @@ def test_the_metrics_equal_scikit_learns(seed):
         ('text,labels\na,"good, bad"\nb,\nc,Today\nd,today\n', ""),
         ("text\tlabel\na\tbad|good\nb\t\nc\ttoday;\nd\ttoday\n", ""),
         ("text,label\na,\"['bad', 'good']\"\nb,[]\nc,['today']\nd,['today']\n", ""),
+        ("text\tlabel\na\t[bad, good]\nb\t()\nc\t('today',)\nd\t[today]\n", ""),
+        ("text\tlabel\na\t[1, 1, 0]\nb\t[0, 0, 0]\nc\t[0 0 1]\nd\t0,0,1\n", ", labels: [bad, good, today]"),
         ("text,bad,good,today\na,1,TRUE,0\nb,0,0,0\nc,,,x\nd,0.0,0,1.0\n", ", columns: {label: [bad, good, today]}"),
     ],
 )
@@ -66,7 +68,12 @@ def test_labels_come_as_a_cell_a_list_or_columns(run, tiny, table, columns):
     Path("t.yml").write_text(f"t: {{{KEYS}, files: {{train: t.csv}}, dev_share: 0{columns}}}")
     run("prepro", "--task_def", "t.yml", "--model", tiny())
     assert [x["label"] for x in read_lines("data/tiny-roberta/t_train.json")] == [[0, 1], [], [2], [2]]
-    if columns:
+    if "labels" in columns:
+        Path("t.yml").write_text(f"t: {{{KEYS}, files: {{train: t.csv}}}}")
+        assert (
+            "a 0 or 1 for each of 3 labels" in run("prepro", "--task_def", "t.yml", "--model", tiny(), fails=True).err
+        )
+    elif columns:
         Path("t.csv").write_text(table.replace("TRUE", "2"))
         assert (
             "line 2: the column 'good' holds '2'"
@@ -124,3 +131,7 @@ def test_fit_recognises_such_a_file(run, tiny, monkeypatch):
     scores = read_json("checkpoint/fit.json")["estimates"]["labels"]
     assert scores["model"]["F1MAC"] > 70 > scores["constant guess"]["F1MAC"]
     assert len(read_json("checkpoint/best/mt_dnn.json")["tasks"]["labels"]["thresholds"]) == 3
+    marks = (f"the old dog {n},{'x' * (n % 2)},{int(n % 3 == 0)}\n" for n in range(20))
+    Path("marks.csv").write_text("text,odd,third\n" + "".join(marks))
+    flags = ["--label", "odd", "--label", "third", "--task_type", "MultiLabel", "--model", tiny(), "--overwrite"]
+    assert "Task labels: MultiLabel with 2 labels" in run("fit", "marks.csv", *flags).out

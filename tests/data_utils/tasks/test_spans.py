@@ -114,6 +114,8 @@ def test_upstreams_task_learns_from_squad_json_in_windows(run, apt):
         ("a cats cat,what,cat", [7, 7]),
         ('a cat a cat,what,"{""text"": [""cat""], ""answer_start"": [8]}"', [7, 7]),
         ("a dog,what,\"['dog', 'a dog']\"", [5, 5]),
+        ('a cat a cat,what,"[{""text"": ""cat"", ""answer_start"": 8}]"', [7, 7]),
+        ("a cat a cat,what,cat,8", [7, 7]),
         ("a dog,what,cat", "line 2: for the question 'what', the answer 'cat' is not in its context"),
         ("a dog,what,", "line 2: the row has no label"),
         ("a dog,what,[]", "use `task_type: SpanYN`"),
@@ -121,7 +123,7 @@ def test_upstreams_task_learns_from_squad_json_in_windows(run, apt):
     ],
 )
 def test_a_table_of_contexts_questions_and_answers(run, tiny, row, expected):
-    Path("t.csv").write_text(f"story,ask,answers\n{row}\n")
+    Path("t.csv").write_text(f"story,ask,answers{',answer_start' * row.endswith(',8')}\n{row}\n")
     keys = "data_format: CLUE_SPAN, task_type: Span, files: {train: t.csv}, columns: {premise: story, question: ask}"
     Path("t.yml").write_text(f"t: {{{keys}}}")
     outcome = run("prepro", "--task_def", "t.yml", "--model", tiny(), fails=isinstance(expected, str))

@@ -7,7 +7,7 @@ import pytest
 
 import mt_dnn
 from data_utils.metrics import entities
-from data_utils.tasks.schemes import Decoder, inferred_scheme
+from data_utils.tasks.schemes import Decoder, inferred_scheme, unknown_tag
 from tests.support.helpers import FILLER, read_json, read_lines
 
 KEYS = "data_format: Sequence, task_type: SequenceLabeling"
@@ -76,6 +76,12 @@ def test_an_unknown_scheme_is_refused(run, tiny):
         ),
         ("a.tsv", "text\tlabel\nman\tB-PER\n#\tO\n\n\nroad\tB-LOC\n[\tO\n\n", ""),
         ("a.txt", "# id = 1\n1 man B-PER x\n2 # O x\n\n# id = 2\n1 road B-LOC x\n2 [ O x\n", "premise: 2, label: 3"),
+        (
+            "a.conll",
+            "id word tag pos\n# Sentence 1 a\n1 man B-PER N\n2 # O X\n\n# id 2\tdomain=en\n1 road B-LOC N\n2 [ O X\n",
+            "",
+        ),
+        ("a.conll", "item\tkind\nman\tB-PER\n#\tO\n\nroad\tB-LOC\n[\tO\n", "premise: item, label: kind"),
     ],
 )
 def test_conll_files_as_they_are_shipped(run, tiny, name, text, columns):
@@ -97,6 +103,13 @@ def test_conll_files_as_they_are_shipped(run, tiny, name, text, columns):
         "needs a CoNLL file"
         in run("predict", "--task", "clean", "--input", "clean.csv", "--output", "o.conll", fails=True).err
     )
+
+
+def test_a_table_with_an_empty_line_is_no_conll_file(run, tiny):
+    Path("a.tsv").write_text("id\twords\ttags\tsource\n" + "\n".join(["0\tman left\tB-PER o\tnews\n" * 9] * 2))
+    Path("t.yml").write_text(f"t: {{{KEYS}, files: {{train: a.tsv}}, dev_share: 0, columns: {{label: tags}}}}")
+    assert "train: 18 rows" in run("prepro", "--task_def", "t.yml", "--model", tiny()).out
+    assert entities.f1([(["B-PER", "o"], ["o", "o"])]) == 0 and unknown_tag(["B-PER", "0"]) == "0"
 
 
 def test_a_conll_line_with_a_missing_column_is_named(run, tiny):
