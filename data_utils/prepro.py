@@ -19,7 +19,7 @@ from data_utils.rows.holdout import held_out
 from data_utils.task_checks import contradictions
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.definition import TaskDef, split_role
-from data_utils.tasks.schemes import Scheme, inferred_scheme
+from data_utils.text.schemes import Scheme, inferred_scheme
 from data_utils.tokens import manifest
 from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.manifest import Manifest, SplitEntry, TaskEntry, shaping

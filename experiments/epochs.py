@@ -27,8 +27,8 @@ from mt_dnn.console.logs import silenced
 from mt_dnn.hardware import Hardware
 from mt_dnn.inference.evaluation import raw_outputs
 from mt_dnn.runtime import Runtime, keep_freed_memory, started
-from mt_dnn.training.data import chosen_tasks, load_data
-from mt_dnn.training.sampler import Rows, Sampler
+from mt_dnn.training.data.loading import chosen_tasks, load_data
+from mt_dnn.training.data.sampler import Rows, Sampler
 from mt_dnn.training.setup import new_model
 from mt_dnn.training.step import TrainStep
 

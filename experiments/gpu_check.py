@@ -32,7 +32,7 @@ from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime, seeded
 from mt_dnn.study.sweep.workers import process_context
-from mt_dnn.training.data import TrainData, chosen_tasks, load_data
+from mt_dnn.training.data.loading import TrainData, chosen_tasks, load_data
 from mt_dnn.training.setup import new_model
 from mt_dnn.training.step import TrainStep
 

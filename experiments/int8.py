@@ -25,7 +25,7 @@ from mt_dnn.hardware import PredictionHardware
 from mt_dnn.inference.evaluation import raw_outputs
 from mt_dnn.modeling.encoder.int8 import saturates
 from mt_dnn.runtime import Runtime, keep_freed_memory
-from mt_dnn.training.data import chosen_tasks, load_data
+from mt_dnn.training.data.loading import chosen_tasks, load_data
 from mt_dnn.training.setup import new_model
 
 LONE_ROWS = 10  # in a round

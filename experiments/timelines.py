@@ -10,7 +10,7 @@ from data_utils.corpora.events import matres, tempeval
 from data_utils.corpora.reading import read_table
 from data_utils.corpora.sources import Sources
 from data_utils.settings import Settings
-from data_utils.tasks.marks import Span
+from data_utils.text.marks import Span
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
 from mt_dnn.timelines.order import Relation, cycles

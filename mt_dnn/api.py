@@ -7,8 +7,8 @@ from mt_dnn.compat.training import settled, starting_folder
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.logs import console_unless_configured
 from mt_dnn.training import trainer
-from mt_dnn.training.data import chosen_tasks
-from mt_dnn.training.in_memory import with_rows
+from mt_dnn.training.data.in_memory import with_rows
+from mt_dnn.training.data.loading import chosen_tasks
 
 
 def train(config: TrainConfig, data: Any = None) -> trainer.TrainResult:

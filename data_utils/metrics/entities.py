@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from data_utils.tasks.schemes import entities
+from data_utils.text.schemes import entities
 
 TagRows = Sequence[tuple[list[str], list[str]]]  # gold and predicted tags
 Entity = tuple[str, int, int, int]  # type, first word, last word, row

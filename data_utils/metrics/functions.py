@@ -13,7 +13,7 @@ from data_utils.registry import Registry
 from data_utils.tables import printable
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
-from data_utils.tasks.schemes import unknown_tag
+from data_utils.text.schemes import unknown_tag
 
 
 def _sklearn(name: str, first: Array, second: Array, **options: object) -> Any:

@@ -16,9 +16,9 @@ from data_utils.rows.parts import Parts
 from data_utils.tables import fold
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Label, TaskType
-from data_utils.tasks.cell_parsing import whole
 from data_utils.tasks.definition import TaskDef
-from data_utils.tasks.marks import declared, unmark
+from data_utils.text.cell_parsing import whole
+from data_utils.text.marks import declared, unmark
 
 log = logging.getLogger(__name__)
 

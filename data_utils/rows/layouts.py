@@ -11,8 +11,8 @@ from data_utils.rows.conll import Conll, is_conll
 from data_utils.rows.parts import Layout, Parts
 from data_utils.rows.squad import Squad, is_squad
 from data_utils.tables import Line, fold, has_header, read_canonical, read_table, text_lines
-from data_utils.tasks.cell_parsing import is_marked, no_error, text_list, whole
 from data_utils.tasks.definition import Columns, TaskDef
+from data_utils.text.cell_parsing import is_marked, no_error, text_list, whole
 
 _CANONICAL = {
     "PremiseOnly": ["uid", "label", "premise"],

@@ -8,7 +8,7 @@ from data_utils.errors import InputError
 from data_utils.rows.examples import Example
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
-from data_utils.tasks.marks import declared, unmark
+from data_utils.text.marks import declared, unmark
 
 _FIELD = re.compile(r"\{(\w*)\}")
 

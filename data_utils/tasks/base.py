@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from data_utils.errors import InputError, one_of
 from data_utils.tables import fold, printable
-from data_utils.tasks.cell_parsing import Decimals, whole
 from data_utils.tasks.definition import TaskDef, ZeroShot
-from data_utils.tasks.windows import Window, windows
+from data_utils.text.cell_parsing import Decimals, whole
+from data_utils.text.windows import Window, windows
 from data_utils.yaml_file import KeyPath
 
 Record = dict[str, Any]  # one line of a preprocessed file

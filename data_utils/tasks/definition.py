@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field
 
 from data_utils.settings import AdversarialSettings, Encoding, Settings
-from data_utils.tasks.schemes import Scheme
+from data_utils.text.schemes import Scheme
 
 FORMAT_VERSION = 1
 NAME = re.compile(r"[^\W_][\w-]{0,99}")  # tasks and splits become file names

@@ -10,9 +10,9 @@ import numpy as np
 from data_utils.errors import InputError
 from data_utils.tables import fold
 from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, best_threshold, sigmoid
-from data_utils.tasks.cell_parsing import text_list, whole
 from data_utils.tasks.classification import Classification
 from data_utils.tasks.definition import TaskDef, ZeroShot
+from data_utils.text.cell_parsing import text_list, whole
 
 FEWEST_FOR_OWN_THRESHOLD = 20  # dev rows with a label. Rarer labels share one threshold
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from data_utils.errors import InputError
 from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, TaskType, is_number, softmax
-from data_utils.tasks.cell_parsing import whole
 from data_utils.tasks.definition import TaskDef, ZeroShot
+from data_utils.text.cell_parsing import whole
 
 
 class Ranking(TaskType):

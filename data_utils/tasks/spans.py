@@ -14,9 +14,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from data_utils.errors import InputError
 from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, TaskType, best_threshold, softmax
-from data_utils.tasks.cell_parsing import text_list
 from data_utils.tasks.definition import TaskDef
-from data_utils.tasks.windows import Window
+from data_utils.text.cell_parsing import text_list
+from data_utils.text.windows import Window
 from data_utils.yaml_file import KeyPath
 
 LONGEST_ANSWER = 30  # in tokens

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from data_utils.errors import InputError
 from data_utils.tasks.base import IGNORED, Decoded, Label, Outputs, Prediction, Record, TaskType, softmax
-from data_utils.tasks.cell_parsing import text_list
 from data_utils.tasks.classification import Classification
 from data_utils.tasks.definition import TaskDef
-from data_utils.tasks.schemes import Decoder
-from data_utils.tasks.windows import Window
+from data_utils.text.cell_parsing import text_list
+from data_utils.text.schemes import Decoder
+from data_utils.text.windows import Window
 
 PIECE_TAGS = ("X", "CLS", "SEP")  # upstream's tags for later word pieces and for the two ends
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel, JsonValue
 
 from data_utils.files import read_versioned, write_text
 from data_utils.tasks.definition import TaskDef
-from data_utils.tasks.schemes import Scheme
+from data_utils.text.schemes import Scheme
 from data_utils.tokens.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1

@@ -10,8 +10,8 @@ from data_utils.rows.examples import Example, text_hash
 from data_utils.tables import fold, printable
 from data_utils.tasks.base import Record, TaskType, sequences
 from data_utils.tasks.definition import TaskDef, split_role
-from data_utils.tasks.marks import declared, unmark
 from data_utils.tasks.multi_label import look_like_lists
+from data_utils.text.marks import declared, unmark
 from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.tokenizer import Tokenizer
 

@@ -13,8 +13,8 @@ from data_utils.errors import Faults, InputError
 from data_utils.rows.examples import Example
 from data_utils.tasks.base import Record
 from data_utils.tasks.definition import TaskDef
-from data_utils.tasks.marks import EVENT_SIGNS, Span, declared, unmark
 from data_utils.tasks.tagging import SequenceLabeling
+from data_utils.text.marks import EVENT_SIGNS, Span, declared, unmark
 from data_utils.tokens.span_rows import span_record
 from data_utils.tokens.tokenizer import Tokenizer
 from data_utils.tokens.truncation import kept_positions, longest_first, set_window

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from data_utils.tasks.base import Record, sequences
-from data_utils.tasks.windows import windows
+from data_utils.text.windows import windows
 from data_utils.tokens.records import RecordFile
 
 

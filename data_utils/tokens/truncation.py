@@ -6,8 +6,8 @@ import numpy as np
 
 from data_utils.errors import InputError
 from data_utils.tasks.base import Record
-from data_utils.tasks.marks import Span
-from data_utils.tasks.windows import MOST_TOKENS, room_for_body
+from data_utils.text.marks import Span
+from data_utils.text.windows import MOST_TOKENS, room_for_body
 
 
 def kept_positions(

@@ -17,7 +17,7 @@ from mt_dnn.compat.training import settled, starting_folder
 from mt_dnn.config import PredictConfig, PreproConfig, TrainConfig
 from mt_dnn.console.logs import logging_to_console
 from mt_dnn.run.folder import CONFIG
-from mt_dnn.training.data import chosen_tasks
+from mt_dnn.training.data.loading import chosen_tasks
 
 
 def prepro(argv: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from data_utils.errors import InputError
-from data_utils.tasks.marks import EVENT_SIGNS
+from data_utils.text.marks import EVENT_SIGNS
 from mt_dnn.console.logs import silenced
 from mt_dnn.export.check import padded_inputs, random_batch
 from mt_dnn.export.packs import AXES, Packed

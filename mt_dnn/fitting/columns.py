@@ -6,8 +6,8 @@ from statistics import fmean
 
 from data_utils.errors import InputError
 from data_utils.tables import fold
-from data_utils.tasks.cell_parsing import Decimals
 from data_utils.tasks.multi_label import look_like_lists
+from data_utils.text.cell_parsing import Decimals
 
 ROWS_JUDGED = 2000
 MOST_NUMBERED_CLASSES = 10  # more whole numbers than this could be class ids or amounts

@@ -24,7 +24,7 @@ from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.run.folder import RunFolder
 from mt_dnn.runtime import Runtime
 from mt_dnn.study.report.statistics import LEVEL, resampled_scores
-from mt_dnn.training.data import chosen_tasks, load_data
+from mt_dnn.training.data.loading import chosen_tasks, load_data
 from mt_dnn.training.folds import left_out_scores
 from mt_dnn.training.head_init import MOST_FITTED_ROWS, features
 from mt_dnn.training.setup import new_model

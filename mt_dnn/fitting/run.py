@@ -15,8 +15,9 @@ from mt_dnn.config import TrainConfig
 from mt_dnn.console.logs import news_only_from
 from mt_dnn.console.progress import aligned
 from mt_dnn.console.signals import Stopped
-from mt_dnn.fitting import page, recipe
+from mt_dnn.fitting import recipe
 from mt_dnn.fitting.estimate import HeldOut, linear_baselines, model_answers
+from mt_dnn.fitting.report import page
 from mt_dnn.fitting.settings import FitConfig
 from mt_dnn.fitting.sheet import Sheet
 from mt_dnn.inference.predictor import Predictor

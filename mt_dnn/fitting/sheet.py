@@ -20,8 +20,8 @@ from data_utils.rows.in_memory import RowFaults
 from data_utils.tables import Line, Table, as_text, fold
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Label
-from data_utils.tasks.cell_parsing import is_marked, no_error
 from data_utils.tasks.definition import Columns, DataFormat, TaskDef
+from data_utils.text.cell_parsing import is_marked, no_error
 from mt_dnn.fitting.columns import label_type, text_column
 from mt_dnn.fitting.settings import FitConfig
 

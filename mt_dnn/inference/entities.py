@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from data_utils.tasks import schemes
-from data_utils.tasks.marks import Span
+from data_utils.text import schemes
+from data_utils.text.marks import Span
 
 
 class Entity(NamedTuple):

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from data_utils.errors import InputError
 from data_utils.rows.in_memory import RowFaults, examples_from
-from data_utils.rows.words import word_spans
 from data_utils.task_loading import pick_task
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Prediction, Record
 from data_utils.tasks.definition import TaskDef
+from data_utils.text.words import word_spans
 from data_utils.tokens.row_encoder import RowEncoder
 from mt_dnn.hardware import Device, PredictionHardware, PredictionPrecision
 from mt_dnn.inference.entities import Entity, entities_in

@@ -15,8 +15,8 @@ from data_utils.rows.layouts import Named
 from data_utils.tables import fold, has_header, is_prediction_column, printable, read_table, text_lines
 from data_utils.tasks import task_type
 from data_utils.tasks.base import TaskType
-from data_utils.tasks.cell_parsing import whole
 from data_utils.tasks.definition import TaskDef
+from data_utils.text.cell_parsing import whole
 
 log = logging.getLogger(__name__)
 

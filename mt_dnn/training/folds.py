@@ -33,7 +33,7 @@ from mt_dnn.modeling.heads import HEADS
 from mt_dnn.run.folder import RunFolder, refuse_changes
 from mt_dnn.run.state import FOLDS, RESULTS, Evaluation, Outcome, answers_file, by_task
 from mt_dnn.runtime import Runtime
-from mt_dnn.training.data import Split, TrainData
+from mt_dnn.training.data.loading import Split, TrainData
 from mt_dnn.training.validation import merit
 
 log = logging.getLogger(__name__)

@@ -19,7 +19,7 @@ from mt_dnn.modeling.heads import HEADS
 from mt_dnn.modeling.metadata import HeadMetadata, ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
-from mt_dnn.training.data import TrainData
+from mt_dnn.training.data.loading import TrainData
 from mt_dnn.training.head_init import fit_head
 
 log = logging.getLogger(__name__)

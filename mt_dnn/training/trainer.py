@@ -22,7 +22,7 @@ from mt_dnn.run.folder import RunFolder, refuse_changes
 from mt_dnn.run.metrics_log import MetricsLog
 from mt_dnn.run.state import PROGRESS, RESULTS, Evaluation, Outcome, Progress, by_task
 from mt_dnn.runtime import Runtime, seeded, started
-from mt_dnn.training.data import TrainData, as_trained, chosen_tasks, load_data
+from mt_dnn.training.data.loading import TrainData, as_trained, chosen_tasks, load_data
 from mt_dnn.training.diagnostics import Diagnostics
 from mt_dnn.training.folds import cross_validate, keep_answers
 from mt_dnn.training.optim import learning_rate

@@ -15,7 +15,7 @@ from mt_dnn.inference.evaluation import evaluate
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.run.state import Evaluation, answers_file
 from mt_dnn.runtime import Runtime
-from mt_dnn.training.data import Split
+from mt_dnn.training.data.loading import Split
 
 log = logging.getLogger(__name__)
 

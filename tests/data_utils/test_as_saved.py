@@ -8,7 +8,7 @@ import pytest
 import tokenizers
 
 from data_utils.errors import InputError
-from data_utils.tasks.cell_parsing import text_list
+from data_utils.text.cell_parsing import text_list
 from tests.support.helpers import read_json, read_lines
 
 ONE = "data_format: PremiseOnly, task_type: Classification"

@@ -5,7 +5,7 @@ from scipy.stats import binomtest
 from data_utils.tasks import task_type
 from data_utils.tasks.definition import TaskDef
 from mt_dnn.fitting.estimate import HeldOut
-from mt_dnn.fitting.findings import threshold
+from mt_dnn.fitting.report.findings import threshold
 
 TASK = TaskDef(data_format="PremiseOnly", task_type="Classification", labels=["no", "yes"])
 

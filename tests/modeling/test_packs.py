@@ -10,7 +10,7 @@ import torch
 from mt_dnn import Predictor, TrainConfig
 from mt_dnn.modeling import packs
 from mt_dnn.runtime import Runtime
-from mt_dnn.training.sampler import Sampler
+from mt_dnn.training.data.sampler import Sampler
 from mt_dnn.training.step import TrainStep
 from tests.support.helpers import BERT_SHAPED, SHARING, TASKS, read_json, read_lines, weights, write_rows, write_tasks
 from tests.support.modelling import CPU, assert_same, build, gradients, records

@@ -87,7 +87,7 @@ def test_a_model_without_the_heads_is_refused(run, train):
 def test_the_questions_grow_with_the_text_also_without_full_stops(model, monkeypatch):
     asked, predict = [], mt_dnn.Predictor.predict
     monkeypatch.setattr(mt_dnn.Predictor, "predict", lambda *args: asked.extend(args[2]) or predict(*args))
-    monkeypatch.setattr("data_utils.rows.words.LONGEST_SENTENCE", 10)
+    monkeypatch.setattr("data_utils.text.words.LONGEST_SENTENCE", 10)
     found = mt_dnn.timeline(mt_dnn.Predictor.load(model), "the old man blinked " * 100)
     assert len(found.events) == 100 and len(asked) < 600 and max(map(len, asked)) < 150
 

@@ -7,8 +7,8 @@ import torch
 
 from mt_dnn import TrainConfig
 from mt_dnn.runtime import Runtime
+from mt_dnn.training.data.sampler import Sampler
 from mt_dnn.training.optim import Optimizer, learning_rate
-from mt_dnn.training.sampler import Sampler
 from mt_dnn.training.step import TrainStep
 from tests.support.helpers import ROOT, TASKS, python, read_json, read_lines, weights, write_rows, write_tasks
 from tests.support.modelling import assert_same, build, method, records

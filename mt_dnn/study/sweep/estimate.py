@@ -21,7 +21,7 @@ from mt_dnn.runtime import Runtime, started
 from mt_dnn.study.sweep.job import Workplace, configured
 from mt_dnn.study.sweep.plan import Plan
 from mt_dnn.study.sweep.schedule import Job, pick, ready_jobs
-from mt_dnn.training.data import chosen_tasks, load_data
+from mt_dnn.training.data.loading import chosen_tasks, load_data
 from mt_dnn.training.setup import new_model, task_methods
 from mt_dnn.training.step import TrainStep
 

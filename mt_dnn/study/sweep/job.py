@@ -28,7 +28,7 @@ from mt_dnn.study.robustness import default_metrics, try_model
 from mt_dnn.study.run_reading import read_run
 from mt_dnn.study.settings import Exam
 from mt_dnn.study.sweep.schedule import Job
-from mt_dnn.training.data import chosen_tasks, load_data
+from mt_dnn.training.data.loading import chosen_tasks, load_data
 from mt_dnn.training.validation import Validator
 
 

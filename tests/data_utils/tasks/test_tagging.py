@@ -7,7 +7,7 @@ import pytest
 
 import mt_dnn
 from data_utils.metrics import entities
-from data_utils.tasks.schemes import Decoder, inferred_scheme, unknown_tag
+from data_utils.text.schemes import Decoder, inferred_scheme, unknown_tag
 from tests.support.helpers import FILLER, read_json, read_lines
 
 KEYS = "data_format: Sequence, task_type: SequenceLabeling"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from data_utils.tasks.marks import Span
+from data_utils.text.marks import Span
 
 LONGEST_SENTENCE = 100  # words. A longer one is divided, so that the work on a text grows with its length alone
 

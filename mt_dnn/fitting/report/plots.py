@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from mt_dnn.fitting.estimate import HeldOut
-from mt_dnn.fitting.findings import ACCURACIES, confidences
+from mt_dnn.fitting.report.findings import ACCURACIES, confidences
 from mt_dnn.study.report.plots import STYLE, as_svg
 
 BINS, FEWEST_IN_A_BIN = 8, 15

@@ -19,7 +19,7 @@ from data_utils.tokens.training_rows import TrainingRows
 from mt_dnn.config import TrainConfig
 from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.plugins import unknown_names
-from mt_dnn.training.sampler import Sampler
+from mt_dnn.training.data.sampler import Sampler
 
 log = logging.getLogger(__name__)
 

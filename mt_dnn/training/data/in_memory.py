@@ -13,7 +13,7 @@ from data_utils.rows.in_memory import table_from
 from data_utils.tables import table_writer
 from data_utils.tasks.definition import NAME
 from mt_dnn.config import TrainConfig
-from mt_dnn.training.data import chosen_tasks
+from mt_dnn.training.data.loading import chosen_tasks
 
 _SPLITS = {"validation": "dev", "valid": "dev", "val": "dev"}
 

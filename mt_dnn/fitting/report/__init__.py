@@ -1,0 +1,1 @@
+"""What the held-out answers show, as a page and tables."""

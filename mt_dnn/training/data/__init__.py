@@ -1,0 +1,1 @@
+"""What a run trains on: its files, and the rows of each update."""
