@@ -22,7 +22,8 @@ class Hardware(Settings):
     batch_size_eval: int | None = Field(default=None, ge=1)
     """The most rows in an evaluation batch. Unset, only the token budget limits it."""
     tokens_per_batch_eval: int | None = Field(default=None, ge=1)
-    """The token budget of an evaluation batch, padding included. Unset: 2,048 on a CPU, 32,768 on a GPU."""
+    """The token budget of an evaluation batch, padding included. Unset: 2,048 on a CPU, 512 there in int8, and
+    32,768 on a GPU."""
 
 
 class PredictionHardware(Hardware):

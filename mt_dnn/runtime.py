@@ -55,7 +55,7 @@ class Runtime:
             log.warning("--device mps is untried. Compare a short run's losses with those of --device cpu.")
             device, best, budget = torch.device("mps"), "fp32", 8192
         elif hardware.device == "cpu" or precision == "int8" or not torch.cuda.is_available():
-            device, best, budget = torch.device("cpu"), "fp32", 2048
+            device, best, budget = torch.device("cpu"), "fp32", 512 if precision == "int8" else 2048
         else:
             device, budget = torch.device("cuda", torch.cuda.current_device()), 32768
             best = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
