@@ -7,16 +7,16 @@ from pydantic import Field
 from data_utils.settings import Settings
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
-Precision = Literal["auto", "fp32", "tf32", "bf16", "fp16"]
-PredictionPrecision = Literal["auto", "fp32", "tf32", "bf16", "fp16", "int8"]
+Precision = Literal["auto", "fast", "fp32", "tf32", "bf16", "fp16"]
+PredictionPrecision = Literal["auto", "fast", "fp32", "tf32", "bf16", "fp16", "int8"]
 
 
 class Hardware(Settings):
     device: Device = "auto"
     """auto uses CUDA when it is present. mps, for Apple GPUs, is untried."""
     precision: Precision = "auto"
-    """auto is fp32 on a CPU, and on a GPU bf16 where it has that, otherwise fp16. tf32 is fp32 with the faster and
-    coarser matrix products of NVIDIA GPUs."""
+    """auto is fp32 on a CPU, and on a GPU bf16 where it has that, otherwise fp16. fast is auto, but bf16 on a CPU
+    with instructions for it. tf32 is fp32 with the faster and coarser matrix products of NVIDIA GPUs."""
     fp16: bool = False
     """Short for --precision fp16."""
     batch_size_eval: int | None = Field(default=None, ge=1)

@@ -24,9 +24,13 @@ T = TypeVar("T")
 _HALVES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
-def cpu_name() -> str:
+def _cpu_capabilities() -> Mapping[str, Any]:
     capabilities: Mapping[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
-    return str(capabilities.get("cpu_name", "")).strip()
+    return capabilities
+
+
+def cpu_name() -> str:
+    return str(_cpu_capabilities().get("cpu_name", "")).strip()
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ class Runtime:
             device, best, budget = torch.device("mps"), "fp32", 8192
         elif hardware.device == "cpu" or precision == "int8" or not torch.cuda.is_available():
             device, best, budget = torch.device("cpu"), "fp32", 512 if precision == "int8" else 2048
+            if precision == "fast" and _cpu_capabilities().get("avx512_bf16"):
+                best = "bf16"
         else:
             device, budget = torch.device("cuda", torch.cuda.current_device()), 32768
             best = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
@@ -63,7 +69,7 @@ class Runtime:
             raise InputError("--precision tf32 needs an NVIDIA GPU. Use fp32.")
         return cls(
             device,
-            best if precision == "auto" else precision,
+            best if precision in ("auto", "fast") else precision,
             rows_per_batch=hardware.batch_size_eval,
             tokens_per_batch=hardware.tokens_per_batch_eval or budget,
         )

@@ -57,8 +57,15 @@ def _draws(config: SmallFilesConfig) -> Iterator[tuple[str, int, int]]:
         yield from ((name, size, seed) for seed in seeds for name in SETS[: 1 if size >= LARGE else None])
 
 
+def _draw(run: dict[str, str]) -> tuple[str, str, str]:
+    return run["set"], run["size"], run["seed"]
+
+
 def table(results: Path, split: str) -> str:
-    """The mean macro F1 over each set's draws, and the mean time. A cell stays empty until all its draws are in."""
+    """The mean macro F1 over each set's draws, and the mean time. A cell stays empty until all its draws are in.
+
+    A draw's times count only if one kind of CPU ran all its systems.
+    """
     runs = [run for run in _read(results) if run["split"] == split]
     systems = sorted({run["system"] for run in runs}, key=list(SYSTEMS).index)
     groups = defaultdict(list)
@@ -66,10 +73,11 @@ def table(results: Path, split: str) -> str:
         groups[f"{run['set']}, {int(run['size']):,} rows", "macro_f1"].append(run)
     groups["Mean over the draws", "macro_f1"] = runs
     for run in sorted(runs, key=lambda run: int(run["size"])):
-        groups[f"Seconds on {int(run['size']):,} rows", "seconds"].append(run)
+        if all(other["cpu"] == run["cpu"] for other in runs if _draw(other) == _draw(run)):
+            groups[f"Seconds on {int(run['size']):,} rows", "seconds"].append(run)
     rows = [["", "Draws", *systems]]
     for (title, key), own in groups.items():
-        draws = len({(run["set"], run["size"], run["seed"]) for run in own})
+        draws = len(set(map(_draw, own)))
         values = ([float(run[key]) for run in own if run["system"] == system] for system in systems)
         digits = ".0f" if key == "seconds" else ".1f"
         rows.append([title, str(draws), *(f"{fmean(x):{digits}}" if len(x) == draws > 0 else "" for x in values)])

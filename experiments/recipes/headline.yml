@@ -1,0 +1,16 @@
+about: >
+  The papers' three main benchmarks. RoBERTa-base reads shared contexts, trains on train and dev for a fixed number of
+  epochs, and is scored once on test.
+tasks:
+  timeml: {epochs: 8, learning_rate: 2e-5, batch_size: 16}
+  tbdense: {epochs: 5, learning_rate: 3e-5, batch_size: 32}
+  mctaco: {epochs: 8, learning_rate: 2e-5, batch_size: 20}
+seeds: [1, 2, 3]
+settings:
+  init_checkpoint: FacebookAI/roberta-base
+  shared_context: true
+  refit: true
+  precision: fast
+methods:
+  none:
+  symmetric: {adv_method: fast_alice, adv_divergence: sym_kl, adv_two_sided: true, adv_dropout: fresh}
