@@ -7,7 +7,7 @@ that the encoder reads. Each window has a part of the body, and all the tokens b
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-MOST_TOKENS = 500_000  # in a row
+MOST_TOKENS = 1_000_000  # in a row
 OVERLAP = 0.25  # of a window's part of the body, at least
 
 

@@ -71,3 +71,18 @@ def test_the_length_limit_leaves_out_positions_that_padding_takes(tiny, tmp_path
     folder = shutil.copytree(tiny(), tmp_path / "model")
     (folder / "config.json").write_text(json.dumps(read_json(folder / "config.json") | {"model_type": family}))
     assert Tokenizer.load(str(folder)).max_length == (130 if family == "bert" else 128)
+
+
+def test_json_lines_in_the_working_directory_do_not_hide_a_hub_model(run, tiny, monkeypatch):
+    def cached(_, file):
+        return str(tiny() / file) if (tiny() / file).is_file() else False
+
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", cached)
+    Path("t.yml").write_text("t: {data_format: PremiseOnly, task_type: Regression}")
+    write_rows(Path("t_train.tsv"), [[str(n), str(n), word] for n, word in enumerate(WORDS)])
+    command = ["prepro", "--task_def", "t.yml", "--root_dir", ".", "--model", "ada/tiny"]
+    for _ in range(2):
+        run(*command)
+    assert Path("ada/tiny-data/t_train.json").is_file() and not Path("ada/tiny").exists()
+    Path("ada/tiny-data").rename("ada/tiny")
+    assert "is a folder of JSON lines here" in run(*command, fails=True).err
