@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from data_utils.errors import InputError
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
@@ -16,6 +17,7 @@ from data_utils.tasks.definition import split_role
 from data_utils.tokens.records import RecordFile
 from data_utils.tokens.row_encoder import chunks, record_weight
 from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.modeling.pooling import Batch
 from mt_dnn.runtime import Runtime
 
 ROWS_SORTED_TOGETHER = 4096
@@ -36,16 +38,19 @@ def raw_outputs(
     parts = [head.kind.in_windows(record) for record in records]
     pieces, shares = [piece for own in parts for piece in own], [1 / len(own) for own in parts for _ in own]
     batches = head.pooling.evaluation_batches(pieces, runtime.tokens_per_batch, runtime.rows_per_batch)
-    queued = []
-    with torch.inference_mode(), runtime.kernels(), runtime.autocast():
+
+    def launched() -> Iterator[tuple[list[int], Batch, Tensor]]:
         for rows in batches[runtime.rank :: runtime.world_size]:
             batch = head.collate([pieces[n] for n in rows], runtime.device)
-            queued.append((rows, batch, model(task, batch)))
+            yield rows, batch, model(task, batch)
             if advance:
                 advance(sum(shares[n] for n in rows))
+
     own: dict[int, Outputs] = {}
-    for rows, batch, outputs in queued:  # only now does the host wait for the device
-        own.update(zip(rows, head.by_row(outputs.cpu().numpy(), batch), strict=True))
+    with torch.inference_mode(), runtime.kernels(), runtime.autocast():
+        # A GPU gets every batch before the host waits for one. On a CPU, tensors that are kept fragment the heap.
+        for rows, batch, outputs in launched() if runtime.device.type == "cpu" else list(launched()):
+            own.update(zip(rows, head.by_row(outputs.cpu().numpy().copy(), batch), strict=True))
     found = {row: outputs for part in runtime.gather(own) for row, outputs in part.items()}
     if found and not np.isfinite(np.concatenate([outputs.ravel() for outputs in found.values()])).all():
         raise InputError(
