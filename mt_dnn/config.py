@@ -187,6 +187,9 @@ class _Prediction(Settings):
     """The task's name. It may be left out if the model has one task."""
     head: str | None = None
     """Answer the task zero-shot, with this multiple-choice head."""
+    debias: bool = False
+    """In zero-shot prediction, take out the model's liking for a candidate's wording. It is measured on up to 1,000
+    rows of the input, without their labels."""
     task_def: str | None = None
     """Where a zero-shot task is defined, if it is not bundled. For a trained task, it may give other columns and
     metrics; the labels are always the model's."""

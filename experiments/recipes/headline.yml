@@ -14,3 +14,5 @@ settings:
 methods:
   none:
   symmetric: {adv_method: fast_alice, adv_divergence: sym_kl, adv_two_sided: true, adv_dropout: fresh}
+  ml_alice: {adv_method: ml_alice, seeds: [1]}
+  pkg_adv: {adv_method: pkg_adv, seeds: [1]}

@@ -1,11 +1,12 @@
 """Answering a task with one model or an ensemble, with the task's own head or zero-shot."""
 
+import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from data_utils.errors import Faults, InputError
+from data_utils.errors import Faults, InputError, located
 from data_utils.metrics.accumulator import Accumulator
 from data_utils.rows.examples import Example
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
@@ -16,6 +17,8 @@ from data_utils.tokens.row_encoder import RowEncoder, chunks, record_weight
 from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER, raw_outputs
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
+
+FEWEST_FOR_BIAS, MOST_FOR_BIAS = 20, 1000  # rows
 
 
 class Pipeline:
@@ -47,6 +50,7 @@ class Pipeline:
         self.task: TaskDef = zero_shot.target if zero_shot else own
         self.kind = task_type(self.task)
         self.min_confidence = min_confidence
+        self._bias: Outputs | None = None
         if min_confidence is not None and not first.heads[head].calibrated:
             raise InputError(
                 f"min_confidence is for classification and multiple choice, and {head!r} is neither. Leave it out."
@@ -68,9 +72,28 @@ class Pipeline:
             records = [record for _, record in chunk]
             members = [raw_outputs(model, self.head, records, self.runtime, advance) for model in self.models]
             for (example, record), *outputs in zip(chunk, *members, strict=True):
-                row = self.kind.decode(record, self._combined(outputs))
+                combined = self._combined(outputs)
+                row = self.kind.decode(record, combined if self._bias is None else combined - self._bias)
                 unsure = self.min_confidence and max(row.scores) < self.min_confidence
                 yield example, record, row.unanswered() if unsure else row
+
+    def debias(self, examples: Iterable[Example], source: Path) -> None:
+        """From now on, take each zero-shot candidate's mean score over these rows off its score.
+
+        No label is read. The sample follows from the rows' texts, so their order does not matter.
+        """
+        if not (self.zero_shot and self.zero_shot.block.candidates):
+            raise InputError("debias is for a zero-shot task with a candidate for each label. Leave it out.")
+        sample = heapq.nsmallest(MOST_FOR_BIAS, examples, key=Example.text_key)
+        if len(sample) < FEWEST_FOR_BIAS:
+            cause = f"debias needs {FEWEST_FOR_BIAS} rows, and this has {len(sample)}. Add rows, or leave it out."
+            raise InputError(located(source, None, cause))
+        faults, cut = Faults(), self.encoder.cut
+        records = [record for _, record in self.encode(sample, source, faults)]
+        faults.check()
+        self.encoder.cut = cut  # these rows are counted when they are answered
+        members = [raw_outputs(model, self.head, records, self.runtime) for model in self.models]
+        self._bias = np.mean([self._combined(list(outputs)) for outputs in zip(*members, strict=True)], axis=0)
 
     def gold(self, example: Example | None, record: Record) -> Label:
         return example.label if example and self.zero_shot else self.kind.gold(record)

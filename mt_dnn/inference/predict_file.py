@@ -38,6 +38,8 @@ def predict_file(config: PredictConfig) -> Scores:
             source = _Source(config, name, pipeline, task.with_encoding(config.encoding))
             score_file = files.enter_context(ScoreFile(config.score)) if config.score and runtime.is_main else None
             writers = _writers(config, source, pipeline, files) if runtime.is_main else []
+        if config.debias:
+            pipeline.debias(source.file if isinstance(source.file, ExampleFile) else (), config.input)
         accumulator = Accumulator(task, metric_names(task, config.input.stem))
         with ProgressBar(source.count, "rows") as bar:
             share = runtime.world_size / len(models)

@@ -66,9 +66,10 @@ class Exam(Settings):
     test: bool
     zero_shot: dict[str, str]  # each task's fingerprint
     robustness: Trials | None
+    debias: bool = False
 
     def covers(self, other: "Exam") -> bool:
-        same_tasks = other.zero_shot.items() <= self.zero_shot.items()
+        same_tasks = other.zero_shot.items() <= self.zero_shot.items() and other.debias <= self.debias
         return self.test == other.test and same_tasks and other.robustness in (None, self.robustness)
 
 

@@ -82,6 +82,8 @@ def test_the_general_data_is_read_whole(shared, run, tiny):
         f"{split}: {rows} rows, 0 cut" in out
         for split, rows in (("train", "3,394"), ("dev", "1,009"), ("test", "1,287"))
     )
+    counts = {"snli_train": 1666, "snli_test": 400, "snli_revised_test": 1600, "cosmosqa_subset_train": 3146}
+    assert {stem: Path(f"data/{stem}.tsv").read_bytes().count(b"\n") for stem in counts} == counts
 
 
 def test_the_int8_benchmark_runs(tiny, tmp_path, capsys):

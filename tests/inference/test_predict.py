@@ -191,6 +191,36 @@ def test_zero_shot_asks_the_templates_and_never_reads_the_labels(predict, traine
     assert swapped["metrics"]["ACC"] == 100 - found["metrics"]["ACC"]
 
 
+def test_debias_takes_each_wordings_mean_score_off_without_labels(predict, run, trained, tmp_path, monkeypatch):
+    rng = random.Random(0)
+    rows = [[str(n), rng.choice(["no", "yes"]), f"<e1>left</e1> {' '.join(rng.sample(FILLER, 3))}"] for n in range(30)]
+
+    def scores(rows, *flags):
+        found = predict("timeml", write_rows(tmp_path / "in.tsv", rows), "--head", "choice", *flags)
+        return np.reshape(found["scores"], (-1, 2))
+
+    plain = scores(rows)
+    odds = np.log(plain[:, 1] / plain[:, 0])
+    expected = 1 / (1 + np.exp(odds.mean() - odds))
+    assert abs(expected - plain[:, 1]).min() > 1e-4
+    assert scores(rows, "--debias")[:, 1] == pytest.approx(expected, abs=1e-5)
+
+    monkeypatch.setattr("mt_dnn.inference.pipeline.MOST_FOR_BIAS", 20)
+    others = [[uid, "no", text] for uid, _, text in reversed(rows)]
+    assert scores(others, "--debias")[::-1] == pytest.approx(scores(rows, "--debias"), abs=1e-5)
+
+    command = [
+        "predict",
+        "--checkpoint",
+        trained / "run",
+        "--debias",
+        "--input",
+        write_rows(tmp_path / "a.tsv", rows[:3]),
+    ]
+    assert "needs 20 rows, and this has 3" in run(*command, "--task", "timeml", fails=True).err
+    assert "is for a zero-shot task" in run(*command, "--task", "lasts", fails=True).err
+
+
 def test_zero_shot_says_what_it_lacks(run, trained, tmp_path):
     path = write_rows(tmp_path / "in.tsv", [["0", "yes", "<e1>left</e1>"]])
     common = ["predict", "--checkpoint", trained / "run", "--input", path]

@@ -158,6 +158,7 @@ def test_workers_get_a_gpu_each(monkeypatch):
         ("{a: {logit_adjustment: 1, class_weights: balanced}}", "", [], ["correct the imbalance twice"]),
         ("{a: }", "seeds: [one]\nsedes: 2", [], ["line 5: seeds.0 cannot be", "line 6: sedes is not a known"]),
         ("{a: }", "zero_shot: [order]", [], ["no `zero_shot` block"]),
+        ("{a: }", "debias: true", [], ["debias needs a `zero_shot` task"]),
         ("{a: }", "format_version: 2", [], ["Upgrade"]),
         ("{a: }", "", ["--methods", "b"], ["which the recipe lacks"]),
         ("{a: }", "", ["--set", "epochs=0"], ["--set epochs cannot be"]),
@@ -181,7 +182,13 @@ def test_the_papers_search_ranges():
 def test_each_recipe_is_sound(run, tmp_path, name):
     write_bundled_tasks(tmp_path / "data")
     timeline = (f"{task}_timeline_{split}" for task in ("matres", "timeml") for split in ("train", "dev", "test"))
-    for stem in (*timeline, *(f"{task}_train" for task in ("events", "goemotions", "wnut17", "squad2"))):
+    snli = (f"snli_{split}" for split in ("train", "dev", "test", "revised_test"))
+    for stem in (
+        *timeline,
+        *snli,
+        "cosmosqa_subset_train",
+        *(f"{task}_train" for task in ("events", "goemotions", "wnut17", "squad2")),
+    ):
         Path(f"data/{stem}.tsv").touch()
     plan = read_plan(SweepConfig(recipe=str(RECIPES[name])))
     assert plan.cells and not plan.missing.count
@@ -193,18 +200,23 @@ def test_each_recipe_is_sound(run, tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "method", "tasks"),
     [
-        ("ml_alice_table2", "ml_alice", "cosmosqa,timeml,mctaco,storycloze"),
+        ("zero_shot", "ml_alice", "cosmosqa,timeml,mctaco"),
         ("timeml_roberta", "fast_alice", "timeml"),
         ("shared_context", "packs", "tbdense"),
     ],
 )
 def test_recipes_of_each_kind_run_on_a_tiny_model(run, tiny, tmp_path, name, method, tasks):
     write_bundled_tasks(tmp_path / "data")
+    Path("data/cosmosqa_subset_train.tsv").write_bytes(Path("data/cosmosqa_test.tsv").read_bytes())
+    for task in ("timeml", "mctaco") if name == "zero_shot" else ():  # debiasing needs 20 rows
+        lines = Path(f"data/{task}_test.tsv").read_text().splitlines(keepends=True)
+        Path(f"data/{task}_test.tsv").write_text("".join(f"{n}{line}" for n in range(3) for line in lines))
     small = [f"init_checkpoint={tiny()}", "epochs=1", "learning_rate=1e-3", "batch_size=8"]
     chosen = ["--methods", method, "--tasks", tasks, "--seeds", 1]
     run("sweep", RECIPES[name], *chosen, "--set", *small, "adv_alpha=1", "adv_max_layer=1")
     exam, rows = read_plan(SweepConfig(recipe=str(RECIPES[name]))).exam, read_csv(SCORES)
-    assert {(row["task"], row["method"]) for row in rows} == {(task, method) for task in tasks.split(",")}
+    assert {(row["task"], row["method"]) for row in rows} == {(x, method) for x in exam.zero_shot or [tasks]}
+    assert {row["task"] for row in rows if row["split"] == "debiased_test"} == set(exam.zero_shot)
     assert any(row["split"] == "test" for row in rows) == exam.test
     assert any(":attack" in row["split"] for row in rows) == bool(exam.robustness)
 

@@ -10,3 +10,18 @@ wnut17:
 squad2:
   data_format: CLUE_SPAN
   task_type: SpanYN
+snli:
+  data_format: PremiseAndOneHypothesis
+  task_type: Classification
+  labels: [contradiction, neutral, entailment]
+  group_by: premise
+  metric_meta: [ACC]
+  split_names: [train, dev, test, revised_test]
+cosmosqa:  # its other files are those of `mt-dnn corpus cosmosqa`
+  data_format: PremiseAndMultiHypothesis
+  task_type: Ranking
+  question: true
+  group_by: uid_prefix
+  metric_meta: [ACC]
+  dropout_p: 0.3
+  split_names: [train, subset_train, dev]

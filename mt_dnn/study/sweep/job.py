@@ -102,7 +102,8 @@ def _carry_over(earlier: Run, run: Run, exam: Exam) -> None:
     run.scores += [x for x in earlier.scores if x.task in tasks or (":" in x.split and not exam.robustness)]
     run.details.answers = earlier.details.answers | run.details.answers
     both = {"zero_shot": before.zero_shot | exam.zero_shot, "robustness": exam.robustness or before.robustness}
-    run.details.exam = exam.model_copy(update=both)
+    debias = exam.debias and (before.debias or not tasks)  # of every task that it now lists
+    run.details.exam = exam.model_copy(update=both | {"debias": debias})
 
 
 def _examine(run: Run, exam: Exam, config: TrainConfig, place: Workplace) -> None:
@@ -124,8 +125,11 @@ def _examine(run: Run, exam: Exam, config: TrainConfig, place: Workplace) -> Non
         for name, task in place.zero_shot.items():
             head = next(own for own, task in tasks.items() if can_be_asked(task))
             pipeline, path = Pipeline([model], head, runtime, zero_shot=ZeroShotTask(name, task)), text_file(name, task)
-            accumulator = pipeline.accumulate(labelled_examples(path, pipeline.task), path, metric_names(pipeline.task))
-            run.add_answers(name, split, accumulator)
+            examples, metrics = labelled_examples(path, pipeline.task), metric_names(pipeline.task)
+            run.add_answers(name, split, pipeline.accumulate(examples, path, metrics))
+            if exam.debias and task.zero_shot and task.zero_shot.candidates:
+                pipeline.debias(examples, path)
+                run.add_answers(name, f"debiased_{split}", pipeline.accumulate(examples, path, metrics))
         for name, task in tasks.items():
             if exam.robustness and (metrics := default_metrics(task)):
                 for trial, scores in try_model(model, name, text_file(name, task), exam.robustness, metrics, runtime):

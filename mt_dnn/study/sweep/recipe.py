@@ -49,6 +49,7 @@ class Recipe(Settings):
     test: bool = True
     keep_weights: bool = False
     zero_shot: Names = Field(default_factory=list)
+    debias: bool = False
     robustness: Trials | None = None
     task_def: str | None = None
     tasks: Annotated[dict[str, Block], BeforeValidator(_as_blocks)] = Field(min_length=1)
@@ -133,8 +134,11 @@ class _Planner:
         for names in entries.values() if zero_shot else ():
             if sum(can_be_asked(self.defined[name]) for name in names) != 1:
                 self._fault(("zero_shot",), "needs exactly one multiple-choice task in each entry of `tasks`.")
+        debias = recipe.debias and any(task.zero_shot and task.zero_shot.candidates for task in zero_shot.values())
+        if recipe.debias and not debias and not self.config.tasks:
+            self._fault(("debias",), "needs a `zero_shot` task with a candidate for each label. Add one, or remove it.")
         self.faults.check()
-        exam = Exam(test=recipe.test, zero_shot=fingerprints, robustness=recipe.robustness)
+        exam = Exam(test=recipe.test, zero_shot=fingerprints, robustness=recipe.robustness, debias=debias)
         return Plan(
             self.file.path.stem, recipe.about.strip(), cells, exam, zero_shot, self.missing, recipe.keep_weights
         )
