@@ -19,7 +19,8 @@ from data_utils.errors import InputError
 from data_utils.files import write_text
 from data_utils.settings import Settings
 from experiments import bench
-from experiments.gpu_page import FIGURES, ROOT, write_page
+from experiments.pages.gpu import FIGURES, write_page
+from experiments.pages.sections import DOCS, ROOT
 from experiments.workloads import write_random_model
 from mt_dnn.adversarial.methods import NAMES, resolve
 from mt_dnn.api import train
@@ -158,7 +159,7 @@ def check(argv: list[str]) -> None:
     }
     write_text(output, json.dumps(figures) + "\n")
     if output == FIGURES:
-        write_page(ROOT / "docs")
+        write_page(DOCS)
     if failed := [json.dumps(step) for step in (tests, *comparisons, resuming) if not step["ok"]]:
         raise InputError("\n  ".join([f"{len(failed)} step(s) failed. {output} has all the figures.", *failed]))
     print(f"\nThe tests, {len(comparisons)} comparisons with the CPU and resuming have passed. Wrote {output}.")

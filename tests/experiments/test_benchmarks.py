@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from experiments import bench, epochs, general_data, gpu_check, gpu_page, int8
+from experiments import bench, epochs, general_data, gpu_check, int8
+from experiments.pages import gpu as gpu_page
 from experiments.small_files import __main__ as small_files
 from mt_dnn.training.step import TrainStep
 from tests.support.helpers import METHODS, ROOT, read_json, write_bundled_tasks

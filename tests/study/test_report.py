@@ -10,6 +10,9 @@ import pytest
 from data_utils.metrics.accumulator import Accumulator
 from data_utils.task_loading import load_tasks
 from experiments import results_page
+from experiments.pages import papers
+from mt_dnn.study.report.comparison import Lead
+from mt_dnn.study.report.statistics import Bootstrap
 from mt_dnn.study.results import Results, Run
 from tests.support.helpers import ROOT, read_csv, read_json
 
@@ -116,12 +119,29 @@ def test_faulty_sources(run, content, cause):
     assert cause in run("report", ".", fails=True).err
 
 
-def test_the_results_page_is_that_of_the_committed_scores(tmp_path, monkeypatch):
-    monkeypatch.setattr("mt_dnn.study.report.plots.as_svg", lambda _: "<svg/>")  # only the plots' names are compared
+def test_the_results_page_is_that_of_the_committed_scores(tmp_path):
     results_page.write(["--output_dir", str(tmp_path)])
     for page in ("results.md", "performance.md"):
         assert (tmp_path / page).read_text() == (ROOT / "docs" / page).read_text()
-    assert {x.name for x in (tmp_path / "plots").iterdir()} == {x.name for x in (ROOT / "docs/plots").iterdir()}
+    headline = (tmp_path / "results.md").read_text().split("headline -->")[1]
+    assert headline in (ROOT / "README.md").read_text()
+    assert "The papers, best" in (tmp_path / "headline.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("interval", "over_seeds", "finding"),
+    [
+        ((1, 3), 0.01, "reproduced"),
+        ((-3, -1), 0.01, "contradicted"),
+        ((1, 3), 0.5, "not shown"),
+        ((1, 3), None, "holds with one seed"),
+        ((-3, -1), None, "fails with one seed"),
+        ((-1, 3), None, "not shown"),
+    ],
+)
+def test_a_claim_is_reproduced_only_over_rows_and_seeds(interval, over_seeds, finding):
+    over_rows = 0.01 if interval[0] * interval[1] > 0 else 0.3
+    assert papers.finding(Lead(sum(interval) / 2, Bootstrap(*interval, over_rows), over_rows, over_seeds, 1)) == finding
 
 
 def test_only_the_seed_may_differ_within_a_system(train, run):

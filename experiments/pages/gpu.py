@@ -1,17 +1,13 @@
 """The section of docs/performance.md that shows what `make gpu-check` found."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
-from data_utils.files import write_text
 from experiments.bench import HEADER, Result
+from experiments.pages.sections import DOCS, ROOT, write_sections
 
-ROOT = Path(__file__).parent.parent
 FIGURES = ROOT / "experiments/results/gpu.json"
-
-_SECTION = re.compile(r"(?<=<!-- gpu-check -->\n).*(?=<!-- /gpu-check -->)", re.DOTALL)
 
 
 def section(figures: dict[str, Any] | None) -> str:
@@ -38,5 +34,4 @@ def _yes(*steps: dict[str, Any]) -> str:
 
 def write_page(folder: Path, figures: Path = FIGURES) -> None:
     text = section(json.loads(figures.read_bytes()) if figures.is_file() else None)
-    page = (ROOT / "docs/performance.md").read_text(encoding="utf-8")
-    write_text(folder / "performance.md", _SECTION.sub(lambda _: text, page))
+    write_sections(DOCS / "performance.md", {"gpu-check": text}, folder)

@@ -1,0 +1,1 @@
+"""The parts of the manual that are written from the committed results."""

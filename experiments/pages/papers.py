@@ -1,0 +1,141 @@
+"""Our RoBERTa-base scores beside the papers'."""
+
+from collections.abc import Iterator
+from statistics import fmean
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from data_utils.tokens.tokenizer import DEFAULT_MODEL
+from mt_dnn.study.report.comparison import Contest, Lead, System, contests, leads
+from mt_dnn.study.report.document import Block, Heading, Table
+from mt_dnn.study.report.page import figure, summary
+from mt_dnn.study.report.plots import STYLE, as_svg
+from mt_dnn.study.report.published import TABLES, PaperTable
+from mt_dnn.study.results import Run
+
+HEADLINE = {
+    ("mctaco", "GroupEM"): "MC-TACO, EM",
+    ("mctaco", "GroupF1"): "MC-TACO, F1",
+    ("timeml", "ACC"): "TimeML, accuracy",
+    ("tbdense", "F1MIC"): "TB-Dense, micro F1",
+}
+NAMES = {"none": "standard", "alice": "ALICE", "ml_alice": "ML-ALICE", "pkg_adv": "PKG-ADV"}
+WITHOUT_DATA = ("storycloze", "mavenere")
+
+Scores = dict[tuple[str, str], list[float]]  # a value for each seed, by task and metric
+
+
+def like_the_papers(runs: list[Run]) -> list[Contest]:
+    """RoBERTa-base, trained on one task and scored on test."""
+    own = [run for run in runs if run.encoder == DEFAULT_MODEL and "+" not in run.trained_on]
+    return contests([run for run in own if any(score.split == "test" for score in run.scores)], None)
+
+
+def _shares(system: System) -> bool:
+    return bool(system.runs[0].settings.get("shared_context"))
+
+
+def _published() -> dict[str, Scores]:
+    """Of fine-tuned RoBERTa-base. Where both papers have a figure, it is the higher."""
+    found: dict[str, Scores] = {"The papers, standard": {}, "The papers, best": {}}
+    for task, metric in HEADLINE:
+        cells = [
+            (value, method)
+            for table in TABLES
+            for name, method in table.methods.items()
+            if not table.zero_shot and (value := table.figures(name, task).get(metric))
+        ]
+        found["The papers, standard"][task, metric] = [max(value for value, method in cells if method == "none")]
+        found["The papers, best"][task, metric] = [max(cells)[0]]
+    return found
+
+
+def _ours(found: list[Contest]) -> dict[str, Scores]:
+    rows: dict[str, Scores] = {}
+    systems = [system for contest in found for system in contest.systems if not system.zero_shot]
+    for system in sorted(systems, key=lambda x: (not _shares(x), x.name != "none")):
+        name = f"Ours, {NAMES.get(system.name, system.name)}, {'shared contexts' if _shares(system) else 'row by row'}"
+        for task, metric in HEADLINE:
+            if task == system.task:
+                rows.setdefault(name, {})[task, metric] = system.values("test", metric)
+    return rows
+
+
+def headline_table(found: list[Contest]) -> Table:
+    published = [[name, *(figure(own[key][0]) for key in HEADLINE)] for name, own in _published().items()]
+    ours = [[name, *(summary(own.get(key, [])) for key in HEADLINE)] for name, own in _ours(found).items()]
+    return Table([["", *HEADLINE.values()], *published, *ours])
+
+
+def headline_plot(found: list[Contest]) -> str:
+    rows = _published() | _ours(found)
+    with matplotlib.rc_context(STYLE):
+        drawing = Figure((10, 1 + 0.3 * len(rows)), layout="constrained", facecolor="white")
+        for axes, (key, title) in zip(drawing.subplots(1, len(HEADLINE), sharey=True), HEADLINE.items(), strict=True):
+            for place, (name, own) in enumerate(rows.items()):
+                values, colour = own.get(key, []), "C0" if name.startswith("Ours") else "gray"
+                if values:
+                    axes.plot(values, [place] * len(values), "|-", fmean(values), place, "o", color=colour)
+                if values and colour == "gray":
+                    axes.axvline(values[0], color=colour, linestyle=":", linewidth=1)
+            axes.set(title=title, ylim=(len(rows) - 0.5, -0.5))
+            axes.set_yticks(range(len(rows)), rows)
+            axes.margins(x=0.15)
+            axes.grid(axis="y", alpha=0.25)
+        return as_svg(drawing)
+
+
+def _best_evidence(found: list[Contest], table: PaperTable, task: str, method: str) -> tuple[Contest, System] | None:
+    """The system with the most seeds, and among equals one that reads row by row as the papers do."""
+    wanted = (task, method, table.zero_shot)
+    own = [(contest, x) for contest in found for x in contest.systems if (x.task, x.name, x.zero_shot) == wanted]
+    return max(own, key=lambda pair: (len(pair[1].runs), not _shares(pair[1])), default=None)
+
+
+def finding(lead: Lead) -> str:
+    if lead.verdict in ("better", "worse"):
+        return "reproduced" if lead.verdict == "better" else "contradicted"
+    if lead.verdict == "untested" and lead.bootstrap and lead.bootstrap.low * lead.bootstrap.high > 0:
+        return f"{'holds' if lead.size > 0 else 'fails'} with one seed"
+    return "not shown"
+
+
+def claims_table(found: list[Contest]) -> Table:
+    """Each published lead over standard training for which we have both sides in one recipe."""
+    rows = [["Claim", "Source", "Their lead", "Our lead", "95% interval", "Finding"]]
+    for table in TABLES:
+        for name, method in table.methods.items():
+            for task, metric in table.columns:
+                evidence = _best_evidence(found, table, task, method)
+                if evidence is None or method == "none" or evidence[0].systems[0].name != "none":
+                    continue
+                lead = leads(evidence[0], "test", metric)[method]
+                theirs = table.figures(name, task)[metric] - table.figures("Standard", task)[metric]
+                interval = f"{lead.bootstrap.low:.2f} to {lead.bootstrap.high:.2f}" if lead.bootstrap else ""
+                claim = f"{name} on {task}, {metric}" + " ‡" * _shares(evidence[1])
+                rows.append([claim, table.title, f"{theirs:+.2f}", f"{lead.size:+.2f}", interval, finding(lead)])
+    return Table(rows, text_columns=2)
+
+
+def paper_tables(found: list[Contest]) -> Iterator[Block]:
+    for table in TABLES:
+        rows = [["Method", *(f"{task} {metric}" for task, metric in table.columns)]]
+        for name, method in table.methods.items():
+            for split, label in {"test": name, "debiased_test": f"{name}, ours with `--debias`"}.items():
+                ours = [_cell(_best_evidence(found, table, x, method), split, metric) for x, metric in table.columns]
+                if split == "test" or any(ours):
+                    cells = (
+                        f"{figure(table.figures(name, task)[metric])} / "
+                        + (own or ("no data" if task in WITHOUT_DATA else "not run"))
+                        for (task, metric), own in zip(table.columns, ours, strict=True)
+                    )
+                    rows.append([label, *cells])
+        yield Heading(3, table.title + " (zero-shot from CosmosQA)" * table.zero_shot)
+        yield Table(rows)
+
+
+def _cell(evidence: tuple[Contest, System] | None, split: str, metric: str) -> str:
+    if evidence is None or not (values := evidence[1].values(split, metric)):
+        return ""
+    return summary(values) + " ‡" * _shares(evidence[1])
