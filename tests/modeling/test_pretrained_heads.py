@@ -4,8 +4,9 @@ import torch.nn.functional as F
 import transformers
 
 from mt_dnn.modeling.batching import unpadded
+from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.modeling.encoder import load_encoder, pretrained_classifier
-from tests.support.helpers import tiny_config
+from tests.support.helpers import WORDS, tiny_config, write_rows
 from tests.support.modelling import CPU
 
 ACTIVATIONS = {"tanh": torch.tanh, "relu": F.relu, "gelu": F.gelu, "none": lambda x: x}
@@ -75,3 +76,20 @@ def test_a_head_that_is_declared_but_not_stored(tmp_path):
     config.architectures = ["BertForTokenClassification"]
     config.save_pretrained(tmp_path)
     assert "classifier.bias is not stored" in pretrained_classifier(str(tmp_path)).refusal
+
+
+def test_a_stock_question_answering_head_goes_on(run, tiny, tmp_path):
+    torch.manual_seed(0)
+    stock = transformers.AutoModelForQuestionAnswering.from_pretrained(tiny("bert")).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny("bert"))
+    for part in (stock, tokenizer):
+        part.save_pretrained("stock")
+    context, question = " ".join(WORDS[:12]), WORDS[3]
+    write_rows(tmp_path / "q.tsv", [["context", "question", "answer"], [context, question, WORDS[5]]])
+    (tmp_path / "q.yml").write_text(
+        "q: {data_format: CLUE_SPAN, task_type: SpanYN, files: {train: q.tsv}, dev_share: 0}"
+    )
+    flags = ["--model", "stock", "--epochs", 1, "--learning_rate", 1e-12, "--output_dir", "run"]
+    assert "continuing with the head" in run("train", "--task_def", "q.yml", *flags).out
+    head = load_model("run").heads["q"].output
+    torch.testing.assert_close(head.state_dict(), stock.qa_outputs.state_dict())

@@ -24,6 +24,7 @@ _TASK_TYPES = {
     "ForSequenceClassification": "Classification",
     "ForTokenClassification": "SequenceLabeling",
     "ForMultipleChoice": "Ranking",
+    "ForQuestionAnswering": "Span",
 }
 
 
@@ -34,10 +35,10 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class PretrainedHead:
-    """A fine-tuned model's head: `output(activation(pooler(x)))`, where x is the first token or, for tags, each one."""
+    """A fine-tuned model's head: `output(activation(pooler(x)))`, where x is the first token or else each one."""
 
-    task_type: str  # Classification, MultiLabel, Regression, SequenceLabeling or Ranking
-    labels: list[str]  # in the order of their ids; Regression and Ranking have none
+    task_type: str  # Classification, MultiLabel, Regression, SequenceLabeling, Ranking or Span
+    labels: list[str]  # in the order of their ids; Regression, Ranking and Span have none
     pooler: Layer | None = None
     activation: Activation = "none"
     output: Layer | None = None
@@ -71,7 +72,7 @@ def _described(task_type: str, config: Any) -> PretrainedHead:
         task_type = "MultiLabel"
     elif task_type == "Classification" and (config.problem_type == "regression" or config.num_labels == 1):
         task_type = "Regression"
-    named = task_type not in ("Regression", "Ranking")
+    named = task_type not in ("Regression", "Ranking", "Span")
     return PretrainedHead(task_type, [str(label) for _, label in sorted(config.id2label.items()) if named])
 
 
@@ -93,7 +94,7 @@ def _with_layers(head: PretrainedHead, model: Any) -> PretrainedHead | None:
         with quiet():
             model(input_ids=ids[None] if head.task_type == "Ranking" else ids)
         hidden, expected = seen
-        read = hidden if head.task_type == "SequenceLabeling" else hidden[:, 0]
+        read = hidden if head.task_type in ("SequenceLabeling", "Span") else hidden[:, 0]
         pooled = F.linear(read, *layers[0]) if len(layers) == 2 else read
         errors = {name: float((function(pooled) - expected).abs().max()) for name, function in ACTIVATIONS.items()}
     except (AssertionError, ValueError, RuntimeError):  # it wants separators, or other inputs than ids

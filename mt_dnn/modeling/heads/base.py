@@ -60,7 +60,7 @@ class Head(nn.Module, ABC):
         own = [fold(label) for label in task.label_names] if stock.labels else []
         if own == [str(n) for n in range(len(own))] and list(order) == [f"label_{n}" for n in own]:
             own = list(order)  # neither side has named its classes
-        if stock.task_type != task.task_type:
+        if stock.task_type != task.task_type.removesuffix("YN"):
             return f"it is for {stock.task_type}"
         if stock.output is None:
             return stock.refusal
@@ -75,7 +75,7 @@ class Head(nn.Module, ABC):
             if weight.shape != self.pooler.weight.shape:
                 return "its pooling layer has another width"
             self.pooler.load_state_dict({"weight": weight, "bias": bias})
-        rows = [order[label] for label in own] or [0]
+        rows = [order[label] for label in own] or list(range(self.output.out_features))
         self.output.load_state_dict({"weight": stock.output.weight[rows], "bias": stock.output.bias[rows]})
         self.metadata.pooler_activation = stock.activation
         self._standardise(0.0, 1.0)
