@@ -104,6 +104,11 @@ def preprocessed(
         faults.check()
     tokenizer = Tokenizer.load(model)
     folder = data_folder(root_dir, model)
+    if not Path(model).exists() and folder.resolve() == Path(model).resolve():  # it would be taken for the model
+        if reuse:
+            folder = root_dir / f"{model}-data"
+        else:
+            log.warning("The folder %s will hide the hub's model of that name. Move it before you train here.", model)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         record = Manifest.read(folder)

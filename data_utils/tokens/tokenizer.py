@@ -54,13 +54,8 @@ def model_source(name: str) -> str:
 
 
 def data_folder(root_dir: Path, model: str) -> Path:
-    """Where the JSON lines for a model go: under its hub name, or the last name of its folder.
-
-    In the working directory, a folder with a hub name would be taken for the model, so it gets a suffix.
-    """
-    if Path(model).exists():
-        return root_dir / Path(model).resolve().name
-    return root_dir / (f"{model}-data" if root_dir.resolve() == Path.cwd().resolve() else model)
+    """Where the JSON lines for a model go: under its hub name, or the last name of its folder."""
+    return root_dir / (Path(model).resolve().name if Path(model).exists() else model)
 
 
 def unavailable(name: str, error: Exception) -> InputError:
@@ -166,7 +161,7 @@ class Tokenizer:
         source = model_source(name)
         config = _fetch(source, "config.json")
         if config is None and (Path(source) / "manifest.json").is_file():
-            raise InputError(f"{name} is a folder of JSON lines here. If you mean the hub's model, rename the folder.")
+            raise InputError(f"{name} is a folder of JSON lines here, and hides the hub's model. Move or rename it.")
         if config is None:
             raise InputError(f"{name} has no config.json, so it is not a model. Pass a model's folder or hub name.")
         files = {file: content for file in _FILES if (content := _fetch(source, file)) is not None}

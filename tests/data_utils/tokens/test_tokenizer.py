@@ -7,6 +7,8 @@ import sentencepiece
 import transformers
 from transformers import AutoTokenizer
 
+from data_utils.prepro import preprocessed
+from data_utils.task_loading import load_tasks
 from data_utils.tokens.tokenizer import Tokenizer
 from tests.support.helpers import WORDS, read_json, read_lines, tiny_config, write_rows
 
@@ -80,9 +82,8 @@ def test_json_lines_in_the_working_directory_do_not_hide_a_hub_model(run, tiny, 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", cached)
     Path("t.yml").write_text("t: {data_format: PremiseOnly, task_type: Regression}")
     write_rows(Path("t_train.tsv"), [[str(n), str(n), word] for n, word in enumerate(WORDS)])
-    command = ["prepro", "--task_def", "t.yml", "--root_dir", ".", "--model", "ada/tiny"]
-    for _ in range(2):
-        run(*command)
-    assert Path("ada/tiny-data/t_train.json").is_file() and not Path("ada/tiny").exists()
-    Path("ada/tiny-data").rename("ada/tiny")
-    assert "is a folder of JSON lines here" in run(*command, fails=True).err
+    flags = ["--task_def", "t.yml", "--root_dir", ".", "--model", "ada/tiny"]
+    with preprocessed(load_tasks("t.yml"), "ada/tiny", Path(), 64, reuse=True) as folder:  # as training does
+        assert (folder / "t_train.json").is_file() and not Path("ada/tiny").exists()
+    assert "will hide the hub's model" in run("prepro", *flags).err and Path("ada/tiny/t_train.json").is_file()
+    assert "is a folder of JSON lines here" in run("train", *flags, fails=True).err
