@@ -113,6 +113,7 @@ class TaskType(ABC):
     has_thresholds: ClassVar[bool] = False
     has_candidates: ClassVar[bool] = False  # each row brings its own answers to choose from
     per_token: ClassVar[bool] = False  # the head answers for each token, and not for the row
+    stock_type: ClassVar[str | None] = None  # the type of the Hugging Face heads that suit it, if not its own
     upstream_loss: ClassVar[str]  # what MT-DNN's task files call its loss
 
     def __init__(self, task: TaskDef) -> None:

@@ -186,4 +186,5 @@ class SpanYN(Span):
 
     empty_is_label = True
     has_thresholds = True
+    stock_type = "Span"
     upstream_loss = "SpanYNCeCriterion"

@@ -60,7 +60,7 @@ class Head(nn.Module, ABC):
         own = [fold(label) for label in task.label_names] if stock.labels else []
         if own == [str(n) for n in range(len(own))] and list(order) == [f"label_{n}" for n in own]:
             own = list(order)  # neither side has named its classes
-        if stock.task_type != task.task_type.removesuffix("YN"):
+        if stock.task_type != (self.kind.stock_type or task.task_type):
             return f"it is for {stock.task_type}"
         if stock.output is None:
             return stock.refusal
