@@ -10,6 +10,8 @@ from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
 from data_utils.text.marks import declared, unmark
 
+FEWEST_FOR_BIAS = 20  # rows
+
 _FIELD = re.compile(r"\{(\w*)\}")
 
 
@@ -33,6 +35,11 @@ def template_faults(task: TaskDef) -> Iterator[str]:
 def can_be_asked(task: TaskDef) -> bool:
     """Whether a head that was trained on this task can answer others zero-shot."""
     return TASK_TYPES[task.task_type].has_candidates and not task.events
+
+
+def too_few_to_debias(rows: int) -> str | None:
+    cause = f"debias needs {FEWEST_FOR_BIAS} rows, and this has {rows}. Add rows, or leave it out."
+    return cause if rows < FEWEST_FOR_BIAS else None
 
 
 class ZeroShotTask:

@@ -99,6 +99,11 @@ class TaskDef(AdversarialSettings):
         return (self.has_hypothesis and self.pooling == "first" and self.truncate != "windows") or self.events > 0
 
     @property
+    def can_be_debiased(self) -> bool:
+        """Whether zero-shot prediction offers every row a candidate for each label."""
+        return bool(self.zero_shot and self.zero_shot.candidates)
+
+    @property
     def events_key(self) -> str:
         """Where a record has its events. With a shared context, its text has no signs around them."""
         return "markers" if self.shared_context else "events"

@@ -80,8 +80,8 @@ def robustness(argv: Sequence[str]) -> None:
             try_model(model, name, config.input, config, metrics, runtime),
             try_contrast_sets(model, name, Path(config.input).parent, metrics, runtime),
         ):
-            for condition, scores in trials:
-                found.setdefault(path, {})[condition] = scores
+            for condition, answers in trials:
+                found.setdefault(path, {})[condition] = answers.scores()
                 log.info("%s: %s done", path, condition)
     log.info("\n%s", _side_by_side(found))
     if config.score:

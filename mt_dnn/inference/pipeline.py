@@ -9,7 +9,7 @@ import numpy as np
 from data_utils.errors import Faults, InputError, located
 from data_utils.metrics.accumulator import Accumulator
 from data_utils.rows.examples import Example
-from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
+from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked, too_few_to_debias
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Decoded, Label, Outputs, Record
 from data_utils.tasks.definition import TaskDef
@@ -18,7 +18,10 @@ from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER, raw_outputs
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
 
-FEWEST_FOR_BIAS, MOST_FOR_BIAS = 20, 1000  # rows
+MOST_FOR_BIAS = 1000  # rows
+
+Row = tuple[Example | None, Record]
+ScoredRow = tuple[Example | None, Record, Outputs]
 
 
 class Pipeline:
@@ -66,43 +69,49 @@ class Pipeline:
         return self.encoder.encode(map(self.zero_shot.ask, examples) if self.zero_shot else examples, source, faults)
 
     def answer(
-        self, rows: Iterable[tuple[Example | None, Record]], advance: Callable[[float], None] | None = None
+        self, rows: Iterable[Row], advance: Callable[[float], None] | None = None
     ) -> Iterator[tuple[Example | None, Record, Decoded]]:
+        for example, record, outputs in self._scored(rows, advance):
+            yield example, record, self._decoded(record, outputs)
+
+    def scored(self, examples: Iterable[Example], source: Path) -> Iterator[ScoredRow]:
+        """Each row with the models' outputs, before any bias is taken off."""
+        faults = Faults()
+        yield from self._scored(self.encode(examples, source, faults))
+        faults.check()
+
+    def _scored(self, rows: Iterable[Row], advance: Callable[[float], None] | None = None) -> Iterator[ScoredRow]:
         for chunk in chunks(rows, ROWS_SORTED_TOGETHER, lambda row: record_weight(row[1])):
             records = [record for _, record in chunk]
             members = [raw_outputs(model, self.head, records, self.runtime, advance) for model in self.models]
             for (example, record), *outputs in zip(chunk, *members, strict=True):
-                combined = self._combined(outputs)
-                row = self.kind.decode(record, combined if self._bias is None else combined - self._bias)
-                unsure = self.min_confidence and max(row.scores) < self.min_confidence
-                yield example, record, row.unanswered() if unsure else row
+                yield example, record, self._combined(outputs)
+
+    def _decoded(self, record: Record, outputs: Outputs) -> Decoded:
+        row = self.kind.decode(record, outputs if self._bias is None else outputs - self._bias)
+        return row.unanswered() if self.min_confidence and max(row.scores) < self.min_confidence else row
 
     def debias(self, examples: Iterable[Example], source: Path) -> None:
         """From now on, take each zero-shot candidate's mean score over these rows off its score.
 
         No label is read. The sample follows from the rows' texts, so their order does not matter.
         """
-        if not (self.zero_shot and self.zero_shot.block.candidates):
+        if not (self.zero_shot and self.task.can_be_debiased):
             raise InputError("debias is for a zero-shot task with a candidate for each label. Leave it out.")
         sample = heapq.nsmallest(MOST_FOR_BIAS, examples, key=Example.text_key)
-        if len(sample) < FEWEST_FOR_BIAS:
-            cause = f"debias needs {FEWEST_FOR_BIAS} rows, and this has {len(sample)}. Add rows, or leave it out."
+        if cause := too_few_to_debias(len(sample)):
             raise InputError(located(source, None, cause))
-        faults, cut = Faults(), self.encoder.cut
-        records = [record for _, record in self.encode(sample, source, faults)]
-        faults.check()
+        cut = self.encoder.cut
+        self._bias = np.mean([outputs for *_, outputs in self.scored(sample, source)], axis=0)
         self.encoder.cut = cut  # these rows are counted when they are answered
-        members = [raw_outputs(model, self.head, records, self.runtime) for model in self.models]
-        self._bias = np.mean([self._combined(list(outputs)) for outputs in zip(*members, strict=True)], axis=0)
 
     def gold(self, example: Example | None, record: Record) -> Label:
         return example.label if example and self.zero_shot else self.kind.gold(record)
 
-    def accumulate(self, examples: Iterable[Example], source: Path, metrics: list[str]) -> Accumulator:
-        faults, accumulator = Faults(), Accumulator(self.task, metrics)
-        for example, record, row in self.answer(self.encode(examples, source, faults)):
-            accumulator.add_decoded(self.gold(example, record), row, record.get("group"))
-        faults.check()
+    def accumulate(self, rows: Iterable[ScoredRow], metrics: list[str]) -> Accumulator:
+        accumulator = Accumulator(self.task, metrics)
+        for example, record, outputs in rows:
+            accumulator.add_decoded(self.gold(example, record), self._decoded(record, outputs), record.get("group"))
         return accumulator
 
     def _combined(self, members: list[Outputs]) -> Outputs:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from data_utils.errors import Faults, InputError
-from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
+from data_utils.metrics.accumulator import Accumulator, metric_names
 from data_utils.rows.examples import Example, labelled_examples
 from data_utils.rows.typos import with_typos
 from data_utils.tasks import task_type
@@ -71,29 +71,27 @@ def default_metrics(task: TaskDef) -> list[str]:
 
 def try_model(
     model: MultiTaskModel, name: str, path: Path, trials: Trials, metrics: Sequence[str], runtime: Runtime
-) -> Iterator[tuple[str, Scores]]:
-    """Each condition with its scores. The rows and typos are the same for every model."""
+) -> Iterator[tuple[str, Accumulator]]:
+    """Each condition with its answers. The rows and typos are the same for every model."""
     if is_preprocessed(path):
         raise InputError(f"{path} holds token ids, but typos need the text. Pass the TSV or table as --input.")
     pipeline = Pipeline([model.eval().requires_grad_(False)], name, runtime)
     task, examples = pipeline.task, _sample(labelled_examples(path, pipeline.task), trials)
-    yield "clean", pipeline.accumulate(examples, path, list(metrics)).scores()
+    yield "clean", pipeline.accumulate(pipeline.scored(examples, path), list(metrics))
     for size in trials.sizes:
-        yield (
-            f"attack {size:g}",
-            _under_attack(pipeline, examples, Accumulator(task, [*metrics]), size, trials.steps).scores(),
-        )
+        yield f"attack {size:g}", _under_attack(pipeline, examples, Accumulator(task, [*metrics]), size, trials.steps)
     for share in trials.typos:
         mistyped = [with_typos(example, share, trials.seed) for example in examples]
-        yield f"typos {share:g}", pipeline.accumulate(mistyped, path, list(metrics)).scores()
+        yield f"typos {share:g}", pipeline.accumulate(pipeline.scored(mistyped, path), list(metrics))
 
 
 def try_contrast_sets(
     model: MultiTaskModel, name: str, folder: Path, metrics: Sequence[str], runtime: Runtime
-) -> Iterator[tuple[str, Scores]]:
+) -> Iterator[tuple[str, Accumulator]]:
     pipeline = Pipeline([model], name, runtime)
     for split in CONTRAST_SPLITS:
         if (path := folder / f"{name}_{split}.tsv").is_file():
             whole_groups = [x for x in metric_names(pipeline.task, split) if x in ("GroupEM", "Consistency")]
             names = list(dict.fromkeys([*metrics, *whole_groups]))
-            yield split, pipeline.accumulate(labelled_examples(path, pipeline.task), path, names).scores()
+            rows = pipeline.scored(labelled_examples(path, pipeline.task), path)
+            yield split, pipeline.accumulate(rows, names)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from experiments import bench, epochs, general_data, gpu_check, int8
+from experiments import bench, durations, epochs, general_data, gpu_check, int8
 from experiments.pages import gpu as gpu_page
 from experiments.small_files import __main__ as small_files
 from mt_dnn.training.step import TrainStep
@@ -85,6 +85,17 @@ def test_the_general_data_is_read_whole(shared, run, tiny):
     )
     counts = {"snli_train": 1666, "snli_test": 400, "snli_revised_test": 1600, "cosmosqa_subset_train": 3146}
     assert {stem: Path(f"data/{stem}.tsv").read_bytes().count(b"\n") for stem in counts} == counts
+
+
+def test_durations_are_restated_in_answers_alone(run):
+    Path("source/udst_durationqa").mkdir(parents=True)
+    Path("data").mkdir()
+    for split in ("train", "dev", "test"):
+        Path(f"data/mctaco_{split}.tsv").write_text("a\tyes\tIt took 60 seconds. <q>And then?</q>\t120 minutes\n")
+        Path(f"source/udst_durationqa/{split}.tsv").write_text("She slept.\tFor how long?\t48 hours\tno\n")
+    durations.write(["--source", "source"])
+    assert Path("data/mctaco_units_test.tsv").read_text() == "a\tyes\tIt took 60 seconds. <q>And then?</q>\t2 hours\n"
+    assert Path("data/udst_train.tsv").read_text() == "dev-1\tno\tShe slept. <q>For how long?</q>\t2 days\n"
 
 
 def test_the_int8_benchmark_runs(tiny, tmp_path, capsys):

@@ -178,16 +178,35 @@ def test_the_papers_search_ranges():
     assert sizes == {"none": 6, "freelb": 6, "smart": 18, "alice": 18, "ml_alice_hidden": 36, "ml_alice": 36}
 
 
+def write_enough_to_debias():
+    for path in (Path("data/timeml_test.tsv"), Path("data/mctaco_test.tsv")):
+        lines = path.read_text().splitlines(keepends=True)
+        path.write_text("".join(f"{n}{line}" for n in range(3) for line in lines))
+
+
+def test_faulty_zero_shot_rows_are_refused_before_any_run(run, tmp_path):
+    write_bundled_tasks(tmp_path / "data")
+    Path("data/cosmosqa_subset_train.tsv").touch()
+    message = run("sweep", RECIPES["zero_shot"], fails=True).err
+    assert "timeml_test.tsv: debias needs 20 rows, and this has 8" in message
+    write_enough_to_debias()
+    with Path("data/timeml_test.tsv").open("a") as file:
+        file.write("last\tperhaps\tShe <e1>left</e1>.\n")
+    assert "timeml_test.tsv, line 25" in run("sweep", RECIPES["zero_shot"], fails=True).err
+    assert not Path("runs").exists()
+
+
 @pytest.mark.parametrize("name", RECIPES)
 def test_each_recipe_is_sound(run, tmp_path, name):
     write_bundled_tasks(tmp_path / "data")
-    timeline = (f"{task}_timeline_{split}" for task in ("matres", "timeml") for split in ("train", "dev", "test"))
+    write_enough_to_debias()
+    variants = ("matres_timeline", "timeml_timeline", "mctaco_units")
     snli = (f"snli_{split}" for split in ("train", "dev", "test", "revised_test"))
     for stem in (
-        *timeline,
+        *(f"{variant}_{split}" for variant in variants for split in ("train", "dev", "test")),
         *snli,
         "cosmosqa_subset_train",
-        *(f"{task}_train" for task in ("events", "goemotions", "wnut17", "squad2")),
+        *(f"{task}_train" for task in ("events", "goemotions", "wnut17", "squad2", "udst")),
     ):
         Path(f"data/{stem}.tsv").touch()
     plan = read_plan(SweepConfig(recipe=str(RECIPES[name])))
@@ -208,9 +227,8 @@ def test_each_recipe_is_sound(run, tmp_path, name):
 def test_recipes_of_each_kind_run_on_a_tiny_model(run, tiny, tmp_path, name, method, tasks):
     write_bundled_tasks(tmp_path / "data")
     Path("data/cosmosqa_subset_train.tsv").write_bytes(Path("data/cosmosqa_test.tsv").read_bytes())
-    for task in ("timeml", "mctaco") if name == "zero_shot" else ():  # debiasing needs 20 rows
-        lines = Path(f"data/{task}_test.tsv").read_text().splitlines(keepends=True)
-        Path(f"data/{task}_test.tsv").write_text("".join(f"{n}{line}" for n in range(3) for line in lines))
+    if name == "zero_shot":
+        write_enough_to_debias()
     small = [f"init_checkpoint={tiny()}", "epochs=1", "learning_rate=1e-3", "batch_size=8"]
     chosen = ["--methods", method, "--tasks", tasks, "--seeds", 1]
     run("sweep", RECIPES[name], *chosen, "--set", *small, "adv_alpha=1", "adv_max_layer=1")
@@ -219,6 +237,15 @@ def test_recipes_of_each_kind_run_on_a_tiny_model(run, tiny, tmp_path, name, met
     assert {row["task"] for row in rows if row["split"] == "debiased_test"} == set(exam.zero_shot)
     assert any(row["split"] == "test" for row in rows) == exam.test
     assert any(":attack" in row["split"] for row in rows) == bool(exam.robustness)
+
+
+def test_a_lead_under_a_trial_has_an_interval(recipe, run):
+    methods = "{none: {learning_rate: 0}, taught: {epochs: 12}}"
+    run("sweep", recipe(methods, more="seeds: [1]\nrobustness: {sizes: [0.02], typos: []}"))
+    none, taught = ([float(x["value"]) for x in runs("test:clean", method=name)] for name in ("none", "taught"))
+    row = re.search(r"Lead of taught \(95% interval\) +(\S+) \((\S+) to (\S+)\)", run("report", "runs/sweeps").out)
+    lead, low, high = map(float, row.groups())
+    assert lead == pytest.approx(taught[0] - none[0], abs=0.01) and low < lead < high
 
 
 def test_settings_are_picked_on_folds_and_the_pick_is_refitted(recipe, run):

@@ -99,8 +99,14 @@ def _carry_over(earlier: Run, run: Run, exam: Exam) -> None:
     if (before := earlier.details.exam) is None:
         return
     tasks = before.zero_shot.keys() - exam.zero_shot.keys()
-    run.scores += [x for x in earlier.scores if x.task in tasks or (":" in x.split and not exam.robustness)]
-    run.details.answers = earlier.details.answers | run.details.answers
+
+    def outlasts(task: str, split: str) -> bool:
+        return task in tasks or (":" in split and not exam.robustness)
+
+    run.scores += [x for x in earlier.scores if outlasts(x.task, x.split)]
+    for task, by_split in earlier.details.answers.items():
+        kept = {split: own for split, own in by_split.items() if outlasts(task, split)}
+        run.details.answers[task] = kept | run.details.answers.get(task, {})
     both = {"zero_shot": before.zero_shot | exam.zero_shot, "robustness": exam.robustness or before.robustness}
     debias = exam.debias and (before.debias or not tasks)  # of every task that it now lists
     run.details.exam = exam.model_copy(update=both | {"debias": debias})
@@ -126,11 +132,12 @@ def _examine(run: Run, exam: Exam, config: TrainConfig, place: Workplace) -> Non
             head = next(own for own, task in tasks.items() if can_be_asked(task))
             pipeline, path = Pipeline([model], head, runtime, zero_shot=ZeroShotTask(name, task)), text_file(name, task)
             examples, metrics = labelled_examples(path, pipeline.task), metric_names(pipeline.task)
-            run.add_answers(name, split, pipeline.accumulate(examples, path, metrics))
-            if exam.debias and task.zero_shot and task.zero_shot.candidates:
+            rows = list(pipeline.scored(examples, path))
+            run.add_answers(name, split, pipeline.accumulate(rows, metrics))
+            if exam.debias and task.can_be_debiased:
                 pipeline.debias(examples, path)
-                run.add_answers(name, f"debiased_{split}", pipeline.accumulate(examples, path, metrics))
+                run.add_answers(name, f"debiased_{split}", pipeline.accumulate(rows, metrics))
         for name, task in tasks.items():
             if exam.robustness and (metrics := default_metrics(task)):
-                for trial, scores in try_model(model, name, text_file(name, task), exam.robustness, metrics, runtime):
-                    run.add(name, f"{split}:{trial}", scores)
+                for trial, answers in try_model(model, name, text_file(name, task), exam.robustness, metrics, runtime):
+                    run.add_answers(name, f"{split}:{trial}", answers)

@@ -11,7 +11,8 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from data_utils.errors import Faults, InputError, one_of
 from data_utils.files import check_version, sha256
 from data_utils.prepro import sources
-from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
+from data_utils.rows.examples import labelled_examples
+from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked, too_few_to_debias
 from data_utils.settings import Settings
 from data_utils.task_checks import contradictions
 from data_utils.task_loading import comma_list, load_tasks, pick_task
@@ -127,14 +128,17 @@ class _Planner:
         zero_shot = {name: self.defined[name] for name in recipe.zero_shot if name in self.kept}
         fingerprints = {}
         for name, task in zero_shot.items():
-            ZeroShotTask(name, task)
+            asked = ZeroShotTask(name, task).target
             split = "test" if recipe.test else "dev"
             path = self._need(name, task.model_copy(update={"split_names": [split]})).get(split)
             fingerprints[name] = fingerprint(task.stored(), path and sha256(path))
+            rows = labelled_examples(path, asked) if path else []  # a fault in them must not wait for the training
+            if path and recipe.debias and task.can_be_debiased and (cause := too_few_to_debias(len(rows))):
+                self.faults.add(path, None, cause)
         for names in entries.values() if zero_shot else ():
             if sum(can_be_asked(self.defined[name]) for name in names) != 1:
                 self._fault(("zero_shot",), "needs exactly one multiple-choice task in each entry of `tasks`.")
-        debias = recipe.debias and any(task.zero_shot and task.zero_shot.candidates for task in zero_shot.values())
+        debias = recipe.debias and any(task.can_be_debiased for task in zero_shot.values())
         if recipe.debias and not debias and not self.config.tasks:
             self._fault(("debias",), "needs a `zero_shot` task with a candidate for each label. Add one, or remove it.")
         self.faults.check()
