@@ -7,6 +7,7 @@ from pathlib import Path
 from data_utils.files import write_text
 from data_utils.settings import Settings
 from experiments.pages import gpu, papers
+from experiments.pages.choice import choice_table
 from experiments.pages.sections import DOCS, ROOT, write_sections
 from experiments.pages.studies import studies
 from experiments.run import RECIPES
@@ -29,6 +30,7 @@ def write(argv: list[str]) -> None:
     found = papers.like_the_papers(runs)
     sections = {
         "headline": as_markdown([papers.headline_table(found)]),
+        "choice": as_markdown([choice_table(runs)]),
         "claims": as_markdown([papers.claims_table(found)]),
         "papers": as_markdown(papers.paper_tables(found)),
         "studies": as_markdown(studies(runs, RECIPES)),

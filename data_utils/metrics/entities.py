@@ -26,6 +26,11 @@ def f1(rows: TagRows, empty: float = 0.0) -> float:
     return _scores(gold, guess)[2] if gold or guess else empty
 
 
+def f1_by_row(rows: TagRows) -> list[tuple[int, int]]:
+    """Each row's part in the numerator and the denominator of the micro F1."""
+    return [(2 * len(gold & guess), len(gold) + len(guess)) for gold, guess in (_both([row]) for row in rows)]
+
+
 def report(rows: TagRows) -> str:
     """Scores by entity type, laid out as upstream's SeqEval metric stores them."""
     gold, guess = _both(rows)

@@ -110,6 +110,7 @@ class Metric:
     needs: tuple[str, ...] = ()
     sign: int = 1  # -1 where lower is better, 0 for text
     task_types: tuple[str, ...] = ()  # of a registered metric; each task type lists the built-in ones
+    by_row: Callable[[Answers], list[tuple[int, int]]] | None = None  # of a ratio of sums that is slow to count
 
     def lacks(self, task: TaskDef) -> str | None:
         if "two classes" in self.needs and len(task.label_names) > 2:
@@ -144,7 +145,9 @@ METRICS = Registry(
         "Pearson": Metric(lambda a: _correlation("pearsonr", a)),
         "Spearman": Metric(lambda a: _correlation("spearmanr", a)),
         "MSE": Metric(lambda a: float(((a.gold - a.guess) ** 2).mean()), sign=-1),
-        "EntityF1": Metric(lambda a: 100 * entities.f1(a.tag_rows()), ("scheme",)),
+        "EntityF1": Metric(
+            lambda a: 100 * entities.f1(a.tag_rows()), ("scheme",), by_row=lambda a: entities.f1_by_row(a.tag_rows())
+        ),
         "SeqEvalList": Metric(
             lambda a: 100 * float(np.mean([entities.f1([row], empty=1) for row in a.tag_rows()])), ("scheme",)
         ),

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from data_utils.metrics.accumulator import Accumulator
-from data_utils.metrics.answers import StoredAnswers
+from data_utils.metrics.answers import Answers, StoredAnswers
 from data_utils.metrics.functions import METRICS
 from data_utils.tasks.definition import TaskDef
 from mt_dnn.study.report.statistics import holm, paired_bootstrap, resampled_scores, t_test
@@ -49,6 +51,16 @@ def test_copies_of_a_row_in_its_group_add_no_certainty():
     )
     assert (grouped.low, grouped.high, grouped.p) == pytest.approx((once.low, once.high, once.p))
     assert (apart.high - apart.low) == pytest.approx((once.high - once.low) / 3, rel=0.2)
+
+
+def test_entities_counted_once_give_the_scores_of_counting_each_resample(monkeypatch):
+    task = TaskDef(data_format="Sequence", task_type="SequenceLabeling", labels=["O", "B-X", "I-X"])
+    gold, *guesses = np.random.default_rng(2).choice(3, (3, 24), p=[0.6, 0.3, 0.1])
+    seeds = [Answers(task, gold, guess, None, np.array([0, 1, 0, 2]), np.array([5, 12, 13, 24])) for guess in guesses]
+    quick = resampled_scores(seeds, "EntityF1")
+    plain = replace(METRICS["EntityF1"], by_row=None)
+    monkeypatch.setattr("mt_dnn.study.report.statistics.METRICS", {"EntityF1": plain})
+    assert quick == pytest.approx(resampled_scores(seeds, "EntityF1")) and quick.std() > 0
 
 
 def test_identical_systems_are_not_different():

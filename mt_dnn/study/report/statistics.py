@@ -21,6 +21,12 @@ def resampled_scores(seeds: Sequence[Answers], metric: str) -> Array:
     """
     rng, groups = np.random.default_rng(0), len(seeds[0].group_sizes)
     scores = np.empty((RESAMPLES, len(seeds)))
+    if by_row := METRICS[metric].by_row:  # each group is counted once, and not in every resample
+        sums = np.array([[own.per_group(part) for part in np.transpose(by_row(own))] for own in seeds])
+        for row in scores:
+            above, below = sums[..., rng.integers(groups, size=groups)].sum(-1).T
+            row[:] = 100 * above / np.maximum(below, 1)
+        return np.asarray(scores.mean(1))
     places = replace(seeds[0], gold=np.arange(len(seeds[0].gold)), positive=None)  # the seeds answer the same rows
     for row in scores:
         drawn = places.of_groups(rng.integers(groups, size=groups))
@@ -28,8 +34,7 @@ def resampled_scores(seeds: Sequence[Answers], metric: str) -> Array:
             gold, guess = own.gold[drawn.gold], own.guess[drawn.gold]
             positive = None if own.positive is None else own.positive[drawn.gold]
             row[n] = METRICS[metric].compute(replace(drawn, gold=gold, guess=guess, positive=positive))  # None is NaN
-    means: Array = scores.mean(1)
-    return means
+    return np.asarray(scores.mean(1))
 
 
 @dataclass(frozen=True)
