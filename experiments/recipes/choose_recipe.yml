@@ -12,6 +12,7 @@ settings:
   shared_context: true
 methods:
   none:
+  none_longer: {epochs: 8}
   rdrop: {adv_method: rdrop, adv_divergence: sym_kl, adv_two_sided: true}
   symmetric: &symmetric {adv_method: fast_alice, adv_divergence: sym_kl, adv_two_sided: true, adv_dropout: fresh}
   steepest: {<<: *symmetric, adv_rule: steepest}
