@@ -86,11 +86,11 @@ def headline_plot(found: list[Contest]) -> str:
         return as_svg(drawing)
 
 
-def _best_evidence(found: list[Contest], table: PaperTable, task: str, method: str) -> tuple[Contest, System] | None:
-    """The system with the most seeds, and among equals one that reads row by row as the papers do."""
+def _evidence(found: list[Contest], table: PaperTable, task: str, method: str) -> list[tuple[Contest, System]]:
+    """Systems with more seeds come first, and among equals those that read row by row as the papers do."""
     wanted = (task, method, table.zero_shot)
     own = [(contest, x) for contest in found for x in contest.systems if (x.task, x.name, x.zero_shot) == wanted]
-    return max(own, key=lambda pair: (len(pair[1].runs), not _shares(pair[1])), default=None)
+    return sorted(own, key=lambda pair: (-len(pair[1].runs), _shares(pair[1])))
 
 
 def finding(lead: Lead) -> str:
@@ -102,19 +102,19 @@ def finding(lead: Lead) -> str:
 
 
 def claims_table(found: list[Contest]) -> Table:
-    """Each published lead over standard training for which we have both sides in one recipe."""
+    """Each published lead over standard training, with a row for every recipe that has both sides."""
     rows = [["Claim", "Source", "Their lead", "Our lead", "95% interval", "Finding"]]
     for table in TABLES:
         for name, method in table.methods.items():
             for task, metric in table.columns:
-                evidence = _best_evidence(found, table, task, method)
-                if evidence is None or method == "none" or evidence[0].systems[0].name != "none":
-                    continue
-                lead = leads(evidence[0], "test", metric)[method]
-                theirs = table.figures(name, task)[metric] - table.figures("Standard", task)[metric]
-                interval = f"{lead.bootstrap.low:.2f} to {lead.bootstrap.high:.2f}" if lead.bootstrap else ""
-                claim = f"{name} on {task}, {metric}" + " ‡" * _shares(evidence[1])
-                rows.append([claim, table.title, f"{theirs:+.2f}", f"{lead.size:+.2f}", interval, finding(lead)])
+                for contest, system in _evidence(found, table, task, method):
+                    if method == "none" or contest.systems[0].name != "none":
+                        continue
+                    lead = leads(contest, "test", metric)[method]
+                    theirs = table.figures(name, task)[metric] - table.figures("Standard", task)[metric]
+                    interval = f"{lead.bootstrap.low:.2f} to {lead.bootstrap.high:.2f}" if lead.bootstrap else ""
+                    claim = f"{name} on {task}, {metric}" + " ‡" * _shares(system)
+                    rows.append([claim, table.title, f"{theirs:+.2f}", f"{lead.size:+.2f}", interval, finding(lead)])
     return Table(rows, text_columns=2)
 
 
@@ -123,7 +123,7 @@ def paper_tables(found: list[Contest]) -> Iterator[Block]:
         rows = [["Method", *(f"{task} {metric}" for task, metric in table.columns)]]
         for name, method in table.methods.items():
             for split, label in {"test": name, "debiased_test": f"{name}, ours with `--debias`"}.items():
-                ours = [_cell(_best_evidence(found, table, x, method), split, metric) for x, metric in table.columns]
+                ours = [_cell(_evidence(found, table, x, method), split, metric) for x, metric in table.columns]
                 if split == "test" or any(ours):
                     cells = (
                         f"{figure(table.figures(name, task)[metric])} / "
@@ -135,7 +135,9 @@ def paper_tables(found: list[Contest]) -> Iterator[Block]:
         yield Table(rows)
 
 
-def _cell(evidence: tuple[Contest, System] | None, split: str, metric: str) -> str:
-    if evidence is None or not (values := evidence[1].values(split, metric)):
-        return ""
-    return summary(values) + " ‡" * _shares(evidence[1])
+def _cell(evidence: list[tuple[Contest, System]], split: str, metric: str) -> str:
+    """The score of the first system that has one."""
+    for _, system in evidence:
+        if values := system.values(split, metric):
+            return summary(values) + " ‡" * _shares(system)
+    return ""

@@ -14,6 +14,7 @@ from experiments.pages import papers
 from mt_dnn.study.report.comparison import Lead
 from mt_dnn.study.report.statistics import Bootstrap
 from mt_dnn.study.results import Results, Run
+from mt_dnn.study.run_reading import read_runs
 from tests.support.helpers import ROOT, read_csv, read_json
 
 
@@ -30,14 +31,14 @@ def table_rows(path="report/report.md"):
     return rows
 
 
-def save(method, seed, accuracy, rows=1003, hardware=""):
+def save(method, seed, accuracy, rows=1003, **fields):
     """A TimeML run that gets a known share of the rows right."""
     accumulator = Accumulator(load_tasks("timeml")["timeml"], ["ACC"])
     wrong = set(np.random.default_rng(seed).permutation(rows)[round(accuracy * rows) :].tolist())
     for n in range(rows):
         accumulator.add(int(n % 5 > 1), int(n % 5 > 1) ^ (n in wrong), n // 3)
     run = Run(run=f"{method}{seed}", recipe="r", trained_on="timeml", encoder="e", method=method, seed=seed, seconds=90)
-    run.hardware = hardware
+    run = run.model_copy(update=fields)
     run.add_answers("timeml", "test", accumulator)
     Results(Path("swept")).save(run)
 
@@ -142,6 +143,14 @@ def test_the_results_page_is_that_of_the_committed_scores(tmp_path):
 def test_a_claim_is_reproduced_only_over_rows_and_seeds(interval, over_seeds, finding):
     over_rows = 0.01 if interval[0] * interval[1] > 0 else 0.3
     assert papers.finding(Lead(sum(interval) / 2, Bootstrap(*interval, over_rows), over_rows, over_seeds, 1)) == finding
+
+
+def test_a_recipe_that_contradicts_a_claim_is_listed_too(run):
+    for recipe, accuracy in (("for", 0.9), ("against", 0.7)):
+        for method, own in (("none", 0.8), ("ml_alice", accuracy)):
+            save(method, 0, own, run=recipe + method, recipe=recipe, encoder="FacebookAI/roberta-base")
+    claims = papers.claims_table(papers.like_the_papers(read_runs([Path("swept")])))
+    assert sorted(row[-1] for row in claims.rows[1:]) == ["fails with one seed", "holds with one seed"]
 
 
 def test_only_the_seed_may_differ_within_a_system(train, run):
