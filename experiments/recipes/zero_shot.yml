@@ -1,6 +1,6 @@
 about: >
-  Zero-shot from CosmosQA, with RoBERTa-base and shared contexts. It trains on CosmosQA's 2,985 validation questions and
-  3,146 of its 25,262 training questions, under a quarter of what the ML-ALICE paper had.
+  Zero-shot from CosmosQA, with RoBERTa-base and shared contexts. It trains for one epoch on CosmosQA's 2,985 validation
+  questions and 3,146 of its 25,262 training questions, under a quarter of what the ML-ALICE paper had.
 task_def: tasks/general.yml,timeml,mctaco
 tasks: [cosmosqa]
 zero_shot: [timeml, mctaco]
@@ -12,7 +12,7 @@ settings:
   refit: true
   precision: fast
   learning_rate: 2e-5
-  epochs: 2
+  epochs: 1
 methods:
   none:
   ml_alice: {adv_method: ml_alice}
