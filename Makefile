@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVICE ?= cuda
 
-.PHONY: install demo test lint gpu-check
+.PHONY: install demo test lint headline gpu-check
 
 install: .venv/installed
 
@@ -23,6 +23,10 @@ lint: install
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+headline: install
+	for name in mctaco timeml tbdense; do $(BIN)/mt-dnn corpus $$name $(if $(SOURCE),--source "$(SOURCE)") || exit; done
+	$(BIN)/python -m experiments.headline
 
 # It installs nothing, so that it runs offline: in .venv if there is one, and otherwise with $(PYTHON).
 gpu-check:

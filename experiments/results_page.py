@@ -8,7 +8,7 @@ from data_utils.files import write_text
 from data_utils.settings import Settings
 from experiments.pages import gpu, papers
 from experiments.pages.choice import choice_table
-from experiments.pages.sections import DOCS, ROOT, write_sections
+from experiments.pages.sections import DOCS, RESULTS, ROOT, write_sections
 from experiments.pages.studies import studies
 from experiments.run import RECIPES
 from mt_dnn.cli.flags import parse
@@ -26,10 +26,11 @@ class PageConfig(Settings):
 
 def write(argv: list[str]) -> None:
     config = parse(PageConfig, "python -m experiments.results_page", argv)
-    runs = read_runs([ROOT / "experiments/results"])
+    runs = read_runs([RESULTS])
     found = papers.like_the_papers(runs)
     sections = {
         "headline": as_markdown([papers.headline_table(found)]),
+        "cost": as_markdown([papers.headline_cost(found)]),
         "choice": as_markdown([choice_table(runs)]),
         "claims": as_markdown([papers.claims_table(found)]),
         "papers": as_markdown(papers.paper_tables(found)),

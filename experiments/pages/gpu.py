@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from experiments.bench import HEADER, Result
-from experiments.pages.sections import DOCS, ROOT, write_sections
+from experiments.pages.sections import DOCS, RESULTS, write_sections
 
-FIGURES = ROOT / "experiments/results/gpu.json"
+FIGURES = RESULTS / "gpu.json"
 
 
 def section(figures: dict[str, Any] | None) -> str:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from data_utils.tokens.tokenizer import DEFAULT_MODEL
 from mt_dnn.study.report.comparison import Contest, Lead, System, contests, leads
-from mt_dnn.study.report.document import Block, Heading, Table
+from mt_dnn.study.report.document import Block, Heading, Paragraph, Table
 from mt_dnn.study.report.page import figure, summary
 from mt_dnn.study.report.plots import STYLE, as_svg
 from mt_dnn.study.report.published import TABLES, PaperTable
@@ -51,10 +51,22 @@ def _published() -> dict[str, Scores]:
     return found
 
 
+def headline_systems(found: list[Contest]) -> list[System]:
+    """In the order of the table's rows."""
+    tasks = {task for task, _ in HEADLINE}
+    systems = [x for contest in found for x in contest.systems if x.task in tasks and not x.zero_shot]
+    return sorted(systems, key=lambda x: (not _shares(x), x.name != "none"))
+
+
+def headline_cost(found: list[Contest]) -> Paragraph:
+    runs = [run for system in headline_systems(found) for run in system.runs]
+    hours = sum(run.seconds or 0 for run in runs) / 3600
+    return Paragraph(f"The table has {len(runs)} runs. They took us {hours:.0f} hours of training in all.")
+
+
 def _ours(found: list[Contest]) -> dict[str, Scores]:
     rows: dict[str, Scores] = {}
-    systems = [system for contest in found for system in contest.systems if not system.zero_shot]
-    for system in sorted(systems, key=lambda x: (not _shares(x), x.name != "none")):
+    for system in headline_systems(found):
         name = f"Ours, {NAMES.get(system.name, system.name)}, {'shared contexts' if _shares(system) else 'row by row'}"
         for task, metric in HEADLINE:
             if task == system.task:
