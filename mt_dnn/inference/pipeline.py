@@ -91,18 +91,20 @@ class Pipeline:
         row = self.kind.decode(record, outputs if self._bias is None else outputs - self._bias)
         return row.unanswered() if self.min_confidence and max(row.scores) < self.min_confidence else row
 
-    def debias(self, examples: Iterable[Example], source: Path) -> None:
+    def debias(self, examples: Iterable[Example], source: Path, scored: Sequence[ScoredRow] = ()) -> None:
         """From now on, take each zero-shot candidate's mean score over these rows off its score.
 
         No label is read. The sample follows from the rows' texts, so their order does not matter.
+        `scored` is what `self.scored` gave for the examples, if that is at hand.
         """
         if not (self.zero_shot and self.task.can_be_debiased):
             raise InputError("debias is for a zero-shot task with a candidate for each label. Leave it out.")
-        sample = heapq.nsmallest(MOST_FOR_BIAS, examples, key=Example.text_key)
+        sample = heapq.nsmallest(MOST_FOR_BIAS, enumerate(examples), key=lambda pair: pair[1].text_key())
         if cause := too_few_to_debias(len(sample)):
             raise InputError(located(source, None, cause))
         cut = self.encoder.cut
-        self._bias = np.mean([outputs for *_, outputs in self.scored(sample, source)], axis=0)
+        rows = [scored[n] for n, _ in sample] if scored else self.scored([own for _, own in sample], source)
+        self._bias = np.mean([outputs for *_, outputs in rows], axis=0)
         self.encoder.cut = cut  # these rows are counted when they are answered
 
     def gold(self, example: Example | None, record: Record) -> Label:

@@ -112,15 +112,19 @@ class PackedPooling(Pooling):
         cuts = [self.contexts.length(own) for own in ids]
         keys = ((tuple(own[:cut]), row * alone) for own, cut, row in zip(ids, cuts, rows, strict=True))
         packs: list[_Pack] = []
+        # Without dropout or δ, equal units have equal outputs. A zero-shot question repeats a candidate in each row.
+        only_answers = torch.is_inference_mode_enabled() and not self.training
         hypotheses: list[list[int]] = [[]] * len(ids)
         points, read = np.zeros((len(ids), 2 * events), np.int64), 0
         for units in _grouped(keys, (len(own) - cut + events for own, cut in zip(ids, cuts, strict=True))):
             first, cut = units[0], cuts[units[0]]
             packs.append(pack := _Pack(ids[first][:cut], types[first][:cut], list(range(cut)), [0] * cut, [0] * cut))
+            added: dict[Hashable, tuple[list[int], list[int]]] = {}
             for n in units:
-                hypotheses[n], points[n] = (
-                    [read + place for place in places] for places in pack.add(ids[n], types[n], cut, marked[n])
-                )
+                key = (tuple(ids[n]), tuple(types[n]), tuple(marked[n])) if only_answers else n
+                if key not in added:
+                    added[key] = pack.add(ids[n], types[n], cut, marked[n])
+                hypotheses[n], points[n] = ([read + place for place in places] for places in added[key])
             read += len(pack.reads)
         tokens = laid_out(
             [pack.ids for pack in packs],

@@ -5,10 +5,17 @@ import shutil
 import numpy as np
 import pytest
 
+from data_utils.errors import Faults
+from data_utils.rows.examples import labelled_examples
+from data_utils.rows.zero_shot import ZeroShotTask
+from data_utils.task_loading import load_tasks
 from mt_dnn import Predictor, TrainConfig
 from mt_dnn import train as train_from_python
 from mt_dnn.inference.calibration import fit_temperature
+from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.batching import by_length
+from mt_dnn.modeling.checkpoint import load_model
+from mt_dnn.runtime import Runtime
 from tests.support.helpers import (
     FILLER,
     ROOT,
@@ -21,6 +28,7 @@ from tests.support.helpers import (
     write_rows,
     write_tasks,
 )
+from tests.support.modelling import CPU
 
 
 @pytest.fixture(scope="module")
@@ -208,6 +216,14 @@ def test_debias_takes_each_wordings_mean_score_off_without_labels(predict, run, 
     monkeypatch.setattr("mt_dnn.inference.pipeline.MOST_FOR_BIAS", 20)
     others = [[uid, "no", text] for uid, _, text in reversed(rows)]
     assert scores(others, "--debias")[::-1] == pytest.approx(scores(rows, "--debias"), abs=1e-5)
+
+    # A sweep has scored the rows already, and takes its sample from those scores.
+    asked, path = ZeroShotTask("timeml", load_tasks("timeml", ["timeml"])["timeml"]), tmp_path / "in.tsv"
+    pipeline = Pipeline([load_model(trained / "run/best")], "choice", Runtime(CPU), zero_shot=asked)
+    examples = labelled_examples(path, pipeline.task)
+    pipeline.debias(examples, path, list(pipeline.scored(examples, path)))
+    answers = pipeline.answer(pipeline.encode(examples, path, Faults()))
+    assert np.array([row.scores for *_, row in answers]) == pytest.approx(scores(rows, "--debias"), abs=1e-5)
 
     command = [
         "predict",

@@ -40,6 +40,24 @@ def test_a_rows_outputs_are_the_same_alone_in_any_pack_and_in_any_order(tiny, mo
 
 
 @pytest.mark.parametrize("task", SHARING)
+def test_prediction_reads_a_repeated_row_once_and_training_reads_it_again(tiny, monkeypatch, task):
+    monkeypatch.setattr(packs, "MOST_OWN_TOKENS", 10_000)
+    model = build(tiny(), shared=True).eval()
+    rows = records(model, task, 12)
+
+    def tokens(own):
+        return len(model.heads[task].collate(own, CPU).tokens.token_id)
+
+    alone = [outputs(model, task, [row])[0] for row in rows]
+    assert tokens(rows * 2) > tokens(rows)
+    with torch.inference_mode():
+        torch.testing.assert_close(outputs(model, task, rows * 2), alone * 2, atol=5e-5, rtol=0)
+        assert tokens(rows * 2) == tokens(rows)
+        model.train()
+        assert tokens(rows * 2) > tokens(rows)
+
+
+@pytest.mark.parametrize("task", SHARING)
 def test_without_dropout_packs_give_the_gradient_of_each_row_alone(tiny, task):
     model = build(tiny(), shared=True)
     head, rows = model.heads[task], records(model, task, 9)

@@ -135,7 +135,7 @@ def _examine(run: Run, exam: Exam, config: TrainConfig, place: Workplace) -> Non
             rows = list(pipeline.scored(examples, path))
             run.add_answers(name, split, pipeline.accumulate(rows, metrics))
             if exam.debias and task.can_be_debiased:
-                pipeline.debias(examples, path)
+                pipeline.debias(examples, path, rows)
                 run.add_answers(name, f"debiased_{split}", pipeline.accumulate(rows, metrics))
         for name, task in tasks.items():
             if exam.robustness and (metrics := default_metrics(task)):
