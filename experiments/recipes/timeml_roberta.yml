@@ -9,5 +9,5 @@ methods:
   none:
   fast_alice: {adv_method: fast_alice, adv_epsilon: 0.02, adv_dropout: shared}
   alice: {adv_method: alice, adv_epsilon: 0.02, adv_dropout: fresh, seeds: [1]}
-  ml_alice: {adv_method: ml_alice, adv_epsilon: 0.02, adv_dropout: fresh, seeds: [1]}
-robustness: {sizes: [0.02, 0.05], typos: [0.3], rows: 300}
+  ml_alice: {adv_method: ml_alice, adv_epsilon: 0.02, adv_dropout: fresh}
+robustness: {sizes: [], typos: [0.3], rows: 300}
