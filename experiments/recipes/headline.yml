@@ -16,3 +16,7 @@ methods:
   symmetric: {adv_method: fast_alice, adv_divergence: sym_kl, adv_two_sided: true, adv_dropout: fresh}
   ml_alice: {adv_method: ml_alice, seeds: [1]}
   pkg_adv: {adv_method: pkg_adv, seeds: [1]}
+  alice: {adv_method: alice, seeds: [1]}
+  ml_alice_hidden: {adv_method: ml_alice, adv_site: hidden, seeds: [1]}
+  smart: {adv_method: smart, seeds: [1]}
+  freelb: {adv_method: freelb, seeds: [1]}

@@ -8,6 +8,6 @@ settings:
 methods:
   none:
   fast_alice: {adv_method: fast_alice, adv_epsilon: 0.02, adv_dropout: shared}
-  alice: {adv_method: alice, adv_epsilon: 0.02, adv_dropout: fresh, seeds: [1]}
+  alice: {adv_method: alice, adv_epsilon: 0.02, adv_dropout: fresh}
   ml_alice: {adv_method: ml_alice, adv_epsilon: 0.02, adv_dropout: fresh}
 robustness: {sizes: [], typos: [0.3], rows: 300}
