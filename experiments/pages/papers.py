@@ -20,7 +20,14 @@ HEADLINE = {
     ("timeml", "ACC"): "TimeML, accuracy",
     ("tbdense", "F1MIC"): "TB-Dense, micro F1",
 }
-NAMES = {"none": "standard", "alice": "ALICE", "ml_alice": "ML-ALICE", "pkg_adv": "PKG-ADV"}
+HEADLINE_METHODS = {  # the papers' tables have the others
+    "none": "standard",
+    "symmetric": "symmetric",
+    "fast_alice": "fast_alice",
+    "alice": "ALICE",
+    "ml_alice": "ML-ALICE",
+    "pkg_adv": "PKG-ADV",
+}
 WITHOUT_DATA = ("storycloze", "mavenere")
 
 Scores = dict[tuple[str, str], list[float]]  # a value for each seed, by task and metric
@@ -55,7 +62,8 @@ def headline_systems(found: list[Contest]) -> list[System]:
     """In the order of the table's rows."""
     tasks = {task for task, _ in HEADLINE}
     systems = [x for contest in found for x in contest.systems if x.task in tasks and not x.zero_shot]
-    return sorted(systems, key=lambda x: (not _shares(x), x.name != "none"))
+    order = list(HEADLINE_METHODS)
+    return sorted((x for x in systems if x.name in order), key=lambda x: (not _shares(x), order.index(x.name)))
 
 
 def headline_cost(found: list[Contest]) -> Paragraph:
@@ -67,7 +75,7 @@ def headline_cost(found: list[Contest]) -> Paragraph:
 def _ours(found: list[Contest]) -> dict[str, Scores]:
     rows: dict[str, Scores] = {}
     for system in headline_systems(found):
-        name = f"Ours, {NAMES.get(system.name, system.name)}, {'shared contexts' if _shares(system) else 'row by row'}"
+        name = f"Ours, {HEADLINE_METHODS[system.name]}, {'shared contexts' if _shares(system) else 'row by row'}"
         for task, metric in HEADLINE:
             if task == system.task:
                 rows.setdefault(name, {})[task, metric] = system.values("test", metric)

@@ -13,12 +13,13 @@ REPORTED = {("headline", "timeml", "symmetric", 3), ("headline", "tbdense", "non
 
 @pytest.fixture
 def repeat(tmp_path, monkeypatch, tiny):
-    """The command, on a tiny model. The committed scores hold `REPORTED`, and two runs that the table leaves out."""
+    """The command, on a tiny model. The committed scores hold `REPORTED`, and three runs that the table leaves out."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(headline, "RESULTS", tmp_path / "committed")
     write_bundled_tasks(tmp_path / "data")
     others = {
         ("other_benchmarks", "tea", "none", 1): "FacebookAI/roberta-base",
+        ("headline", "mctaco", "smart", 1): "FacebookAI/roberta-base",
         ("robustness", "timeml", "none", 1): "e",
     }
     for (recipe, task, method, seed), encoder in (dict.fromkeys(REPORTED, "FacebookAI/roberta-base") | others).items():
