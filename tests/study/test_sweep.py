@@ -236,7 +236,8 @@ def test_recipes_of_each_kind_run_on_a_tiny_model(run, tiny, tmp_path, name, met
     assert {(row["task"], row["method"]) for row in rows} == {(x, method) for x in exam.zero_shot or [tasks]}
     assert {row["task"] for row in rows if row["split"] == "debiased_test"} == set(exam.zero_shot)
     assert any(row["split"] == "test" for row in rows) == exam.test
-    assert any(":attack" in row["split"] for row in rows) == bool(exam.robustness)
+    assert any(":attack" in row["split"] for row in rows) == bool(exam.robustness and exam.robustness.sizes)
+    assert any(":typos" in row["split"] for row in rows) == bool(exam.robustness and exam.robustness.typos)
 
 
 def test_a_lead_under_a_trial_has_an_interval(recipe, run):
