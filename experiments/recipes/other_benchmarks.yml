@@ -13,3 +13,9 @@ settings:
 methods:
   none:
   symmetric: {adv_method: fast_alice, adv_divergence: sym_kl, adv_two_sided: true, adv_dropout: fresh}
+  alice: {adv_method: alice}
+  pkg_adv: {adv_method: pkg_adv}
+  ml_alice: {adv_method: ml_alice}
+  ml_alice_hidden: {adv_method: ml_alice, adv_site: hidden}
+  smart: {adv_method: smart}
+  freelb: {adv_method: freelb}
