@@ -222,6 +222,7 @@ def test_each_recipe_is_sound(run, tmp_path, name):
         ("zero_shot", "ml_alice", "cosmosqa,timeml,mctaco"),
         ("timeml_roberta", "fast_alice", "timeml"),
         ("shared_context", "packs", "tbdense"),
+        ("robustness", "symmetric", "timeml"),
     ],
 )
 def test_recipes_of_each_kind_run_on_a_tiny_model(run, tiny, tmp_path, name, method, tasks):
