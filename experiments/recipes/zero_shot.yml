@@ -16,3 +16,6 @@ settings:
 methods:
   none:
   ml_alice: {adv_method: ml_alice}
+  alice: {adv_method: alice}
+  smart: {adv_method: smart}
+  freelb: {adv_method: freelb}
