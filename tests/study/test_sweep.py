@@ -110,6 +110,16 @@ def test_changed_settings_or_data_are_run_anew_and_displace_the_old(recipe, run)
     assert "Started" in run("sweep", grid).out
 
 
+def test_a_finished_run_prints_the_scores_of_splits_with_any_name(recipe, run):
+    for role in ("dev", "test"):
+        Path(f"data/lasts_{role}.tsv").rename(f"data/lasts_matched_{role}.tsv")
+    tasks = Path("data/tasks.yml")
+    tasks.write_text(tasks.read_text().replace("lasts: {", "lasts: {split_names: [train, matched_dev, matched_test], "))
+    printed = run("sweep", recipe("{none: }", more="seeds: [1]")).out
+    for split in ("matched_dev", "matched_test"):
+        assert f"lasts {split} ACC {float(runs(split)[0]['value']):.2f}" in printed
+
+
 def test_a_failed_run_does_not_stop_the_others(recipe, run):
     grid = recipe("{deep: {adv_method: ml_alice, adv_max_layer: 9}, adjusted: {logit_adjustment: 1}}")
     failure = run("sweep", grid, "--workers", 2, fails=True).err

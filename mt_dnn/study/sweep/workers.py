@@ -16,8 +16,8 @@ import torch
 
 from data_utils.errors import InputError
 from mt_dnn.console.signals import Stopped, stop_requests, stop_when_closed
-from mt_dnn.run.state import FOLDS
 from mt_dnn.runtime import keep_freed_memory
+from mt_dnn.study.results import Run
 from mt_dnn.study.sweep.job import Workplace, work
 from mt_dnn.study.sweep.plan import Plan
 from mt_dnn.study.sweep.schedule import Job, mark_picks, ranked, ready_jobs
@@ -71,6 +71,12 @@ def _in_process(job: Job, place: Workplace, slot: Slot, guard: Guard, lifeline: 
     sys.exit(status)
 
 
+def _first_scores(run: Run) -> str:
+    """Each split's first metric. Trials of robustness, which have a colon in their names, are left to the report."""
+    firsts = {(x.task, x.split): x for x in reversed(run.scores) if ":" not in x.split}
+    return ", ".join(f"{x.task} {x.split} {x.metric} {x.value:.2f}" for x in reversed(firsts.values())) or "no scores"
+
+
 class Sweep:
     def __init__(self, plan: Plan, place: Workplace, workers: int | None, guard: Guard) -> None:
         self.plan, self.place, self.guard = plan, place, guard
@@ -119,9 +125,7 @@ class Sweep:
             self.free.append(slot)
             run = None if process.exitcode else self.place.results.read().get(job.name)
             if run:
-                firsts = {(x.task, x.split): x for x in reversed(run.scores) if x.split in (FOLDS, "dev", "test")}
-                scores = ", ".join(f"{x.task} {x.split} {x.metric} {x.value:.2f}" for x in reversed(firsts.values()))
-                log.info("Finished %s: %s; %.0f s of training", job.name, scores, run.seconds)
+                log.info("Finished %s: %s; %.0f s of training", job.name, _first_scores(run), run.seconds)
             else:
                 self.failed[job.name] = self._cause(job, process.exitcode or 0)
                 log.warning("%s", self.failed[job.name])
