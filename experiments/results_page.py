@@ -8,6 +8,7 @@ from data_utils.files import write_text
 from data_utils.settings import Settings
 from experiments.pages import gpu, papers
 from experiments.pages.choice import choice_table
+from experiments.pages.claims import claims_table
 from experiments.pages.sections import DOCS, RESULTS, ROOT, write_sections
 from experiments.pages.studies import studies
 from experiments.run import RECIPES
@@ -32,7 +33,8 @@ def write(argv: list[str]) -> None:
         "headline": as_markdown([papers.headline_table(found)]),
         "cost": as_markdown([papers.headline_cost(found)]),
         "choice": as_markdown([choice_table(runs)]),
-        "claims": as_markdown([papers.claims_table(found)]),
+        "claims": as_markdown([claims_table(found, "Standard")]),
+        "claims-over-alice": as_markdown([claims_table(found, "ALICE")]),
         "papers": as_markdown(papers.paper_tables(found)),
         "studies": as_markdown(studies(runs, RECIPES)),
     }

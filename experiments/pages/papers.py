@@ -7,7 +7,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from data_utils.tokens.tokenizer import DEFAULT_MODEL
-from mt_dnn.study.report.comparison import Contest, Lead, System, contests, leads
+from mt_dnn.study.report.comparison import Contest, System, contests
 from mt_dnn.study.report.document import Block, Heading, Paragraph, Table
 from mt_dnn.study.report.page import figure, summary
 from mt_dnn.study.report.plots import STYLE, as_svg
@@ -41,6 +41,10 @@ def like_the_papers(runs: list[Run]) -> list[Contest]:
 
 def _shares(system: System) -> bool:
     return bool(system.runs[0].settings.get("shared_context"))
+
+
+def mark(system: System) -> str:
+    return " ‡" * _shares(system)
 
 
 def _published() -> dict[str, Scores]:
@@ -106,36 +110,11 @@ def headline_plot(found: list[Contest]) -> str:
         return as_svg(drawing)
 
 
-def _evidence(found: list[Contest], table: PaperTable, task: str, method: str) -> list[tuple[Contest, System]]:
+def evidence(found: list[Contest], table: PaperTable, task: str, method: str) -> list[tuple[Contest, System]]:
     """Systems with more seeds come first, and among equals those that read row by row as the papers do."""
     wanted = (task, method, table.zero_shot)
     own = [(contest, x) for contest in found for x in contest.systems if (x.task, x.name, x.zero_shot) == wanted]
     return sorted(own, key=lambda pair: (-len(pair[1].runs), _shares(pair[1])))
-
-
-def finding(lead: Lead) -> str:
-    if lead.verdict in ("better", "worse"):
-        return "reproduced" if lead.verdict == "better" else "contradicted"
-    if lead.verdict == "untested" and lead.bootstrap and lead.bootstrap.low * lead.bootstrap.high > 0:
-        return f"{'holds' if lead.size > 0 else 'fails'} with one seed"
-    return "not shown"
-
-
-def claims_table(found: list[Contest]) -> Table:
-    """Each published lead over standard training, with a row for every recipe that has both sides."""
-    rows = [["Claim", "Source", "Their lead", "Our lead", "95% interval", "Finding"]]
-    for table in TABLES:
-        for name, method in table.methods.items():
-            for task, metric in table.columns:
-                for contest, system in _evidence(found, table, task, method):
-                    if method == "none" or contest.systems[0].name != "none":
-                        continue
-                    lead = leads(contest, "test", metric)[method]
-                    theirs = table.figures(name, task)[metric] - table.figures("Standard", task)[metric]
-                    interval = f"{lead.bootstrap.low:.2f} to {lead.bootstrap.high:.2f}" if lead.bootstrap else ""
-                    claim = f"{name} on {task}, {metric}" + " ‡" * _shares(system)
-                    rows.append([claim, table.title, f"{theirs:+.2f}", f"{lead.size:+.2f}", interval, finding(lead)])
-    return Table(rows, text_columns=2)
 
 
 def paper_tables(found: list[Contest]) -> Iterator[Block]:
@@ -143,7 +122,7 @@ def paper_tables(found: list[Contest]) -> Iterator[Block]:
         rows = [["Method", *(f"{task} {metric}" for task, metric in table.columns)]]
         for name, method in table.methods.items():
             for split, label in {"test": name, "debiased_test": f"{name}, ours with `--debias`"}.items():
-                ours = [_cell(_evidence(found, table, x, method), split, metric) for x, metric in table.columns]
+                ours = [_cell(evidence(found, table, x, method), split, metric) for x, metric in table.columns]
                 if split == "test" or any(ours):
                     cells = (
                         f"{figure(table.figures(name, task)[metric])} / "
@@ -155,9 +134,9 @@ def paper_tables(found: list[Contest]) -> Iterator[Block]:
         yield Table(rows)
 
 
-def _cell(evidence: list[tuple[Contest, System]], split: str, metric: str) -> str:
+def _cell(systems: list[tuple[Contest, System]], split: str, metric: str) -> str:
     """The score of the first system that has one."""
-    for _, system in evidence:
+    for _, system in systems:
         if values := system.values(split, metric):
-            return summary(values) + " ‡" * _shares(system)
+            return summary(values) + mark(system)
     return ""

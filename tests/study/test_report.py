@@ -10,7 +10,7 @@ import pytest
 from data_utils.metrics.accumulator import Accumulator
 from data_utils.task_loading import load_tasks
 from experiments import results_page
-from experiments.pages import papers
+from experiments.pages import claims, papers
 from mt_dnn.study.report.comparison import Lead
 from mt_dnn.study.report.statistics import Bootstrap
 from mt_dnn.study.results import Results, Run
@@ -142,15 +142,28 @@ def test_the_results_page_is_that_of_the_committed_scores(tmp_path):
 )
 def test_a_claim_is_reproduced_only_over_rows_and_seeds(interval, over_seeds, finding):
     over_rows = 0.01 if interval[0] * interval[1] > 0 else 0.3
-    assert papers.finding(Lead(sum(interval) / 2, Bootstrap(*interval, over_rows), over_rows, over_seeds, 1)) == finding
+    assert claims.finding(Lead(sum(interval) / 2, Bootstrap(*interval, over_rows), over_rows, over_seeds, 1)) == finding
 
 
 def test_a_recipe_that_contradicts_a_claim_is_listed_too(run):
     for recipe, accuracy in (("for", 0.9), ("against", 0.7)):
         for method, own in (("none", 0.8), ("ml_alice", accuracy)):
             save(method, 0, own, run=recipe + method, recipe=recipe, encoder="FacebookAI/roberta-base")
-    claims = papers.claims_table(papers.like_the_papers(read_runs([Path("swept")])))
-    assert sorted(row[-1] for row in claims.rows[1:]) == ["fails with one seed", "holds with one seed"]
+    found = papers.like_the_papers(read_runs([Path("swept")]))
+    rows = claims.claims_table(found, "Standard").rows[1:]
+    assert sorted(row[-1] for row in rows) == ["fails with one seed", "holds with one seed"]
+    assert claims.claims_table(found, "ALICE").rows[1:] == []
+
+
+def test_a_method_that_leads_standard_training_can_trail_alice(run):
+    for method, accuracy in (("none", 0.6), ("smart", 0.7), ("ml_alice", 0.8), ("alice", 0.9)):
+        save(method, 0, accuracy, encoder="FacebookAI/roberta-base")
+    found = papers.like_the_papers(read_runs([Path("swept")]))
+    scores = {row["method"]: float(row["value"]) for row in read_csv("swept/scores.csv") if row["metric"] == "ACC"}
+    [(claim, _, theirs, ours, _, finding)] = claims.claims_table(found, "ALICE").rows[1:]
+    assert (claim, theirs, finding) == ("ML-ALICE (attention) on timeml, ACC", "+1.59", "fails with one seed")
+    assert float(ours) == pytest.approx(scores["ml_alice"] - scores["alice"], abs=0.005)
+    assert {row[-1] for row in claims.claims_table(found, "Standard").rows[1:]} == {"holds with one seed"}
 
 
 def test_only_the_seed_may_differ_within_a_system(train, run):

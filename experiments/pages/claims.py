@@ -1,0 +1,47 @@
+"""The leads that the papers publish, each beside ours and its interval."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from experiments.pages.papers import evidence, mark
+from mt_dnn.study.report.comparison import Contest, Lead, leads
+from mt_dnn.study.report.document import Table
+from mt_dnn.study.report.published import TABLES, PaperTable
+
+
+def finding(lead: Lead) -> str:
+    if lead.verdict in ("better", "worse"):
+        return "reproduced" if lead.verdict == "better" else "contradicted"
+    if lead.verdict == "untested" and lead.bootstrap and lead.bootstrap.low * lead.bootstrap.high > 0:
+        return f"{'holds' if lead.size > 0 else 'fails'} with one seed"
+    return "not shown"
+
+
+def _published(rival: str) -> Iterator[tuple[PaperTable, str, str, str]]:
+    """A table, method, task and metric for each claim. A paper lists a method below those that it sets out to beat."""
+    for table in TABLES:
+        names = list(table.methods)
+        for name in names[names.index(rival) + 1 :]:
+            yield from ((table, name, task, metric) for task, metric in table.columns)
+
+
+def _leads_over(method: str, contest: Contest, metric: str) -> dict[str, Lead]:
+    systems = sorted(contest.systems, key=lambda system: system.name != method)
+    return leads(replace(contest, systems=systems), "test", metric) if systems[0].name == method else {}
+
+
+def claims_table(found: list[Contest], rival: str) -> Table:
+    """Each published lead over the papers' row `rival`, with a row for every recipe that has both sides."""
+    rows = [["Claim", "Source", "Their lead", "Our lead", "95% interval", "Finding"]]
+    known: dict[tuple[str, str, str], dict[str, Lead]] = {}
+    for table, name, task, metric in _published(rival):
+        for contest, system in evidence(found, table, task, table.methods[name]):
+            key = (contest.recipe, task, metric)
+            if key not in known:
+                known[key] = _leads_over(table.methods[rival], contest, metric)
+            if lead := known[key].get(system.name):
+                theirs = table.figures(name, task)[metric] - table.figures(rival, task)[metric]
+                interval = f"{lead.bootstrap.low:.2f} to {lead.bootstrap.high:.2f}" if lead.bootstrap else ""
+                claim = f"{name} on {task}, {metric}{mark(system)}"
+                rows.append([claim, table.title, f"{theirs:+.2f}", f"{lead.size:+.2f}", interval, finding(lead)])
+    return Table(rows, text_columns=2)
