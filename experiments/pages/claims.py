@@ -9,11 +9,13 @@ from mt_dnn.study.report.document import Table
 from mt_dnn.study.report.published import TABLES, PaperTable
 
 
-def finding(lead: Lead) -> str:
+def finding(lead: Lead, theirs: float) -> str:
+    """A published loss holds if we find a loss too."""
+    agrees = lead.size * theirs > 0
     if lead.verdict in ("better", "worse"):
-        return "reproduced" if lead.verdict == "better" else "contradicted"
+        return "reproduced" if agrees else "contradicted"
     if lead.verdict == "untested" and lead.bootstrap and lead.bootstrap.low * lead.bootstrap.high > 0:
-        return f"{'holds' if lead.size > 0 else 'fails'} with one seed"
+        return f"{'holds' if agrees else 'fails'} with one seed"
     return "not shown"
 
 
@@ -43,5 +45,6 @@ def claims_table(found: list[Contest], rival: str) -> Table:
                 theirs = table.figures(name, task)[metric] - table.figures(rival, task)[metric]
                 interval = f"{lead.bootstrap.low:.2f} to {lead.bootstrap.high:.2f}" if lead.bootstrap else ""
                 claim = f"{name} on {task}, {metric}{mark(system)}"
-                rows.append([claim, table.title, f"{theirs:+.2f}", f"{lead.size:+.2f}", interval, finding(lead)])
+                sizes = f"{theirs:+.2f}", f"{lead.size:+.2f}"
+                rows.append([claim, table.title, *sizes, interval, finding(lead, theirs)])
     return Table(rows, text_columns=2)

@@ -130,19 +130,24 @@ def test_the_results_page_is_that_of_the_committed_scores(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("interval", "over_seeds", "finding"),
+    ("theirs", "interval", "over_seeds", "finding"),
     [
-        ((1, 3), 0.01, "reproduced"),
-        ((-3, -1), 0.01, "contradicted"),
-        ((1, 3), 0.5, "not shown"),
-        ((1, 3), None, "holds with one seed"),
-        ((-3, -1), None, "fails with one seed"),
-        ((-1, 3), None, "not shown"),
+        (2, (1, 3), 0.01, "reproduced"),
+        (2, (-3, -1), 0.01, "contradicted"),
+        (2, (1, 3), 0.5, "not shown"),
+        (2, (1, 3), None, "holds with one seed"),
+        (2, (-3, -1), None, "fails with one seed"),
+        (2, (-1, 3), None, "not shown"),
+        (-2, (-3, -1), 0.01, "reproduced"),
+        (-2, (-3, -1), None, "holds with one seed"),
+        (-2, (1, 3), 0.01, "contradicted"),
+        (0, (1, 3), None, "fails with one seed"),
     ],
 )
-def test_a_claim_is_reproduced_only_over_rows_and_seeds(interval, over_seeds, finding):
+def test_a_claim_is_reproduced_only_over_rows_and_seeds(theirs, interval, over_seeds, finding):
     over_rows = 0.01 if interval[0] * interval[1] > 0 else 0.3
-    assert claims.finding(Lead(sum(interval) / 2, Bootstrap(*interval, over_rows), over_rows, over_seeds, 1)) == finding
+    lead = Lead(sum(interval) / 2, Bootstrap(*interval, over_rows), over_rows, over_seeds, 1)
+    assert claims.finding(lead, theirs) == finding
 
 
 def test_a_recipe_that_contradicts_a_claim_is_listed_too(run):
