@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from mt_dnn.study.report.comparison import Contest, contests
 from mt_dnn.study.report.document import Block, Heading, Paragraph, Table
 from mt_dnn.study.report.page import figure, leads_table, robustness_table, scores_table
-from mt_dnn.study.results import Run
+from mt_dnn.study.results import Run, is_trial
 
 MOST_METRICS = 3
 
@@ -43,7 +43,7 @@ def studies(runs: list[Run], recipes: Iterable[str]) -> Iterator[Block]:
         yield Paragraph(f"{own[-1].details.about} Encoder: {own[-1].encoder.rpartition('/')[2]}. Hardware: {hardware}.")
         for contest in contests(own, None):
             for split in contest.splits:
-                if split == contest.main_split or (split.endswith("_test") and ":" not in split):
+                if split == contest.main_split or (split.endswith("_test") and not is_trial(split)):
                     yield _table(contest, split)
             if robust := robustness_table(contest):
                 clean = next(split for split in contest.splits if split.endswith(":clean"))

@@ -28,6 +28,11 @@ STEEPEST_ATTACK = 2  # the version of a line with an attack. In version 1, the a
 Curve = list[tuple[int, float]]  # by update
 
 
+def is_trial(split: str) -> bool:
+    """Whether a score's split names a trial of robustness, such as `test:clean`."""
+    return ":" in split
+
+
 class Score(BaseModel):
     task: str
     split: str  # `test:typos 0.1` is the split `test` under a trial of robustness

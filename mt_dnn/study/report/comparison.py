@@ -8,7 +8,7 @@ from statistics import fmean
 from data_utils.metrics.answers import Answers
 from data_utils.metrics.functions import METRICS
 from mt_dnn.study.report.statistics import LEVEL, Bootstrap, holm, paired_bootstrap, resampled_scores, t_test
-from mt_dnn.study.results import Run, Score
+from mt_dnn.study.results import Run, Score, is_trial
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,13 @@ class Contest:
 
     @property
     def splits(self) -> list[str]:
-        """Test splits first. Trials of robustness are among them, with a colon in their names."""
+        """Test splits first. Trials of robustness are among them."""
         found = (x.split for system in self.systems for run in system.runs for x in run.scores if x.task == self.task)
         return sorted(dict.fromkeys(found), key=lambda split: (split != "test", split.endswith("dev")))
 
     @property
     def main_split(self) -> str:
-        return next((split for split in self.splits if ":" not in split), self.splits[0])
+        return next((split for split in self.splits if not is_trial(split)), self.splits[0])
 
     def metrics(self, split: str) -> dict[str, Score]:
         """A score of each metric, for its rows and its baseline. The task's first metric comes first."""

@@ -23,7 +23,7 @@ from mt_dnn.plugins import Registered
 from mt_dnn.run.folder import CONFIG, saved_config
 from mt_dnn.run.state import RESULTS, Outcome
 from mt_dnn.runtime import started
-from mt_dnn.study.results import Results, Run
+from mt_dnn.study.results import Results, Run, is_trial
 from mt_dnn.study.robustness import default_metrics, try_model
 from mt_dnn.study.run_reading import read_run
 from mt_dnn.study.settings import Exam
@@ -101,7 +101,7 @@ def _carry_over(earlier: Run, run: Run, exam: Exam) -> None:
     tasks = before.zero_shot.keys() - exam.zero_shot.keys()
 
     def outlasts(task: str, split: str) -> bool:
-        return task in tasks or (":" in split and not exam.robustness)
+        return task in tasks or (is_trial(split) and not exam.robustness)
 
     run.scores += [x for x in earlier.scores if outlasts(x.task, x.split)]
     for task, by_split in earlier.details.answers.items():

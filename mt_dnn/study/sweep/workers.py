@@ -17,7 +17,7 @@ import torch
 from data_utils.errors import InputError
 from mt_dnn.console.signals import Stopped, stop_requests, stop_when_closed
 from mt_dnn.runtime import keep_freed_memory
-from mt_dnn.study.results import Run
+from mt_dnn.study.results import Run, is_trial
 from mt_dnn.study.sweep.job import Workplace, work
 from mt_dnn.study.sweep.plan import Plan
 from mt_dnn.study.sweep.schedule import Job, mark_picks, ranked, ready_jobs
@@ -72,8 +72,8 @@ def _in_process(job: Job, place: Workplace, slot: Slot, guard: Guard, lifeline: 
 
 
 def _first_scores(run: Run) -> str:
-    """Each split's first metric. Trials of robustness, which have a colon in their names, are left to the report."""
-    firsts = {(x.task, x.split): x for x in reversed(run.scores) if ":" not in x.split}
+    """Each split's first metric. Trials of robustness are left to the report."""
+    firsts = {(x.task, x.split): x for x in reversed(run.scores) if not is_trial(x.split)}
     return ", ".join(f"{x.task} {x.split} {x.metric} {x.value:.2f}" for x in reversed(firsts.values())) or "no scores"
 
 
