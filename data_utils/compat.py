@@ -51,18 +51,18 @@ def metric_spellings(metrics: str | list[Any]) -> list[Any]:
     return [x for name in listed for x in _METRIC_PAIRS.get(str(name).lower(), [names.get(str(name).lower(), name)])]
 
 
-def idle_metrics(settings: dict[str, Any]) -> list[str]:
+def unused_metrics(settings: dict[str, Any]) -> list[str]:
     """Metrics that upstream's files list for hidden tokens and spans, or over a ranking task's single candidates."""
     by_type = {"MaskLM": ("ACC",), "Ranking": ("F1", "MCC", "AUC"), "Span": ("ACC", "MCC"), "SpanYN": ("ACC", "MCC")}
-    idle = by_type.get(str(settings.get("task_type")), ())
+    unused = by_type.get(str(settings.get("task_type")), ())
     metrics = settings.get("metric_meta")
-    return [metric for metric in metrics if metric in idle] if isinstance(metrics, list) else []
+    return [metric for metric in metrics if metric in unused] if isinstance(metrics, list) else []
 
 
 def modernised(given: dict[str, Any]) -> tuple[dict[str, Any], list[tuple[KeyPath, str]]]:
-    """A task's settings in our spelling, and the faults in the keys that only upstream has."""
+    """A task's settings in our spelling, and the errors in the keys that only upstream has."""
     settings = {key: value for key, value in given.items() if key not in _WITHOUT_EFFECT}
-    faults: list[tuple[KeyPath, str]] = []
+    errors: list[tuple[KeyPath, str]] = []
     for key, names in (
         ("data_format", _SPELLINGS),
         ("task_type", _SPELLINGS),
@@ -82,7 +82,7 @@ def modernised(given: dict[str, Any]) -> tuple[dict[str, Any], list[tuple[KeyPat
             del settings["loss"]
     own_loss = kind and kind.upstream_loss
     if str(settings.get("loss")).endswith("Criterion") and (loss := settings.pop("loss")) != own_loss and own_loss:
-        faults.append((("loss",), f"cannot be {loss!r} for {settings['task_type']}. Use {own_loss}, or remove it."))
+        errors.append((("loss",), f"cannot be {loss!r} for {settings['task_type']}. Use {own_loss}, or remove it."))
     if own_loss == settings.get("adv_loss") == "MseCriterion":  # regression always uses squared error
         del settings["adv_loss"]
-    return settings, faults
+    return settings, errors

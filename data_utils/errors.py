@@ -1,11 +1,11 @@
-"""The one exception for bad input, and a collector that reports several faults together."""
+"""The one exception for bad input, and a collector that reports several errors together."""
 
 import difflib
 import importlib.util
 from collections.abc import Iterable
 from pathlib import Path
 
-FAULTS_SHOWN = 20
+ERRORS_SHOWN = 20
 
 
 class InputError(ValueError):
@@ -38,8 +38,8 @@ def require_packages(packages: Iterable[str], feature: str) -> None:
         raise InputError(f"{feature} needs packages that are not installed. Run: pip install {' '.join(missing)}")
 
 
-class Faults:
-    """Gathers faults, so that one run shows the user all that there is to mend."""
+class Errors:
+    """Gathers errors, so that one run shows the user all that there is to mend."""
 
     def __init__(self) -> None:
         self.messages: list[str] = []
@@ -49,14 +49,14 @@ class Faults:
         self.note(located(path, line, message))
 
     def note(self, message: str) -> None:
-        """Add a fault whose message already says where it is."""
+        """Add an error whose message already says where it is."""
         if message in self.messages:
             return
         self.count += 1
-        if len(self.messages) < FAULTS_SHOWN:
+        if len(self.messages) < ERRORS_SHOWN:
             self.messages.append(message)
 
-    def extend(self, other: "Faults") -> None:
+    def extend(self, other: "Errors") -> None:
         for message in other.messages:
             self.note(message)
         self.count += other.count - len(other.messages)

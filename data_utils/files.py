@@ -54,7 +54,7 @@ def _previous(folder: Path) -> Path:
     return folder.parent / f".{folder.name}.previous"
 
 
-def surviving(folder: Path) -> Path:
+def recover(folder: Path) -> Path:
     """The folder, or its previous content if a crash came between the two renames of `replacing_folder`."""
     return _previous(folder) if not folder.exists() and _previous(folder).is_dir() else folder
 

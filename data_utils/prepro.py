@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from data_utils.corpora import CORPORA
-from data_utils.errors import Faults, InputError, located
+from data_utils.errors import Errors, InputError, located
 from data_utils.files import replacing, sha256
 from data_utils.rows.examples import ExampleFile, infer_labels
 from data_utils.rows.holdout import held_out
@@ -33,7 +33,7 @@ MOST_INFERRED_LABELS = 1000
 ROWS_FOR_SCHEME = 5000
 
 
-def sources(name: str, task: TaskDef, root_dir: Path, faults: Faults) -> dict[str, Path]:
+def sources(name: str, task: TaskDef, root_dir: Path, errors: Errors) -> dict[str, Path]:
     """The file of each split that the task has."""
     needed = task.split_names or list(task.files) or ["train"]
     optional = task.optional_splits + ([] if task.split_names or task.files else ["dev", "test"])
@@ -51,7 +51,7 @@ def sources(name: str, task: TaskDef, root_dir: Path, faults: Faults) -> dict[st
             elif name in CORPORA:
                 corpus = "events" if split.startswith("timeline_") else name
                 remedy += f" `mt-dnn corpus {corpus}` writes the bundled benchmark."
-            faults.add(path, None, f"no such file, and task {name!r} needs it as its {split} split. {remedy}")
+            errors.add(path, None, f"no such file, and task {name!r} needs it as its {split} split. {remedy}")
     return dict(sorted(found.items(), key=lambda item: ("train", "dev", "test").index(split_role(item[0]))))
 
 
@@ -59,13 +59,13 @@ def with_inferred_labels(name: str, task: TaskDef, path: Path, *more: Path) -> T
     """The task with its labels, read from labelled files if the definition has none."""
     if task.labels or not TASK_TYPES[task.task_type].named_labels:
         return task
-    faults = Faults()
-    spellings = (ExampleFile(x, task, faults, need_labels=True).label_spellings() for x in (path, *more))
+    errors = Errors()
+    spellings = (ExampleFile(x, task, errors, need_labels=True).label_spellings() for x in (path, *more))
     labels = infer_labels(sum(spellings, Counter[str]()), task.n_class)
     if not labels:  # reading the examples will say what is wrong with the file
         return task
     if len(labels) == 1 or len(labels) > max(MOST_INFERRED_LABELS, task.n_class or 0):
-        faults.check()  # the rows that they cost may hold the other labels
+        errors.check()  # the rows that they cost may hold the other labels
         cause = (
             f"its label column has {len(labels):,} different value(s). Check `columns`, or list `labels` in the task."
         )
@@ -95,13 +95,13 @@ def preprocessed(
 ) -> Iterator[Path]:
     """Write the tasks' JSON lines and yield their folder, which no other process changes during the block.
 
-    On any fault, no file is replaced. With `reuse`, a task is skipped if its files, definition and tokenizer are those
+    On any error, no file is replaced. With `reuse`, a task is skipped if its files, definition and tokenizer are those
     of the last time. A run that is `resuming` keeps even rows that another release made.
     """
-    faults = Faults()
-    files = {name: sources(name, task, root_dir, faults) for name, task in tasks.items()}
+    errors = Errors()
+    files = {name: sources(name, task, root_dir, errors) for name, task in tasks.items()}
     if not any(files.values()):
-        faults.check()
+        errors.check()
     tokenizer = Tokenizer.load(model)
     folder = data_folder(root_dir, model)
     if not Path(model).exists() and folder.resolve() == Path(model).resolve():  # it would be taken for the model
@@ -121,16 +121,16 @@ def preprocessed(
                 if not files[name] or (reuse and job.is_current(record.tasks.get(name), resuming=resuming)):
                     continue
                 try:
-                    splits = job.write(outputs, faults)
+                    splits = job.write(outputs, errors)
                 except InputError as error:
-                    faults.note(str(error))
-                if not faults.count:
+                    errors.note(str(error))
+                if not errors.count:
                     record.tasks[name] = job.entry(splits, model)
                     reports.append((job.notes, *report(name, splits)))
             written = [f"{name}_{split}" for name, entry in record.tasks.items() for split in entry.splits]
             for stem in {stem for stem in written if written.count(stem) > 1}:
-                faults.add(folder / f"{stem}.json", None, "two tasks would write this file. Rename one of them.")
-            faults.check()
+                errors.add(folder / f"{stem}.json", None, "two tasks would write this file. Rename one of them.")
+            errors.check()
         if reports:
             record.write(folder)
             for stem in {f"{name}_{split}" for name, entry in before.items() for split in entry.splits} - set(written):
@@ -176,22 +176,22 @@ class _Job:
     def _target(self, split: str) -> Path:
         return self.folder / f"{self.name}_{split}.json"
 
-    def write(self, outputs: ExitStack, faults: Faults) -> dict[str, SplitStats]:
+    def write(self, outputs: ExitStack, errors: Errors) -> dict[str, SplitStats]:
         training = [path for split, path in self.files.items() if split_role(split) == "train"]
         self.task = with_inferred_labels(self.name, self.task, *training or list(self.files.values())[:1])
         if self.task.data_format == "Sequence" and "prefix_space" not in self.task.model_fields_set:
             self.task = self.task.model_copy(update={"prefix_space": True})
         if self.task.data_format == "Sequence" and self.task.label_names:
             kind = task_type(self.task)
-            examples = (x for path in training for x in ExampleFile(path, self.task, Faults(), need_labels=True))
+            examples = (x for path in training for x in ExampleFile(path, self.task, Errors(), need_labels=True))
             rows = ([kind.names[n] for n in example.label or ()] for example in islice(examples, ROWS_FOR_SCHEME))
             self.scheme = inferred_scheme(kind.answer_names, rows)
         splits: dict[str, SplitStats] = {}
         for split, path in self.files.items():
             try:
-                splits |= self._write_file(split, path, outputs, faults)
+                splits |= self._write_file(split, path, outputs, errors)
             except InputError as error:
-                faults.note(str(error))
+                errors.note(str(error))
         return splits
 
     def _dev_lines(self, split: str, path: Path) -> Iterator[int]:
@@ -200,7 +200,7 @@ class _Job:
             for job in [*self.leaders, self]:
                 own = with_inferred_labels(job.name, job.task, path)
                 lines = held_out(
-                    ExampleFile(path, own, Faults(), need_labels=True, may_skip=True), own.dev_share, placed
+                    ExampleFile(path, own, Errors(), need_labels=True, may_skip=True), own.dev_share, placed
                 )
             if len(lines):
                 stratified = task.labels and task.task_type == "Classification"
@@ -215,8 +215,8 @@ class _Job:
         sharing = Sharing(task, Contexts(task, self.tokenizer)) if could_share else None
         return SplitStats(task_type(task), self.tokenizer, sharing)
 
-    def _write_file(self, split: str, path: Path, outputs: ExitStack, faults: Faults) -> dict[str, SplitStats]:
-        examples = ExampleFile(path, self.task, faults, need_labels=split_role(split) != "test", may_skip=True)
+    def _write_file(self, split: str, path: Path, outputs: ExitStack, errors: Errors) -> dict[str, SplitStats]:
+        examples = ExampleFile(path, self.task, errors, need_labels=split_role(split) != "test", may_skip=True)
         encoder = RowEncoder(self.task, self.tokenizer, self.limit)
         dev_lines = self._dev_lines(split, path)
         next_dev = next(dev_lines, None)
@@ -225,7 +225,7 @@ class _Job:
         with ExitStack() as files:
             out = {x: files.enter_context(self.scratch[x].open("w", encoding="utf-8", newline="\n")) for x in stats}
             cut = 0
-            for example, record in encoder.encode(examples, path, faults):
+            for example, record in encoder.encode(examples, path, errors):
                 target = split
                 if example.line == next_dev:
                     target, next_dev = "dev", next(dev_lines, None)

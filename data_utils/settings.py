@@ -1,6 +1,7 @@
 """The base of all settings, and the adversarial ones: flags of `train.py` that a task definition may override."""
 
-from typing import Annotated, Literal
+from enum import Enum, auto
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -16,10 +17,23 @@ def _known_encoding(name: str) -> str:
 Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
 
+class Scope(Enum):
+    """Marks a setting that does not bear on what a run learns."""
+
+    ONE_CALL = auto()  # it is about one command, and is not recorded
+    PATH = auto()  # what it points to may move
+    FREE = auto()  # it may change when the run is resumed
+
+
 class Settings(BaseModel):
     """The base of every schema: immutable, strict about names, and documented by its docstrings."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    sections: ClassVar[dict[str, type["Settings"]]] = {}  # of its --help, by title
+
+    @classmethod
+    def marked(cls, *scopes: Scope) -> set[str]:
+        return {name for name, field in cls.model_fields.items() if any(scope in field.metadata for scope in scopes)}
 
 
 class AdversarialSettings(Settings):

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from data_utils import compat
 from data_utils.errors import located, one_of
 from data_utils.metrics.functions import METRICS, metrics_of
-from data_utils.rows.zero_shot import template_faults
+from data_utils.rows.zero_shot import template_errors
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import NAME, TaskDef
-from data_utils.yaml_file import KeyPath, YamlFile, schema_faults
+from data_utils.yaml_file import KeyPath, YamlFile, schema_errors
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +22,10 @@ _NAME_RULE = "may hold only letters, digits, - and _, as it becomes a file name.
 
 def checked_task(name: str, given: dict[str, Any], file: YamlFile) -> tuple[TaskDef | None, list[tuple[KeyPath, str]]]:
     settings, found = compat.modernised({key: value for key, value in given.items() if value is not None})
-    if idle := compat.idle_metrics(settings):
-        cause = f"{name}.metric_meta has {', '.join(idle)}, which a {settings['task_type']} task does not get here."
+    if unused := compat.unused_metrics(settings):
+        cause = f"{name}.metric_meta has {', '.join(unused)}, which a {settings['task_type']} task does not get here."
         log.warning("%s", located(file.path, file.line(name, "metric_meta"), cause))
-        settings["metric_meta"] = [metric for metric in settings["metric_meta"] if metric not in idle] or None
+        settings["metric_meta"] = [metric for metric in settings["metric_meta"] if metric not in unused] or None
     if not NAME.fullmatch(name):
         found.append(((), f"is a task name, which {_NAME_RULE}"))
     for key in [key for key in settings if key not in TaskDef.model_fields]:
@@ -43,7 +43,7 @@ def checked_task(name: str, given: dict[str, Any], file: YamlFile) -> tuple[Task
     try:
         task = TaskDef.model_validate(settings)
     except ValidationError as error:
-        bad = {keys[0]: (keys, message) for keys, message in reversed(list(schema_faults(error)))}
+        bad = {keys[0]: (keys, message) for keys, message in reversed(list(schema_errors(error)))}
         found += reversed(bad.values())
         if bad.keys() & {"data_format", "task_type"}:
             return None, found
@@ -57,7 +57,7 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         yield ("data_format",), f"does not suit {task.task_type}. Use one of: {', '.join(kind.formats)}."
     for key in sorted(task.model_fields_set & kind.refused_keys):
         yield (key,), f"does not apply to {task.task_type}. Remove it."
-    yield from kind.label_faults(task)
+    yield from kind.label_errors(task)
     for metric in task.metric_meta or kind.metrics[:1]:
         if metric not in (known := metrics_of(task.task_type)):
             hint = "" if metric in METRICS else " If a plug-in defines it, pass --plugin FILE."
@@ -90,4 +90,4 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         yield ("pooling",), "cannot be mean with `events`, `shared_context` or an answer for each token. Remove it."
     if task.class_weights and task.logit_adjustment:
         yield ("logit_adjustment",), "and class_weights would correct the imbalance twice. Keep one of them."
-    yield from ((("zero_shot",), message) for message in template_faults(task))
+    yield from ((("zero_shot",), message) for message in template_errors(task))

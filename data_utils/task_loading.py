@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from data_utils import compat
-from data_utils.errors import Faults, InputError, one_of
+from data_utils.errors import Errors, InputError, one_of
 from data_utils.metrics.functions import METRICS
 from data_utils.task_checks import checked_task, contradictions
 from data_utils.tasks.definition import FORMAT_VERSION, TaskDef
@@ -28,32 +28,32 @@ def comma_list(text: str | None) -> list[str]:
 def load_tasks(spec: str, wanted: Collection[str] = (), more: Check | None = None) -> dict[str, TaskDef]:
     """Read a comma list of paths and bundled names.
 
-    If `wanted` names some tasks, a fault in any other is a warning, and that task is left out. So is a task of a kind
+    If `wanted` names some tasks, an error in any other is a warning, and that task is left out. So is a task of a kind
     that we lack, unless it is named. `more` checks what only training needs.
     """
-    faults, unused = Faults(), defaultdict[str, Faults](Faults)
+    errors, unused = Errors(), defaultdict[str, Errors](Errors)
     tasks: dict[str, TaskDef] = {}
 
-    def faults_of(name: str) -> Faults:
-        return unused[name] if wanted and not _is_named(name, wanted) else faults
+    def errors_of(name: str) -> Errors:
+        return unused[name] if wanted and not _is_named(name, wanted) else errors
 
     for entry in [spec] if Path(spec).is_file() else comma_list(spec):
         path = Path(entry) if Path(entry).is_file() else bundled().get(entry)
         if path is None:
-            faults.note(f"--task_def {entry} is neither a file nor a bundled name. {one_of(entry, bundled())}")
+            errors.note(f"--task_def {entry} is neither a file nor a bundled name. {one_of(entry, bundled())}")
             continue
-        file = read_yaml(path, faults, faults_of)
-        for name, task in _tasks_in(file, wanted, faults, faults_of):
+        file = read_yaml(path, errors, errors_of)
+        for name, task in _tasks_in(file, wanted, errors, errors_of):
             if name in tasks:
-                faults_of(name).add(path, file.line(name), f"task {name!r} is defined twice. Rename one of them.")
+                errors_of(name).add(path, file.line(name), f"task {name!r} is defined twice. Rename one of them.")
             tasks[name] = task
-            for key, message in more(task) if more and faults_of(name) is faults else ():
-                faults.add(path, file.line(name, key), f"{name}.{key} {message}")
+            for key, message in more(task) if more and errors_of(name) is errors else ():
+                errors.add(path, file.line(name, key), f"{name}.{key} {message}")
     for name, own in unused.items():
         for message in own.messages:
             log.warning("skipping task %r, which is not used here: %s", name, message)
             tasks.pop(name, None)
-    faults.check()
+    errors.check()
     if not tasks:
         raise InputError(f"--task_def {spec!r} defines no task that can be used. See docs/task-definitions.md.")
     return tasks
@@ -104,27 +104,27 @@ def _is_named(task: str, datasets: Collection[str]) -> bool:
 
 
 def _tasks_in(
-    file: YamlFile, wanted: Collection[str], faults: Faults, faults_of: Callable[[str], Faults]
+    file: YamlFile, wanted: Collection[str], errors: Errors, errors_of: Callable[[str], Errors]
 ) -> Iterator[tuple[str, TaskDef]]:
     version = file.data.pop("format_version", str(FORMAT_VERSION))
     if version != str(FORMAT_VERSION):
         cause = f"format_version {version} is not known to this release, which reads {FORMAT_VERSION}. Upgrade mt-dnn."
-        faults.add(file.path, file.line("format_version"), cause)
+        errors.add(file.path, file.line("format_version"), cause)
         return
     for name, given in file.data.items():
         if not isinstance(given, dict):
             cause = f"{name!r} should be a task's name, with the task's settings indented below it."
-            faults_of(name).add(file.path, file.line(name), cause)
+            errors_of(name).add(file.path, file.line(name), cause)
             continue
         if lacking := compat.unsupported(given):
             if _is_named(name, wanted):
-                faults.add(file.path, file.line(name), f"task {name!r} {lacking}")
+                errors.add(file.path, file.line(name), f"task {name!r} {lacking}")
             else:
                 log.warning("%s: skipping task %r, which %s", file.path, name, lacking)
             continue
         task, found = checked_task(name, given, file)
         for keys, message in found:
-            faults_of(name).add(file.path, file.line(name, *keys), f"{'.'.join(map(str, (name, *keys)))} {message}")
+            errors_of(name).add(file.path, file.line(name, *keys), f"{'.'.join(map(str, (name, *keys)))} {message}")
         if task:
             files = {split: str(file.path.parent / Path(path).expanduser()) for split, path in task.files.items()}
             yield name, task.model_copy(update={"files": files})

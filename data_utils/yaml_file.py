@@ -1,4 +1,4 @@
-"""Reading YAML settings so that every fault can be given its line.
+"""Reading YAML settings so that every error can be given its line.
 
 Scalars stay text and the schema converts them, because PyYAML alone reads `yes` as a boolean, `007` as 7 and
 `1e-5` as text, and keeps the last of two equal keys without a word.
@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from data_utils.errors import Faults, InputError, located
+from data_utils.errors import Errors, InputError, located
 from data_utils.tables import read_text
 
 MAX_BYTES = 2_000_000
@@ -38,8 +38,8 @@ class YamlFile:
 
 
 class _Converter:
-    def __init__(self, path: Path, faults_under: Callable[[KeyPath], Faults]) -> None:
-        self.path, self.faults_under = path, faults_under
+    def __init__(self, path: Path, errors_under: Callable[[KeyPath], Errors]) -> None:
+        self.path, self.errors_under = path, errors_under
         self.lines: dict[KeyPath, int] = {}
         self.values = 0
 
@@ -57,37 +57,37 @@ class _Converter:
         escaped = isinstance(node, yaml.ScalarNode) and node.style == '"' and not node.value.isprintable()
         if escaped and _PATH_KEY.search("/".join(map(str, keys))):
             cause = f"the path reads as {node.value!r:.80}, with a control character in it. {_BACKSLASH}"
-            self.faults_under(keys).add(self.path, node.start_mark.line + 1, cause)
+            self.errors_under(keys).add(self.path, node.start_mark.line + 1, cause)
         in_list = bool(keys) and isinstance(keys[-1], int)  # where `null` is a label like any other
         return None if node.tag.endswith(":null") and not in_list else node.value
 
     def _mapping(self, node: yaml.MappingNode, keys: KeyPath, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
-        faults = self.faults_under(keys)
+        errors = self.errors_under(keys)
         for key, value in node.value:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
-                faults.add(self.path, line, "a key must be a name. Put quotes around text that holds { or [.")
+                errors.add(self.path, line, "a key must be a name. Put quotes around text that holds { or [.")
             elif key.tag.endswith(":merge"):
                 for part in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     inherited = self.convert(part, keys, depth)
                     if isinstance(inherited, dict):
                         merged = inherited | merged
                     else:
-                        faults.add(self.path, line, "`<<` merges a mapping. Give it the alias of one.")
+                        errors.add(self.path, line, "`<<` merges a mapping. Give it the alias of one.")
             elif key.value in own:
                 if self.convert(value, (*keys, key.value), depth) != own[key.value]:
                     first = self.lines[(*keys, key.value)]
-                    faults.add(self.path, line, f"{key.value!r} is already set on line {first}. Remove one of them.")
+                    errors.add(self.path, line, f"{key.value!r} is already set on line {first}. Remove one of them.")
             else:
                 self.lines[(*keys, key.value)] = line
                 own[key.value] = self.convert(value, (*keys, key.value), depth)
         return merged | own
 
 
-def read_yaml(path: Path, faults: Faults, faults_of: Callable[[str], Faults] | None = None) -> YamlFile:
-    """Read a file that holds one mapping. `faults_of` may name another collector for those below a top-level key."""
+def read_yaml(path: Path, errors: Errors, errors_of: Callable[[str], Errors] | None = None) -> YamlFile:
+    """Read a file that holds one mapping. `errors_of` may name another collector for those below a top-level key."""
     text = read_text(path, MAX_BYTES)
     try:
         depth = 0
@@ -106,19 +106,19 @@ def read_yaml(path: Path, faults: Faults, faults_of: Callable[[str], Faults] | N
         raise InputError(located(path, None, "not valid YAML (it holds control characters). Remove them.")) from None
     if not isinstance(root, yaml.MappingNode):
         raise InputError(located(path, None, "holds no settings. Write them as `name: value` lines."))
-    converter = _Converter(path, lambda keys: faults_of(str(keys[0])) if keys and faults_of else faults)
+    converter = _Converter(path, lambda keys: errors_of(str(keys[0])) if keys and errors_of else errors)
     return YamlFile(path, converter.convert(root, (), 0), converter.lines)
 
 
-def schema_faults(error: ValidationError) -> Iterator[tuple[KeyPath, str]]:
+def schema_errors(error: ValidationError) -> Iterator[tuple[KeyPath, str]]:
     """Each of pydantic's complaints as the key that it is about and a sentence."""
-    for fault in error.errors():
-        if fault["type"] == "missing":
-            yield fault["loc"], "is missing. Add it."
-        elif fault["type"] == "extra_forbidden":
-            yield fault["loc"], "is not a known setting. Remove it or check its spelling."
-        elif fault["type"] == "value_error":
-            yield fault["loc"], fault["msg"].removeprefix("Value error, ")
+    for found in error.errors():
+        if found["type"] == "missing":
+            yield found["loc"], "is missing. Add it."
+        elif found["type"] == "extra_forbidden":
+            yield found["loc"], "is not a known setting. Remove it or check its spelling."
+        elif found["type"] == "value_error":
+            yield found["loc"], found["msg"].removeprefix("Value error, ")
         else:
-            wanted = fault["msg"].split(", unable to")[0].replace("Input should", "It should")
-            yield fault["loc"], f"cannot be {fault['input']!r:.80}. {wanted}."
+            wanted = found["msg"].split(", unable to")[0].replace("Input should", "It should")
+            yield found["loc"], f"cannot be {found['input']!r:.80}. {wanted}."

@@ -67,7 +67,7 @@ def measure(argv: list[str]) -> None:
             batch = head.collate(rows, runtime.device)
             with seeded(number, runtime.device), runtime.autocast():
                 problem = problem_at(EMBEDDINGS, model, task, batch, head.target(batch, head.units(rows), False))
-                figures = teach(method, problem, probe=True).figures
+                figures = teach(method, problem, probe=True).metrics
             total.update({key: float(value) * len(rows) / len(records) for key, value in figures.items()})
         cells = (f"{total[key]:.3g}" for key in ("delta_size", "loss_rise", "divergence", "clean_loss"))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)

@@ -1,16 +1,20 @@
-"""The settings of the commands. Each model is at once the flags, their help and the saved record."""
+"""The settings of the commands. Each model is at once the flags, their help and the saved record.
+
+`TrainConfig` joins small groups by inheritance. So its names are flat, and each part of a run asks only for its group.
+"""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from data_utils.settings import AdversarialSettings, Encoding, Settings
+from data_utils.settings import AdversarialSettings, Encoding, Scope, Settings
 from data_utils.task_loading import comma_list
 from data_utils.tokens.tokenizer import DEFAULT_MODEL
-from mt_dnn.adversarial.methods import name_fault
+from mt_dnn.adversarial.methods import name_error
 from mt_dnn.hardware import Hardware, PredictionHardware
 
+SAVE_PER_UPDATES = 10_000  # under --save_per_updates_on alone
 USUAL_AVERAGE = 0.995  # for --weight_average without a value
 ONLY_READ = "only read"  # a context for validation
 
@@ -37,71 +41,92 @@ class PreproConfig(Settings):
     """For training with --shared_context. It changes only the rows of tasks with events."""
 
 
-class _Run(Settings):
-    task_def: str = "demo"
+class DataConfig(Settings):
+    """The tasks, and where their rows are."""
+
+    task_def: Annotated[str, Scope.PATH] = "demo"
     """Task definitions: a YAML file or a bundled name, or a comma list of them."""
-    data_dir: Path | None = None
+    data_dir: Annotated[Path | None, Scope.PATH] = None
     """The folder that prepro_std.py wrote. Unset, the tasks are preprocessed now, and cached under --root_dir."""
-    root_dir: Path = Path("data")
+    root_dir: Annotated[Path, Scope.PATH] = Path("data")
     """Without --data_dir: where {task}_{split}.tsv and the cache are."""
     encoding: Encoding | None = None
     """Without --data_dir: the encoding of the text files, such as cp1250. Unset: the task's, or it is detected."""
-    init_checkpoint: str | None = None
-    """The starting point: a hub name, a model or run folder, or an upstream .pt file. Unset: the model that
-    tokenised the data, or FacebookAI/roberta-base. --model means the same."""
     train_datasets: str | None = None
     """Comma list of the tasks to train; the first is the main one. Unset: all."""
     test_datasets: str | None = None
     """Comma list of the tasks, or names like mnli_matched, to evaluate. Unset: every split of the trained tasks."""
-    output_dir: Path = Path("checkpoint")
-    """The run folder."""
-    resume: bool = False
-    """Continue the run in --output_dir from where it stopped."""
-    overwrite: bool = False
-    """Replace the run in --output_dir."""
-
-    epochs: int = Field(default=5, ge=1)
-    """Passes over the training data."""
-    batch_size: int = Field(default=16, ge=1)
-    """Rows in a batch, over all devices together."""
-    grad_accumulation_step: int = Field(default=1, ge=1)
-    """Batches in an update."""
     max_seq_len: int = Field(default=512, ge=4)
     """Longer rows have their context cut."""
     shared_context: bool = False
     """Read each context once for all its rows, in every task with text pairs, candidates or events."""
-    seed: int = Field(default=2018, ge=0, lt=2**63)
-    """Decides the heads' first weights, the order of the rows, dropout and noise."""
-    optimizer: Literal["adam", "adamw", "adamax", "sgd"] = "adam"
-    """adam and adamw both mean Adam with decoupled weight decay."""
-    learning_rate: float = Field(default=1e-5, ge=0)
-    """The peak learning rate."""
-    layer_decay: float = Field(default=1.0, gt=0, le=1)
-    """The heads learn at the full rate, and each layer below them at this share of the rate above it."""
-    weight_average: float = Field(default=0.0, ge=0, lt=1)
-    """Above 0, score and keep a moving average of the weights, with this decay for each update. Alone: 0.995."""
-    weight_decay: float = Field(default=0.01, ge=0)
-    """Biases and LayerNorm weights do not decay."""
-    adam_eps: float = Field(default=1e-8, gt=0)
-    """Added to the denominator of Adam and Adamax."""
-    warmup: float = Field(default=0.1, ge=0, le=1)
-    """The share of the updates over which the learning rate rises."""
-    scheduler_type: Literal["linear", "cosine", "constant"] = "linear"
-    """The learning rate's course after the warm-up."""
-    global_grad_clipping: float = Field(default=1.0, ge=0)
-    """The largest norm of the gradient. 0 turns clipping off."""
+
+
+class ModelConfig(Settings):
+    """The encoder to start from, and the new heads."""
+
+    init_checkpoint: Annotated[str | None, Scope.PATH] = None
+    """The starting point: a hub name, a model or run folder, or an upstream .pt file. Unset: the model that
+    tokenised the data, or FacebookAI/roberta-base. --model means the same."""
     dropout_p: float = Field(default=0.1, ge=0, lt=1)
     """Dropout in the heads of tasks that do not set their own."""
     bert_dropout_p: float | None = Field(default=None, ge=0, lt=1)
     """Dropout in the encoder. Unset: the encoder's own."""
-    update_bert_opt: int = Field(default=0, ge=0)
-    """Above 0, the encoder is frozen and only the heads learn."""
     head_init: Literal["random", "fitted"] = "random"
     """fitted starts each new head from a logistic or ridge regression on the frozen encoder, which suits few rows."""
-    mkd_opt: int = Field(default=0, ge=0)
-    """Above 0, tasks whose rows have a `softlabel` also learn from it."""
-    masked_lm_prob: float = Field(default=0.15, gt=0, le=1)
-    """The share of the tokens that a MaskLM task hides."""
+
+
+class OutputConfig(Settings):
+    """The run folder, with its checkpoints and logs."""
+
+    output_dir: Annotated[Path, Scope.ONE_CALL] = Path("checkpoint")
+    """The run folder."""
+    resume: Annotated[bool, Scope.ONE_CALL] = False
+    """Continue the run in --output_dir from where it stopped."""
+    overwrite: Annotated[bool, Scope.ONE_CALL] = False
+    """Replace the run in --output_dir."""
+    save_per_updates: Annotated[int | None, Scope.FREE] = Field(default=None, ge=1)
+    """Updates between saves of last/, which bounds what a hard kill costs. Unset: once an epoch."""
+    save_per_updates_on: Annotated[bool, Scope.FREE] = False
+    """Also evaluate at those saves. Alone, it saves every 10,000 updates."""
+    log_per_updates: Annotated[int, Scope.FREE] = Field(default=20, ge=1)
+    """Updates between entries in metrics.jsonl."""
+    log_file: Annotated[Path | None, Scope.FREE] = None
+    """A file that gets a copy of the log. Unset: train.log in the run folder."""
+    tensorboard_logdir: Path = Path("tensorboard_logdir")
+    """The folder for TensorBoard's events, within the run folder."""
+
+    @property
+    def save_interval(self) -> int | None:
+        return self.save_per_updates or (SAVE_PER_UPDATES if self.save_per_updates_on else None)
+
+
+class ScheduleConfig(Settings):
+    """How long to train, and at what rate."""
+
+    epochs: int = Field(default=5, ge=1)
+    """Passes over the training data."""
+    learning_rate: float = Field(default=1e-5, ge=0)
+    """The peak learning rate."""
+    warmup: float = Field(default=0.1, ge=0, le=1)
+    """The share of the updates over which the learning rate rises."""
+    scheduler_type: Literal["linear", "cosine", "constant"] = "linear"
+    """The learning rate's course after the warm-up."""
+
+
+class BatchConfig(Settings):
+    """The rows of one update."""
+
+    batch_size: int = Field(default=16, ge=1)
+    """Rows in a batch, over all devices together."""
+    grad_accumulation_step: int = Field(default=1, ge=1)
+    """Batches in an update."""
+    seed: int = Field(default=2018, ge=0, lt=2**63)
+    """Decides the heads' first weights, the order of the rows, dropout and noise."""
+
+
+class SamplerConfig(BatchConfig):
+    """The order of the tasks and of their rows."""
 
     task_sampling: Literal["size", "temperature", "uniform"] = "size"
     """How an epoch's updates are shared between the tasks."""
@@ -116,6 +141,44 @@ class _Run(Settings):
     bin_size: int = Field(default=64, ge=1)
     """With --bin_on, the width of a length bin in tokens."""
 
+
+class OptimizerConfig(Settings):
+    """How a gradient changes the weights."""
+
+    optimizer: Literal["adam", "adamw", "adamax", "sgd"] = "adam"
+    """adam and adamw both mean Adam with decoupled weight decay."""
+    layer_decay: float = Field(default=1.0, gt=0, le=1)
+    """The heads learn at the full rate, and each layer below them at this share of the rate above it."""
+    weight_average: float = Field(default=0.0, ge=0, lt=1)
+    """Above 0, score and keep a moving average of the weights, with this decay for each update. Alone: 0.995."""
+    weight_decay: float = Field(default=0.01, ge=0)
+    """Biases and LayerNorm weights do not decay."""
+    adam_eps: float = Field(default=1e-8, gt=0)
+    """Added to the denominator of Adam and Adamax."""
+    global_grad_clipping: float = Field(default=1.0, ge=0)
+    """The largest norm of the gradient. 0 turns clipping off."""
+
+
+class UpdateConfig(BatchConfig, OptimizerConfig):
+    """What an update learns, and how it is computed."""
+
+    update_bert_opt: int = Field(default=0, ge=0)
+    """Above 0, the encoder is frozen and only the heads learn."""
+    mkd_opt: int = Field(default=0, ge=0)
+    """Above 0, tasks whose rows have a `softlabel` also learn from it."""
+    masked_lm_prob: float = Field(default=0.15, gt=0, le=1)
+    """The share of the tokens that a MaskLM task hides."""
+    compile: Annotated[bool, Scope.FREE] = False
+    """Compile the encoder's layers with torch.compile."""
+    activation_checkpointing: Annotated[bool, Scope.FREE] = False
+    """Recompute activations in the backward pass, to save memory."""
+    adv_stack: Literal["auto", "on", "off"] = "auto"
+    """Run the two perturbed passes as one batch. auto does so for small batches, on a GPU or in packs."""
+
+
+class EvaluationConfig(Settings):
+    """What is scored, and which model is kept."""
+
     folds: int | None = Field(default=None, ge=2, le=100)
     """Cross-validate on this many folds of train and dev, by group. Add --refit to get a model too."""
     refit: bool = False
@@ -124,35 +187,37 @@ class _Run(Settings):
     """Epochs between two evaluations and saves. The last epoch always has them."""
     patience: int | None = Field(default=None, ge=1)
     """Stop after this many epochs without a better dev score."""
-    score_test: Literal["best", "each", "never"] = "best"
+    score_test: Annotated[Literal["best", "each", "never"], Scope.FREE] = "best"
     """Score the test splits once with the best model, at each evaluation, or never."""
     calibrate: bool = True
     """Fit a temperature on dev, so that probabilities can be taken at their word, or the thresholds of multi-label
     tasks and of unanswerable questions."""
-    log_per_updates: int = Field(default=20, ge=1)
-    """Updates between entries in metrics.jsonl."""
-    save_per_updates: int | None = Field(default=None, ge=1)
-    """Updates between saves of last/, which bounds what a hard kill costs. Unset: once an epoch."""
-    save_per_updates_on: bool = False
-    """Also evaluate at those saves."""
-    glue_format_on: bool = False
+    glue_format_on: Annotated[bool, Scope.FREE] = False
     """Also write predictions as GLUE submission files."""
-    log_file: Path | None = None
-    """A file that gets a copy of the log. Unset: train.log in the run folder."""
-    tensorboard_logdir: Path = Path("tensorboard_logdir")
-    """The folder for TensorBoard's events, within the run folder."""
 
-    compile: bool = False
-    """Compile the encoder's layers with torch.compile."""
-    activation_checkpointing: bool = False
-    """Recompute activations in the backward pass, to save memory."""
-    adv_stack: Literal["auto", "on", "off"] = "auto"
-    """Run the two perturbed passes as one batch. auto does so for small batches, on a GPU or in packs."""
+
+class AdversaryConfig(AdversarialSettings):
+    """A teacher that perturbs each batch. docs/methods.md has the losses."""
+
     adv_train: bool = False
     """Train adversarially. Without --adv_method, this means smart."""
 
+    @property
+    def method_name(self) -> str:
+        return self.adv_method or ("smart" if self.adv_train else "none")
 
-class TrainConfig(Hardware, AdversarialSettings, _Run):
+
+class TrainConfig(
+    Hardware,
+    AdversaryConfig,
+    EvaluationConfig,
+    UpdateConfig,
+    SamplerConfig,
+    ScheduleConfig,
+    OutputConfig,
+    ModelConfig,
+    DataConfig,
+):
     """Train one encoder on one or more tasks.
 
     Example:
@@ -161,12 +226,26 @@ class TrainConfig(Hardware, AdversarialSettings, _Run):
         1e-05
     """
 
+    sections: ClassVar[dict[str, type[Settings]]] = {
+        "data": DataConfig,
+        "model": ModelConfig,
+        "output": OutputConfig,
+        "schedule": ScheduleConfig,
+        "batch": BatchConfig,
+        "adversary": AdversaryConfig,
+        "evaluation": EvaluationConfig,
+        "optimizer": OptimizerConfig,
+        "sampler": SamplerConfig,
+        "update": UpdateConfig,
+        "hardware": Hardware,
+    }
+
     @field_validator("adv_method", "adv_rule", "adv_divergence")
     @classmethod
     def _known_name(cls, name: str | None, info: ValidationInfo) -> str | None:
         """The record of a run can be read without the plug-ins that it trained with."""
-        if info.context != ONLY_READ and (fault := name_fault(str(info.field_name), name)):
-            raise ValueError(fault)
+        if info.context != ONLY_READ and (error := name_error(str(info.field_name), name)):
+            raise ValueError(error)
         return name
 
     @field_validator("task_def", "init_checkpoint", mode="before")

@@ -1,10 +1,10 @@
 """The settings that choose a device and a precision. `mt_dnn.runtime` acts on them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from data_utils.settings import Settings
+from data_utils.settings import Scope, Settings
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "fast", "fp32", "tf32", "bf16", "fp16"]
@@ -12,16 +12,18 @@ PredictionPrecision = Literal["auto", "fast", "fp32", "tf32", "bf16", "fp16", "i
 
 
 class Hardware(Settings):
-    device: Device = "auto"
+    """The device and its precision."""
+
+    device: Annotated[Device, Scope.FREE] = "auto"
     """auto uses CUDA when it is present. mps, for Apple GPUs, is untried."""
     precision: Precision = "auto"
     """auto is fp32 on a CPU, and on a GPU bf16 where it has that, otherwise fp16. fast is auto, but bf16 on a CPU
     with instructions for it. tf32 is fp32 with the faster and coarser matrix products of NVIDIA GPUs."""
     fp16: bool = False
     """Short for --precision fp16."""
-    batch_size_eval: int | None = Field(default=None, ge=1)
+    batch_size_eval: Annotated[int | None, Scope.FREE] = Field(default=None, ge=1)
     """The most rows in an evaluation batch. Unset, only the token budget limits it."""
-    tokens_per_batch_eval: int | None = Field(default=None, ge=1)
+    tokens_per_batch_eval: Annotated[int | None, Scope.FREE] = Field(default=None, ge=1)
     """The token budget of an evaluation batch, padding included. Unset: 2,048 on a CPU, 512 there in int8, and
     32,768 on a GPU."""
 

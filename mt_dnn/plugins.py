@@ -19,7 +19,7 @@ from data_utils.registry import Registry
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
 from mt_dnn.adversarial.divergences import DIVERGENCES
-from mt_dnn.adversarial.methods import NAMES, Method, name_fault
+from mt_dnn.adversarial.methods import NAMES, Method, name_error
 from mt_dnn.adversarial.rules import RULES, Rule
 from mt_dnn.losses import LOSSES, Loss
 
@@ -181,8 +181,8 @@ class Registered:
 def unknown_names(task: TaskDef) -> Iterator[tuple[str, str]]:
     """The keys of a task that name something which training needs and lacks."""
     for key in NAMES:
-        if fault := name_fault(key, getattr(task, key)):
-            yield key, fault
+        if error := name_error(key, getattr(task, key)):
+            yield key, error
     if task.loss and task.loss not in LOSSES:
         yield "loss", LOSSES.unknown(task.loss)
     elif task.loss and task.task_type not in (types := LOSSES[task.loss].task_types):

@@ -130,7 +130,7 @@ class Runtime:
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc handing freed memory back after each pass, only to fault it in again during the next.
+    """Stop glibc handing freed memory back after each pass, only to page it in again during the next.
 
     This holds for the whole process, so the commands call it and the Python interface does not.
     """

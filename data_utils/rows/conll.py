@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from itertools import groupby, islice
 from pathlib import Path
 
-from data_utils.errors import Faults, InputError, located
+from data_utils.errors import Errors, InputError, located
 from data_utils.files import replacing
 from data_utils.rows.parts import Parts
-from data_utils.tables import Line, fold, text_lines
+from data_utils.tables import Line, casefold, text_lines
 from data_utils.tasks.definition import Columns, TaskDef
 
 SUFFIXES = (".conll", ".conll03", ".bio", ".iob", ".iob2", ".bmes")
@@ -49,24 +49,25 @@ class Conll:
 
     delimiter = ""
 
-    def __init__(self, path: Path, task: TaskDef, faults: Faults, *, need_labels: bool) -> None:
-        self.path, self.encoding, self.faults, self.header = path, task.encoding, faults, ["words", "tags"]
+    def __init__(self, path: Path, task: TaskDef, errors: Errors, *, need_labels: bool) -> None:
+        self.path, self.encoding, self.errors, self.header = path, task.encoding, errors, ["words", "tags"]
         filled, columns = [cells for cells in _top(path, task.encoding) if cells], task.columns or Columns()
         if not filled:
             raise InputError(located(path, None, "there are no words in it. Add some, or check the path."))
         self.width = Counter(map(len, filled)).most_common(1)[0][0]
         self._last_cells = {cells[-1] for cells in filled}
-        first = [fold(cell) for cell in filled[0]]
+        first = [casefold(cell) for cell in filled[0]]
         wanted = ((columns.premise, _WORD_NAMES, 0), (columns.label, _TAG_NAMES, self.width - 1))
         named = [
-            next((first.index(x) for x in (fold(own or ""), *usual) if x in first), None) for own, usual, _ in wanted
+            next((first.index(x) for x in (casefold(own or ""), *usual) if x in first), None)
+            for own, usual, _ in wanted
         ]
         self.headed = None not in named or first[-1] == "prediction"
         places = []
         for (own, _, usual), place in zip(wanted, named, strict=True):
             if own and re.fullmatch("[1-9][0-9]{0,3}", own):
                 places.append(int(own) - 1)
-            elif own and need_labels and self.width > 2 and not (self.headed and fold(own) in first):
+            elif own and need_labels and self.width > 2 and not (self.headed and casefold(own) in first):
                 cause = f"no header names the column {own!r}. In `columns`, give its number, counted from 1."
                 raise InputError(located(path, None, cause))
             else:
@@ -97,7 +98,7 @@ class Conll:
             odd = [line for line in sentence if len(line.cells) != self.width]
             for number, cells in odd:
                 cause = f"{len(cells)} column(s), where the other lines of this CoNLL file have {self.width}. Mend it."
-                self.faults.add(self.path, number, cause)
+                self.errors.add(self.path, number, cause)
             if not odd:
                 places = [self.word, self.tag][: 1 + self.has_labels]
                 listed = [json.dumps([line.cells[n] for line in sentence], ensure_ascii=False) for n in places]

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from data_utils.errors import FAULTS_SHOWN, Faults, InputError
+from data_utils.errors import ERRORS_SHOWN, Errors, InputError
 from data_utils.rows.layouts import open_layout
 from data_utils.rows.parts import Parts
-from data_utils.tables import fold
+from data_utils.tables import casefold
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Label, TaskType
 from data_utils.tasks.definition import TaskDef
@@ -62,28 +62,28 @@ def make_example(parts: Parts, task: TaskDef) -> Example:
 
 
 class ExampleFile:
-    """Streams the examples of a file. Faults are added to `faults`, and their rows left out."""
+    """Streams the examples of a file. Errors are added to `errors`, and their rows left out."""
 
-    def __init__(self, path: Path, task: TaskDef, faults: Faults, *, need_labels: bool, may_skip: bool = False) -> None:
+    def __init__(self, path: Path, task: TaskDef, errors: Errors, *, need_labels: bool, may_skip: bool = False) -> None:
         """With `may_skip`, the task's `skip_unlabelled` applies."""
-        self.path, self.task, self.faults = path, task, faults
+        self.path, self.task, self.errors = path, task, errors
         self.need_labels = need_labels and TASK_TYPES[task.task_type].needs_label
-        self.layout = open_layout(path, task, faults, need_labels=self.need_labels)
+        self.layout = open_layout(path, task, errors, need_labels=self.need_labels)
         self.may_skip, self.skipped = may_skip and self.need_labels, 0
 
-    def _rows(self, faults: Faults) -> Iterator[tuple[int, list[str], Parts]]:
+    def _rows(self, errors: Errors) -> Iterator[tuple[int, list[str], Parts]]:
         for index, (line, cells) in enumerate(self.layout.lines()):
             try:
                 yield line, cells, self.layout.parts(cells, index)
             except InputError as error:
-                faults.add(self.path, line, str(error))
+                errors.add(self.path, line, str(error))
 
     def __iter__(self) -> Iterator[Example]:
         kind = task_type(self.task)
         uids = array("Q")
-        faults_before = self.faults.count
-        bad_labels, label_texts = Faults(), set[str]()
-        for line, cells, parts in self._rows(self.faults):
+        errors_before = self.errors.count
+        bad_labels, label_texts = Errors(), set[str]()
+        for line, cells, parts in self._rows(self.errors):
             if self.may_skip and self.task.skip_unlabelled and not parts.label:
                 self.skipped += 1
                 continue
@@ -94,54 +94,54 @@ class ExampleFile:
             try:
                 example = make_example(parts, self.task)
             except InputError as error:
-                self.faults.add(self.path, line, str(error))
+                self.errors.add(self.path, line, str(error))
                 continue
             example.label, example.line, example.cells = label, line, cells
             yield example
         # Upstream's test files repeat one placeholder in the label column, and it need not be a label.
         if self.need_labels or len(label_texts) > 1:
-            self.faults.extend(bad_labels)
+            self.errors.extend(bad_labels)
         elif bad_labels.count:
             log.info("%s: every label is %r, so the file is read as unlabelled.", self.path, label_texts.pop()[:40])
-        if not uids and self.faults.count == faults_before:
-            self.faults.add(
+        if not uids and self.errors.count == errors_before:
+            self.errors.add(
                 self.path,
                 None,
                 f"there are no {'labelled ' * bool(self.skipped)}rows in it. Add some, or check the path.",
             )
         for text, cause in kind.decimals.doubts(self.layout.delimiter) if kind.continuous else ():
-            self.faults.add(self.path, next(self._lines_where(lambda p, t=text: p.label == t), None), cause)  # type: ignore[misc]
+            self.errors.add(self.path, next(self._lines_where(lambda p, t=text: p.label == t), None), cause)  # type: ignore[misc]
         self._report_repeats(uids)
 
-    def _label(self, parts: Parts, kind: TaskType, line: int, faults: Faults) -> Label:
+    def _label(self, parts: Parts, kind: TaskType, line: int, errors: Errors) -> Label:
         try:
             given = parts.label or (kind.empty_is_label and self.layout.has_labels)
             label = kind.parse(parts.label, parts.count) if given else None
         except InputError as error:
-            faults.add(self.path, line, str(error))
+            errors.add(self.path, line, str(error))
             return None
         if label is None and self.need_labels:
             skip = ", or set `skip_unlabelled: true` in the task" * (self.may_skip and not parts.label)
-            faults.add(self.path, line, f"the row has no label. Give it one or remove the row{skip}.")
+            errors.add(self.path, line, f"the row has no label. Give it one or remove the row{skip}.")
         return label
 
     def _lines_where(self, test: Callable[[Parts], bool]) -> Iterator[int]:
-        return (line for line, _, parts in self._rows(Faults()) if test(parts))
+        return (line for line, _, parts in self._rows(Errors()) if test(parts))
 
     def _report_repeats(self, uids: "array[int]") -> None:
         """Only hashes are kept while reading, so a second pass finds the lines."""
         ordered = np.sort(np.frombuffer(uids, np.uint64))
-        repeated = set(np.unique(ordered[1:][ordered[1:] == ordered[:-1]])[: FAULTS_SHOWN * 500].tolist())
+        repeated = set(np.unique(ordered[1:][ordered[1:] == ordered[:-1]])[: ERRORS_SHOWN * 500].tolist())
         first: dict[str, int] = {}
-        for line, _, parts in self._rows(Faults()) if repeated else ():
+        for line, _, parts in self._rows(Errors()) if repeated else ():
             if text_hash(parts.uid) in repeated and first.setdefault(parts.uid, line) != line:
                 cause = f"the uid {parts.uid!r:.80} is already on line {first[parts.uid]}. Give each row its own."
-                self.faults.add(self.path, line, cause)
+                self.errors.add(self.path, line, cause)
 
     def label_spellings(self) -> Counter[str]:
         kind = task_type(self.task)
         counts: Counter[str] = Counter()
-        for _, _, parts in self._rows(self.faults):
+        for _, _, parts in self._rows(self.errors):
             try:
                 counts.update(kind.label_words(parts.label) if parts.label else ())
             except InputError:
@@ -150,9 +150,9 @@ class ExampleFile:
 
 
 def labelled_examples(path: Path, task: TaskDef) -> list[Example]:
-    faults = Faults()
-    examples = list(ExampleFile(path, task, faults, need_labels=True))
-    faults.check()
+    errors = Errors()
+    examples = list(ExampleFile(path, task, errors, need_labels=True))
+    errors.check()
     return examples
 
 
@@ -163,7 +163,7 @@ def infer_labels(spellings: Mapping[str, int], n_class: int | None) -> list[str]
         for name, count in spellings.items():
             merged[whole(name)] += count
         spellings = merged
-    by_folded = {fold(name): name for name in sorted(spellings, key=lambda name: (spellings[name], name))}
+    by_folded = {casefold(name): name for name in sorted(spellings, key=lambda name: (spellings[name], name))}
     if all(name.isdecimal() and len(name) < 10 for name in by_folded):
         return [str(n) for n in range(n_class)] if n_class else sorted(by_folded, key=int)
     return [by_folded[name] for name in sorted(by_folded)]

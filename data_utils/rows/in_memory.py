@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from data_utils.errors import Faults, InputError
+from data_utils.errors import Errors, InputError
 from data_utils.rows.examples import Example, make_example
 from data_utils.rows.layouts import Named
 from data_utils.rows.parts import Parts
@@ -23,7 +23,7 @@ _FORMS = {
 }
 
 
-class RowFaults(Faults):
+class RowErrors(Errors):
     """Names a place as Python does: `rows[3]`."""
 
     def add(self, path: Path | str, line: int | None, message: str) -> None:
@@ -93,7 +93,7 @@ def _example(row: Any, index: int, task: TaskDef) -> Example:
     return example
 
 
-def examples_from(rows: Any, task: TaskDef, source: str, faults: RowFaults) -> Iterator[Example]:
+def examples_from(rows: Any, task: TaskDef, source: str, errors: RowErrors) -> Iterator[Example]:
     """`source` is what the caller's user knows `rows` as."""
     if hasattr(rows, "itertuples"):  # a pandas DataFrame
         rows = rows.to_dict("records")
@@ -105,10 +105,10 @@ def examples_from(rows: Any, task: TaskDef, source: str, faults: RowFaults) -> I
         try:
             yield _example(row, index, task)
         except _MissingKey as error:
-            faults.add(source, index, str(error))
+            errors.add(source, index, str(error))
             return
         except InputError as error:
-            faults.add(source, index, str(error))
+            errors.add(source, index, str(error))
 
 
 def _text(value: Any, names: list[str] | None) -> str:

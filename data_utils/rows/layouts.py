@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from data_utils.errors import Faults, InputError, located
+from data_utils.errors import Errors, InputError, located
 from data_utils.rows.conll import Conll, is_conll
 from data_utils.rows.parts import Layout, Parts
 from data_utils.rows.squad import Squad, is_squad
-from data_utils.tables import Line, fold, has_header, read_canonical, read_table, text_lines
+from data_utils.tables import Line, casefold, has_header, read_canonical, read_table, text_lines
 from data_utils.tasks.definition import Columns, TaskDef
 from data_utils.text.cell_parsing import is_marked, no_error, text_list, whole
 
@@ -60,13 +60,13 @@ class Canonical:
 
     def is_other_table(self, known: set[str]) -> bool:
         """Whether texts stand where the uids belong, or the first row is a header. `known` are names of columns."""
-        (uid, *first), *below = rows = [[fold(cell) for cell in row] for row in self._top]
+        (uid, *first), *below = rows = [[casefold(cell) for cell in row] for row in self._top]
         if 2 * sum(row[0].count(" ") > max(1, row[-1].count(" ")) for row in rows) > len(rows):
             return True
         if not first and len(rows[-1]) > 1:  # a title
             return False
         numbered, *others = (any(map(str.isdecimal, row[0])) for row in rows)
-        labels = {*map(fold, self.task.label_names), *(row[1] for row in below if len(row) > 1)} - {"label"}
+        labels = {*map(casefold, self.task.label_names), *(row[1] for row in below if len(row) > 1)} - {"label"}
         holds_data = any(cell[:1].isdecimal() or cell[:1] == "[" for cell in [uid, *first]) or labels & {*first[:1]}
         if _ID_NAME.fullmatch(uid) and ((uid and all(others)) or not holds_data):
             return True
@@ -120,10 +120,10 @@ class Named:
     def __init__(self, header: list[str], task: TaskDef) -> None:
         self.header, self.task, self.format = header, task, task.data_format
         columns = task.columns or Columns()
-        folded: list[str | None] = [fold(name) for name in header]
+        folded: list[str | None] = [casefold(name) for name in header]
 
         def place(*names: str | None) -> int | None:
-            name = next((fold(name) for name in names if name and fold(name) in folded), None)
+            name = next((casefold(name) for name in names if name and casefold(name) in folded), None)
             if folded.count(name) > 1:
                 raise InputError(f"two columns are called {name!r}. Rename one of them.")
             return None if name is None else folded.index(name)
@@ -190,8 +190,8 @@ class Named:
         parts.hypotheses = [texts[name] for name in parts.candidate_ids]
         _checked_candidates(parts)
         if parts.label and "," not in parts.label:
-            spellings = {str(n): name for n, name in enumerate(texts)} | {fold(name): name for name in texts}
-            right = spellings.get(fold(parts.label)) or spellings.get(whole(parts.label))
+            spellings = {str(n): name for n, name in enumerate(texts)} | {casefold(name): name for name in texts}
+            right = spellings.get(casefold(parts.label)) or spellings.get(whole(parts.label))
             if right not in parts.candidate_ids:
                 remedy = f"Give its position from 0, or one of: {', '.join(parts.candidate_ids)}."
                 raise InputError(f"the label {parts.label!r:.80} is not one of the row's candidates. {remedy}")
@@ -200,9 +200,9 @@ class Named:
 
 
 class NamedFile(Named):
-    def __init__(self, path: Path, task: TaskDef, required: list[str], faults: Faults) -> None:
-        self.path, self.required, self.faults = path, required, faults
-        table = read_table(path, required, faults, task.encoding)
+    def __init__(self, path: Path, task: TaskDef, required: list[str], errors: Errors) -> None:
+        self.path, self.required, self.errors = path, required, errors
+        table = read_table(path, required, errors, task.encoding)
         self.delimiter = table.delimiter
         try:
             super().__init__(table.header, task)
@@ -210,7 +210,7 @@ class NamedFile(Named):
             raise InputError(located(path, None, str(error))) from None
 
     def lines(self) -> Iterator[Line]:
-        return read_table(self.path, self.required, self.faults, self.task.encoding).lines
+        return read_table(self.path, self.required, self.errors, self.task.encoding).lines
 
 
 class PlainText(Named):
@@ -242,12 +242,12 @@ def required_columns(task: TaskDef, premise: str) -> list[str]:
     return [premise, *question, *_hypothesis_names(task)]
 
 
-def open_layout(path: Path, task: TaskDef, faults: Faults, *, need_labels: bool) -> Layout:
+def open_layout(path: Path, task: TaskDef, errors: Errors, *, need_labels: bool) -> Layout:
     suffix = path.suffix.lower()
     if task.data_format == "MLM" and suffix == ".txt":
         return PlainText(path, task)
     if task.data_format == "Sequence" and is_conll(path, task.encoding):
-        return Conll(path, task, faults, need_labels=need_labels)
+        return Conll(path, task, errors, need_labels=need_labels)
     if task.data_format == "CLUE_SPAN" and is_squad(path):
         return Squad(path, task.encoding)
 
@@ -267,11 +267,11 @@ def open_layout(path: Path, task: TaskDef, faults: Faults, *, need_labels: bool)
             plain = not (
                 names(*required, label) or names(*required, "uid") or (names(*required) and not canonical.fits)
             )
-        if plain and not canonical.is_other_table({*map(fold, [*required, label, *_TEXT_NAMES])}):
+        if plain and not canonical.is_other_table({*map(casefold, [*required, label, *_TEXT_NAMES])}):
             return canonical
     if task.columns and not need_labels and not names(*required) and names(*_CANONICAL[task.data_format], "prediction"):
         task = task.model_copy(update={"columns": None})  # the predictions for a canonical file
         required = _CANONICAL[task.data_format]
     if need_labels:
         required += [*(columns.labels or [label]), *filter(None, [columns.uid, columns.group])]
-    return NamedFile(path, task, required, faults)
+    return NamedFile(path, task, required, errors)

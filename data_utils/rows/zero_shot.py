@@ -20,12 +20,12 @@ def _fields(task: TaskDef) -> list[str]:
     return ["premise", "context", "question", *hypothesis, *declared(task.events, question=False)]
 
 
-def template_faults(task: TaskDef) -> Iterator[str]:
+def template_errors(task: TaskDef) -> Iterator[str]:
     block = task.zero_shot
     if block is None:
         return
-    if fault := TASK_TYPES[task.task_type].zero_shot_fault(task, block):
-        yield fault
+    if error := TASK_TYPES[task.task_type].zero_shot_error(task, block):
+        yield error
     for template in (block.context, block.question, *(block.candidates or {}).values()):
         for field in _FIELD.findall(template):
             if field not in _fields(task):

@@ -1,10 +1,10 @@
 """The streaming table reader and writer that preprocessing, prediction and scoring share.
 
-A fault in one row goes to the caller's `Faults` and the row is skipped, so call `Faults.check` once the rows have
-been read. A fault in the file as a whole raises `InputError`, at once or while the rows stream.
+An error in one row goes to the caller's `Errors` and the row is skipped, so call `Errors.check` once the rows have
+been read. An error in the file as a whole raises `InputError`, at once or while the rows stream.
 """
 
-from data_utils.tables.cells import Line, Table, as_text, fold, is_prediction_column, printable
+from data_utils.tables.cells import Line, Table, as_text, casefold, is_prediction_column, printable
 from data_utils.tables.delimited import delimited_line, read_canonical
 from data_utils.tables.formats import check_writable, has_header, read_table, table_writer
 from data_utils.tables.header import check_columns
@@ -14,10 +14,10 @@ __all__ = [
     "Line",
     "Table",
     "as_text",
+    "casefold",
     "check_columns",
     "check_writable",
     "delimited_line",
-    "fold",
     "has_header",
     "is_prediction_column",
     "printable",

@@ -30,7 +30,7 @@ class Table:
     delimiter: str = ""  # empty in formats that store numbers as numbers
 
 
-def fold(name: str) -> str:
+def casefold(name: str) -> str:
     """The form in which header names and labels are compared: letter case and stray spaces do not count."""
     if name.isascii():
         return " ".join(name.lower().split())
@@ -46,7 +46,7 @@ def printable(text: str, *, one_line: bool = False) -> str:
 
 def is_prediction_column(name: str) -> bool:
     """A table that is predicted a second time gets `new_prediction`."""
-    return fold(name).replace("new_", "") == "prediction"
+    return casefold(name).replace("new_", "") == "prediction"
 
 
 def is_blank(cells: list[str]) -> bool:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
-from data_utils.errors import Faults
+from data_utils.errors import Errors
 from data_utils.tables.cells import Line, Table, as_text, is_prediction_column
 from data_utils.tables.header import check_columns, find_header, rows_below
 from data_utils.tables.text import MAX_LINE_CHARS, empty_file, encoding_of, text_lines
@@ -43,9 +43,9 @@ class DelimitedFile:
         if self.header.names and not stated and len(next(self._records(self.header.number))[1]) == 1:
             self.delimiter = _ONE_COLUMN if path.suffix.lower() == ".csv" else "\t"
 
-    def table(self, faults: Faults) -> Table:
+    def table(self, errors: Errors) -> Table:
         check_columns(self.path, self.header.number or None, self.header.names, self.required)
-        rows, names = self._quoted_rows(faults), self.header.names
+        rows, names = self._quoted_rows(errors), self.header.names
         remedy = f"Put double quotes around text that holds {self.delimiter!r}, or name the extra column."
         if self.delimiter == "\t":
             remedy = "Remove the tab from the text, or name the extra column."
@@ -53,7 +53,7 @@ class DelimitedFile:
                 rows = (Line(number, text.split("\t")) for number, text in self._lines(self.header.number))
         if any(map(is_prediction_column, names)):
             rows = map(_unguarded, rows)
-        return Table(names, rows_below(self.path, self.header, rows, faults, remedy), self.delimiter)
+        return Table(names, rows_below(self.path, self.header, rows, errors, remedy), self.delimiter)
 
     def _lines(self, start: int) -> Iterator[tuple[int, str]]:
         return islice(text_lines(self.path, self.encoding), start - 1, None)
@@ -92,7 +92,7 @@ class DelimitedFile:
                 unread += reversed(taken[max(quotes, default=0) :])
             yield number, cells, whole
 
-    def _quoted_rows(self, faults: Faults) -> Iterator[Line]:
+    def _quoted_rows(self, errors: Errors) -> Iterator[Line]:
         start = self.header.number
         usual = {shape for _, cells, _ in islice(self._records(start), 1, _SAMPLE_ROWS) for shape in _shapes(cells)}
         for number, cells, text in islice(self._records(start), 1, None):
@@ -105,7 +105,7 @@ class DelimitedFile:
                 yield Line(number, cells)
                 continue
             remedy = 'Put the whole cell in quotes and double those inside ("a ""b"" c"), or save the table as .xlsx.'
-            faults.add(self.path, number, f"{cause} {remedy}")
+            errors.add(self.path, number, f"{cause} {remedy}")
 
     def _swallows_rows(self, text: str, width: int, usual: Collection[tuple[int, int]] = ()) -> bool:
         """Whether two stray quotes have paired up: each line is a whole row, with a label or an id in its place.
@@ -146,7 +146,7 @@ class DelimitedFile:
                     needed += quoted and '"' in cell
                     quoted_commas += quoted and "," in cell and '"' not in cell
                     needless += quoted and not {",", '"'}.intersection(cell)
-        # Quoting wins unless bare quotes far outnumber needed ones, because a wrong guess that way shows up as faults.
+        # Quoting wins unless bare quotes far outnumber needed ones, because a wrong guess that way shows up as errors.
         like_excel, throughout = quoted_commas > bare and not bare_commas, needless > bare and not unquoted_rows
         return needed * 10 > bare or like_excel or throughout
 

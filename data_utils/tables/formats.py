@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from data_utils.errors import Faults, InputError, located, one_of
+from data_utils.errors import Errors, InputError, located, one_of
 from data_utils.files import replacing
 from data_utils.tables.cells import Table
 from data_utils.tables.delimited import DelimitedFile, delimited_writer
@@ -19,17 +19,17 @@ _WRITTEN = (".csv", ".tsv", *_FORMATS)
 _OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 
 
-def read_table(path: Path, required: Collection[str], faults: Faults, encoding: str | None = None) -> Table:
+def read_table(path: Path, required: Collection[str], errors: Errors, encoding: str | None = None) -> Table:
     """Read a file with named columns, of which those in `required` must each be there once."""
     match _format(path):
         case "json":
-            return read_json(path, required, faults, encoding)
+            return read_json(path, required, errors, encoding)
         case "xlsx":
-            return read_xlsx(path, required, faults)
+            return read_xlsx(path, required, errors)
         case "parquet":
             return read_parquet(path, required)
         case _:
-            return DelimitedFile(path, required, encoding).table(faults)
+            return DelimitedFile(path, required, encoding).table(errors)
 
 
 def has_header(path: Path, names: Collection[str], encoding: str | None = None) -> bool:
@@ -38,7 +38,7 @@ def has_header(path: Path, names: Collection[str], encoding: str | None = None) 
         header = DelimitedFile(path, names, encoding).header
         return header.holds(names) and not header.below_data
     try:
-        read_table(path, names, Faults(), encoding)
+        read_table(path, names, Errors(), encoding)
     except MissingColumnError:
         return False
     return True

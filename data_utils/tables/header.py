@@ -5,8 +5,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from data_utils.errors import Faults, InputError, located
-from data_utils.tables.cells import Line, fold, is_blank
+from data_utils.errors import Errors, InputError, located
+from data_utils.tables.cells import Line, casefold, is_blank
 
 HEADER_SEARCH_ROWS = 50
 MAX_COLUMNS = 16_384
@@ -28,7 +28,7 @@ class Header(NamedTuple):
     unnamed: int = 0  # columns after the named ones that all rows have, as when a spreadsheet has a stray note
 
     def holds(self, required: Collection[str]) -> bool:
-        return set(map(fold, required)) <= set(map(fold, self.names))
+        return set(map(casefold, required)) <= set(map(casefold, self.names))
 
 
 def find_header(rows: Iterable[Line], required: Collection[str]) -> Header:
@@ -36,12 +36,12 @@ def find_header(rows: Iterable[Line], required: Collection[str]) -> Header:
     top = list(islice((row for row in rows if not is_blank(row.cells)), HEADER_SEARCH_ROWS))
     if not top:
         return Header(0, [])
-    wanted = set(map(fold, required))
+    wanted = set(map(casefold, required))
     filled = [sum(1 for cell in row.cells if cell.strip()) for row in top]
 
     def rank(index: int) -> tuple[int, ...]:
         number, cells = top[index]
-        found = len(wanted.intersection(map(fold, cells[:MAX_COLUMNS])))
+        found = len(wanted.intersection(map(casefold, cells[:MAX_COLUMNS])))
         below = top[index + 1 :]
         # A title can be the very name of the one required column, so a row that heads several columns beats it.
         heads_columns = filled[index] > 1 and (
@@ -63,8 +63,8 @@ def check_columns(path: Path, line: int | None, names: list[str], required: Coll
     if len(names) > MAX_COLUMNS:
         message = f"there are more than {MAX_COLUMNS:,} columns{where}. Keep only those that the task needs."
         raise InputError(located(path, line, message))
-    folded = [fold(name) for name in names]
-    if missing := [name for name in required if fold(name) not in folded]:
+    folded = [casefold(name) for name in names]
+    if missing := [name for name in required if casefold(name) not in folded]:
         found = ", ".join(repr(name[:40]) for name in names[:_NAMES_SHOWN]) or "none"
         more = ", ..." if len(names) > _NAMES_SHOWN else ""
         message = (
@@ -73,12 +73,12 @@ def check_columns(path: Path, line: int | None, names: list[str], required: Coll
         )
         raise MissingColumnError(located(path, line, message))
     for name in required:
-        if folded.count(fold(name)) > 1:
+        if folded.count(casefold(name)) > 1:
             message = f"more than one column is named {name!r}{where}. Rename or delete all but one."
             raise InputError(located(path, line, message))
 
 
-def rows_below(path: Path, header: Header, rows: Iterable[Line], faults: Faults, remedy: str) -> Iterator[Line]:
+def rows_below(path: Path, header: Header, rows: Iterable[Line], errors: Errors, remedy: str) -> Iterator[Line]:
     """The data rows, each as wide as the header. `remedy` is for a row with too many cells."""
     start, names, width = header.number, header.names, len(header.names)
     for row in rows:
@@ -87,11 +87,11 @@ def rows_below(path: Path, header: Header, rows: Iterable[Line], faults: Faults,
             continue
         if len(cells) < width:
             message = f"the row has {len(cells)} of the header's {width} cells. Add the missing cells, or delete it."
-            faults.add(path, number, message)
+            errors.add(path, number, message)
             continue
         if len(cells) > width:
             if len(cells) > width + header.unnamed and (extra := next(filter(str.strip, cells[width:]), None)):
-                faults.add(path, number, f"{extra[:40]!r} lies beyond the header's {width} columns. {remedy}")
+                errors.add(path, number, f"{extra[:40]!r} lies beyond the header's {width} columns. {remedy}")
                 continue
             del cells[width:]
         if width == 1 or cells != names:  # files that were joined repeat their header

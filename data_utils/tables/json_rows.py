@@ -7,8 +7,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any
 
-from data_utils.errors import Faults, InputError, located
-from data_utils.tables.cells import Line, Table, as_text, fold, is_blank
+from data_utils.errors import Errors, InputError, located
+from data_utils.tables.cells import Line, Table, as_text, casefold, is_blank
 from data_utils.tables.header import MAX_COLUMNS, check_columns
 from data_utils.tables.text import encoding_of, read_text, text_lines
 
@@ -37,11 +37,11 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
 
 
-def read_json(path: Path, required: Collection[str], faults: Faults, encoding: str | None) -> Table:
+def read_json(path: Path, required: Collection[str], errors: Errors, encoding: str | None) -> Table:
     """Two passes: one for the union of the keys, one for the rows."""
     objects = _source(path, encoding or encoding_of(path))
     keys: dict[str, None] = {}
-    unparsed = Faults()
+    unparsed = Errors()
     count, row = 0, dict[str, Any]()
     for _, row in objects(unparsed):
         count += 1
@@ -55,28 +55,28 @@ def read_json(path: Path, required: Collection[str], faults: Faults, encoding: s
         raise InputError(located(path, None, f"the file is one object of objects, not rows. {_ONE_OBJECT_A_LINE}"))
     names: dict[str, str] = {}
     for key in keys:
-        names.setdefault(fold(key), _SURROGATE.sub("\ufffd", key).strip())
+        names.setdefault(casefold(key), _SURROGATE.sub("\ufffd", key).strip())
     check_columns(path, None, list(names.values()), required)
-    return Table(list(names.values()), _rows(path, objects(faults), list(names), required, faults))
+    return Table(list(names.values()), _rows(path, objects(errors), list(names), required, errors))
 
 
 def _rows(
-    path: Path, objects: _Objects, columns: list[str], required: Collection[str], faults: Faults
+    path: Path, objects: _Objects, columns: list[str], required: Collection[str], errors: Errors
 ) -> Iterator[Line]:
     @lru_cache(maxsize=256)
     def layout(keys: tuple[str, ...]) -> tuple[list[Any], str]:
         """The key for each column (None where there is none), and what is wrong with a row that has these keys."""
-        folded = [fold(key) for key in keys]
+        folded = [casefold(key) for key in keys]
         order = list(map(dict(zip(folded, keys, strict=True)).get, columns))
         for name in required:
-            if fold(name) not in folded:
+            if casefold(name) not in folded:
                 return order, f"the object has no key {name!r}. Add it, or delete the row."
-            if folded.count(fold(name)) > 1:
+            if folded.count(casefold(name)) > 1:
                 return order, f"the object has the key {name!r} more than once. Keep one."
         return order, ""
 
     for number, row in objects:
-        order, fault = layout((*row, *row.repeated) if isinstance(row, _Repeats) else tuple(row))
+        order, cause = layout((*row, *row.repeated) if isinstance(row, _Repeats) else tuple(row))
         try:
             cells = [value if type(value) is str else as_text(value) for value in map(row.get, order)]
         except RecursionError as error:
@@ -85,14 +85,14 @@ def _rows(
             continue
         joined = "".join(cells)
         if not joined.isascii() and _SURROGATE.search(joined):
-            fault = r"the text holds half of a character (an escape from \ud800 to \udfff). Delete that escape."
-        if fault:
-            faults.add(path, number, fault)
+            cause = r"the text holds half of a character (an escape from \ud800 to \udfff). Delete that escape."
+        if cause:
+            errors.add(path, number, cause)
         else:
             yield Line(number, cells)
 
 
-def _source(path: Path, encoding: str) -> Callable[[Faults], _Objects]:
+def _source(path: Path, encoding: str) -> Callable[[Errors], _Objects]:
     """A way to go through the objects of the file, as often as needed."""
     with path.open("rb") as file:
         start = file.read(4096).decode(encoding, "ignore")
@@ -104,7 +104,7 @@ def _source(path: Path, encoding: str) -> Callable[[Faults], _Objects]:
     return partial(_document_objects, path, read_text(path, MAX_JSON_ARRAY_BYTES, encoding))
 
 
-def _line_objects(path: Path, encoding: str, faults: Faults) -> _Objects:
+def _line_objects(path: Path, encoding: str, errors: Errors) -> _Objects:
     for number, line in text_lines(path, encoding):
         if not (text := line.strip()):
             continue
@@ -113,15 +113,15 @@ def _line_objects(path: Path, encoding: str, faults: Faults) -> _Objects:
             if text[end:] not in ("", ","):
                 raise json.JSONDecodeError("More text after the value", text, end)
         except (ValueError, RecursionError) as error:
-            faults.add(path, number, _cause(error))
+            errors.add(path, number, _cause(error))
             continue
         if isinstance(value, dict):
             yield number, value
         else:
-            faults.add(path, number, f"the row is not a JSON object. {_ONE_OBJECT_A_LINE}")
+            errors.add(path, number, f"the row is not a JSON object. {_ONE_OBJECT_A_LINE}")
 
 
-def _document_objects(path: Path, text: str, faults: Faults) -> _Objects:
+def _document_objects(path: Path, text: str, errors: Errors) -> _Objects:
     """The objects of an array, or indented objects that follow one another."""
     text, position = text.rstrip(), 0
     if text.lstrip().startswith("["):
@@ -139,7 +139,7 @@ def _document_objects(path: Path, text: str, faults: Faults) -> _Objects:
         if isinstance(value, dict):
             yield number, value
         else:
-            faults.add(path, number, f"the row is not a JSON object. {_ONE_OBJECT_A_LINE}")
+            errors.add(path, number, f"the row is not a JSON object. {_ONE_OBJECT_A_LINE}")
 
 
 def _cause(error: Exception) -> str:

@@ -11,7 +11,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any
 
-from data_utils.errors import Faults, InputError, located
+from data_utils.errors import Errors, InputError, located
 from data_utils.tables.cells import Line, Table, as_text
 from data_utils.tables.header import check_columns, find_header, rows_below
 from data_utils.tables.text import empty_file
@@ -30,7 +30,7 @@ _TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 log = logging.getLogger(__name__)
 
 
-def read_xlsx(path: Path, required: Collection[str], faults: Faults) -> Table:
+def read_xlsx(path: Path, required: Collection[str], errors: Errors) -> Table:
     """Read the first sheet that has the required columns, a visible one if possible."""
     with _workbook(path) as sheets:
         headers = [find_header(_rows(path, sheet), required) for sheet in sheets]
@@ -54,7 +54,7 @@ def read_xlsx(path: Path, required: Collection[str], faults: Faults) -> Table:
             for number, cells in _rows(path, sheets[chosen]):
                 yield Line(number, cells[:width] + [""] * (width - len(cells)))
 
-    return Table(header.names, rows_below(path, header, fitted(), faults, ""))
+    return Table(header.names, rows_below(path, header, fitted(), errors, ""))
 
 
 @contextmanager

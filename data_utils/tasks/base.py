@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_utils.errors import InputError, one_of
-from data_utils.tables import fold, printable
+from data_utils.tables import casefold, printable
 from data_utils.tasks.definition import TaskDef, ZeroShot
 from data_utils.text.cell_parsing import Decimals, whole
 from data_utils.text.windows import Window, windows
@@ -119,7 +119,7 @@ class TaskType(ABC):
     def __init__(self, task: TaskDef) -> None:
         self.task = task
         self.names = task.label_names
-        spellings = (whole, printable, fold, str)  # the later ones win
+        spellings = (whole, printable, casefold, str)  # the later ones win
         self._ids = {spelled(name): n for spelled in spellings for n, name in enumerate(self.names)}
         self.answers = list(range(len(self.names))) if self.named_labels else []  # the ids that can be predicted
         self.decimals = Decimals()
@@ -130,12 +130,12 @@ class TaskType(ABC):
         return settings
 
     @classmethod
-    def label_faults(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
+    def label_errors(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         if task.n_class not in (None, 1):
             yield ("n_class",), f"must be 1 for {task.task_type}. Correct it or remove it."
 
     @classmethod
-    def zero_shot_fault(cls, task: TaskDef, block: ZeroShot) -> str | None:
+    def zero_shot_error(cls, task: TaskDef, block: ZeroShot) -> str | None:
         return "needs a Classification or Ranking task. Remove it."
 
     @property
@@ -150,7 +150,7 @@ class TaskType(ABC):
         return [rounded(prediction.probabilities)]
 
     def class_id(self, text: str) -> int:
-        for spelling in (text, fold(text), whole(text)):
+        for spelling in (text, casefold(text), whole(text)):
             if spelling in self._ids:
                 return self._ids[spelling]
         raise InputError(f"unknown label {text!r:.80}. {one_of(text[:80], self.names)}")
@@ -172,7 +172,7 @@ class TaskType(ABC):
         return record["label"]
 
     @abstractmethod
-    def record_fault(self, record: Record) -> str | None:
+    def record_error(self, record: Record) -> str | None:
         """What is wrong with the label of a record from a file."""
 
     def classes(self, gold: Label) -> Sequence[int]:

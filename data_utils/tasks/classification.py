@@ -20,7 +20,7 @@ class Classification(TaskType):
     upstream_loss = "CeCriterion"
 
     @classmethod
-    def label_faults(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
+    def label_errors(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         names = task.label_names
         if task.labels and task.n_class not in (None, len(names)):
             yield ("n_class",), f"is {task.n_class}, but there are {len(names)} labels. Correct it or remove it."
@@ -35,9 +35,9 @@ class Classification(TaskType):
                     yield (key,), f"names {name!r}, which is not a label. {one_of(name, names)}"
 
     @classmethod
-    def zero_shot_fault(cls, task: TaskDef, block: ZeroShot) -> str | None:
+    def zero_shot_error(cls, task: TaskDef, block: ZeroShot) -> str | None:
         if cls.per_token:
-            return super().zero_shot_fault(task, block)
+            return super().zero_shot_error(task, block)
         labels = task.label_names or list(block.candidates or [])
         if len(labels) < 2 or sorted(block.candidates or []) != sorted(labels):
             return f"needs `candidates`, with a text for each label{': ' if labels else ''}{', '.join(labels)}."
@@ -52,7 +52,7 @@ class Classification(TaskType):
     def parse(self, text: str, parts: int) -> Label:
         return self.class_id(text)
 
-    def record_fault(self, record: Record) -> str | None:
+    def record_error(self, record: Record) -> str | None:
         if isinstance(record["label"], int) and 0 <= record["label"] < len(self.names):
             return None
         return f"the label {record['label']!r:.40} is not a class id from 0 to {len(self.names) - 1}"

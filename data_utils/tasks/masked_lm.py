@@ -18,13 +18,13 @@ class MaskLM(TaskType):
     upstream_loss = "MlmCriterion"
 
     @classmethod
-    def label_faults(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
+    def label_errors(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         return iter(())  # upstream sets n_class to the size of the vocabulary
 
     def parse(self, text: str, parts: int) -> Label:
         return None
 
-    def record_fault(self, record: Record) -> str | None:
+    def record_error(self, record: Record) -> str | None:
         return None
 
     def decode(self, record: Record, outputs: Outputs) -> Decoded:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from data_utils.errors import InputError
-from data_utils.tables import fold
+from data_utils.tables import casefold
 from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, best_threshold, sigmoid
 from data_utils.tasks.classification import Classification
 from data_utils.tasks.definition import TaskDef, ZeroShot
@@ -31,7 +31,7 @@ def look_like_lists(labels: Collection[str]) -> bool:
     """Whether labels such as `billing, outage` are made of parts that other labels have too."""
     if labels and all(label[:1] + label[-1:] == "[]" for label in labels) and any("," in label for label in labels):
         return True
-    pieces = [{fold(name) for name in _SEPARATORS.split(label)} - {""} for label in labels]
+    pieces = [{casefold(name) for name in _SEPARATORS.split(label)} - {""} for label in labels]
     counts, joined = Counter(name for own in pieces for name in own), [own for own in pieces if len(own) > 1]
     alone = {name for own in pieces if len(own) == 1 for name in own}
     explained = sum(bool(own & alone) and all(counts[name] > 1 for name in own) for own in joined)
@@ -56,7 +56,7 @@ class MultiLabel(Classification):
         return {"labels": names} | settings | {"columns": others | {"labels": names}}
 
     @classmethod
-    def zero_shot_fault(cls, task: TaskDef, block: ZeroShot) -> str | None:
+    def zero_shot_error(cls, task: TaskDef, block: ZeroShot) -> str | None:
         return "needs a Classification or Ranking task. Remove it."
 
     def label_words(self, text: str) -> list[str]:
@@ -75,7 +75,7 @@ class MultiLabel(Classification):
     def parse(self, text: str, parts: int) -> Label:
         return sorted(set(map(self.class_id, self.label_words(text))))
 
-    def record_fault(self, record: Record) -> str | None:
+    def record_error(self, record: Record) -> str | None:
         ids = record["label"]
         if isinstance(ids, list) and all(isinstance(n, int) and 0 <= n < len(self.names) for n in ids):
             return None

@@ -15,7 +15,7 @@ class Ranking(TaskType):
     upstream_loss = "RankCeCriterion"
 
     @classmethod
-    def zero_shot_fault(cls, task: TaskDef, block: ZeroShot) -> str | None:
+    def zero_shot_error(cls, task: TaskDef, block: ZeroShot) -> str | None:
         return "has candidates, but a Ranking task brings its own. Remove them." if block.candidates else None
 
     def parse(self, text: str, parts: int) -> Label:
@@ -35,7 +35,7 @@ class Ranking(TaskType):
     def gold(self, record: Record) -> Label:
         return None if record["label"] is None else record["olabel"]
 
-    def record_fault(self, record: Record) -> str | None:
+    def record_error(self, record: Record) -> str | None:
         count, merits = len(record["token_id"]), record.get("olabel")
         if not (isinstance(merits, list) and len(merits) == count and all(map(is_number, merits))):
             return "`olabel` does not hold a number for each candidate"

@@ -20,7 +20,7 @@ class Regression(TaskType):
     def parse(self, text: str, parts: int) -> Label:
         return self.decimals.parse(text)
 
-    def record_fault(self, record: Record) -> str | None:
+    def record_error(self, record: Record) -> str | None:
         return None if is_number(record["label"]) else f"the label {record['label']!r:.40} is not a number"
 
     def decode(self, record: Record, outputs: Outputs) -> Decoded:

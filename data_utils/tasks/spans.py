@@ -88,7 +88,7 @@ class Span(TaskType):
         return settings | {"columns": {"premise": "context", "hypothesis": "question", "label": "answer"} | columns}
 
     @classmethod
-    def label_faults(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
+    def label_errors(cls, task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         return iter(())  # upstream's n_class counts the start and the end
 
     def __init__(self, task: TaskDef) -> None:
@@ -113,7 +113,7 @@ class Span(TaskType):
     def gold(self, record: Record) -> Label:
         return None if record["label"] is None else record["answers"]
 
-    def record_fault(self, record: Record) -> str | None:
+    def record_error(self, record: Record) -> str | None:
         (start, end), (first, last) = record["label"], record["body"]
         fits = record["label"] == NO_ANSWER or first <= start <= end < last
         return None if fits and all(isinstance(x, str) for x in record["answers"]) else "the label is not a span"

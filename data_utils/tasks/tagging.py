@@ -48,7 +48,7 @@ class SequenceLabeling(Classification):
     def gold(self, record: Record) -> Label:
         return None if record["label"] is None else [record["label"][n] for n in self.word_starts(record)]
 
-    def record_fault(self, record: Record) -> str | None:
+    def record_error(self, record: Record) -> str | None:
         tags = record["label"]
         if not isinstance(tags, list) or len(tags) != len(record["token_id"]):
             return "the label does not hold a tag for each token"

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterator
 from pathlib import Path
 
-from data_utils.errors import Faults, InputError, located
+from data_utils.errors import Errors, InputError, located
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Record, sequences
 from data_utils.tasks.definition import TaskDef
@@ -41,8 +41,8 @@ class RecordFile:
         return (record for _, record in self.scan(need_labels=False))
 
     def scan(self, *, need_labels: bool) -> Iterator[tuple[int, Record]]:
-        """Each record with its offset in the file. Faults are raised together at the end."""
-        faults, offset, self.rows, self.cut = Faults(), 0, 0, 0
+        """Each record with its offset in the file. Errors are raised together at the end."""
+        errors, offset, self.rows, self.cut = Errors(), 0, 0, 0
         self._file.seek(0)
         for number, line in enumerate(iter(lambda: self._file.readline(MAX_LINE_BYTES), b""), 1):
             start, offset = offset, offset + len(line)
@@ -55,12 +55,12 @@ class RecordFile:
                 if record["label"] is None and need_labels and self.kind.needs_label:
                     raise InputError("the row has no label")
             except InputError as error:
-                faults.add(self.path, number, f"{str(error).removesuffix('.')}. {_REMEDY}")
+                errors.add(self.path, number, f"{str(error).removesuffix('.')}. {_REMEDY}")
                 continue
             self.rows += 1
-            if not faults.count:
+            if not errors.count:
                 yield start, record
-        faults.check()
+        errors.check()
         if not self.rows:
             raise InputError(located(self.path, None, f"there are no rows in it. {_REMEDY}"))
 
@@ -77,11 +77,11 @@ class RecordFile:
             record: Record = json.loads(line)
             record["uid"] = str(record["uid"])
             record.setdefault("label", None)
-            fault = self._token_fault(record) or (record["label"] is not None and self.kind.record_fault(record))
+            error = self._token_error(record) or (record["label"] is not None and self.kind.record_error(record))
         except (ValueError, TypeError, LookupError, RecursionError):
-            fault = "not a JSON object with uid, label, token_id and type_id"
-        if fault:
-            raise InputError(fault)
+            error = "not a JSON object with uid, label, token_id and type_id"
+        if error:
+            raise InputError(error)
         if self.task.data_format == "Sequence" and len(record["token_id"]) > self.limit:
             opening, closing = self.tokenizer.templates[1].gaps
             record["body"] = [len(opening), len(record["token_id"]) - len(closing)]
@@ -91,7 +91,7 @@ class RecordFile:
             self._shorten(record)
         return record
 
-    def _token_fault(self, record: Record) -> str | None:
+    def _token_error(self, record: Record) -> str | None:
         rows, opening = sequences(record), self.tokenizer.templates[1].gaps[0]
         multiple = isinstance(record["token_id"][0], list)
         if multiple != (self.task.data_format == "PremiseAndMultiHypothesis") or (

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from data_utils.rows.examples import Example, text_hash
-from data_utils.tables import fold, printable
+from data_utils.tables import casefold, printable
 from data_utils.tasks.base import Record, TaskType, sequences
 from data_utils.tasks.definition import TaskDef, split_role
 from data_utils.tasks.multi_label import look_like_lists
@@ -53,7 +53,7 @@ class SplitStats:
     def add(self, example: Example, record: Record, *, cut: bool) -> None:
         self.keys.append(example.text_key())
         parts, ids = example.parts, max(sequences(record), key=len)
-        self.loose_keys.append(hash(tuple(map(fold, (parts.premise, *parts.hypotheses, *parts.words)))))
+        self.loose_keys.append(hash(tuple(map(casefold, (parts.premise, *parts.hypotheses, *parts.words)))))
         self.lengths[len(ids)] += 1
         self.unreadable += 2 * ids.count(self._unknown) > len(ids) - self._frame
         self.cut += cut
@@ -110,8 +110,8 @@ def report(name: str, splits: dict[str, SplitStats]) -> tuple[str, list[str]]:
         task = train.kind.task
         if absent := [train.kind.names[n] for n in train.kind.answers if not counts[n]]:
             warnings.append(f"{name}: no training row has the label {', '.join(absent[:LABELS_SHOWN])}.")
-        bare = set(map(fold, train.kind.names))
-        if strays := [x for x in train.kind.names if x.endswith((".", ",", ";")) and fold(x[:-1]) in bare]:
+        bare = set(map(casefold, train.kind.names))
+        if strays := [x for x in train.kind.names if x.endswith((".", ",", ";")) and casefold(x[:-1]) in bare]:
             warnings.append(
                 f"{name}: {strays[0]!r} and {strays[0][:-1]!r} are two labels. If they are one, mend the rows."
             )

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from data_utils.errors import Faults, InputError
+from data_utils.errors import Errors, InputError
 from data_utils.rows.examples import Example
 from data_utils.tasks.base import Record
 from data_utils.tasks.definition import TaskDef
@@ -66,7 +66,7 @@ class RowEncoder:
         self.cut = 0
 
     def encode(
-        self, examples: Iterable[Example], source: Path | str, faults: Faults
+        self, examples: Iterable[Example], source: Path | str, errors: Errors
     ) -> Iterator[tuple[Example, Record]]:
         for chunk in chunks(examples, ROWS_AT_ONCE, _example_weight):
             inputs = [self._inputs(example) for example in chunk]
@@ -82,7 +82,7 @@ class RowEncoder:
                     if example.parts.softlabel:
                         record["softlabel"] = _numbers(example.parts.softlabel)
                 except InputError as error:
-                    faults.add(source, example.line, str(error))
+                    errors.add(source, example.line, str(error))
                     continue
                 yield example, record
 

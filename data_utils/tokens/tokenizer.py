@@ -14,7 +14,7 @@ from typing import Any
 import tokenizers
 
 from data_utils.errors import InputError
-from data_utils.files import surviving
+from data_utils.files import recover
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +40,10 @@ _PROBE = "In 2024, Zoë's CAFÉ re-opened: 時間 passes!"
 
 def model_source(name: str) -> str:
     """A hub name or a folder as it is, and for a run folder its best model."""
-    folder = surviving(Path(name))
+    folder = recover(Path(name))
     if (folder / "config.yml").is_file() and not (folder / "config.json").is_file():
         for choice in ("best", "last"):
-            if (model := surviving(folder / choice)).is_dir():
+            if (model := recover(folder / choice)).is_dir():
                 if choice == "last":
                     log.warning("%s has no best/, so last/ is used. Its scores may not be the run's.", name)
                 return str(model)

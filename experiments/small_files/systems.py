@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from transformers import AutoModel, AutoTokenizer
 
 import mt_dnn
-from data_utils.errors import Faults
+from data_utils.errors import Errors
 from data_utils.tables import Line, Table
 from experiments.small_files.draws import Rows
 from mt_dnn.fitting import recipe
@@ -86,7 +86,7 @@ def _tuned(changes: dict[str, Any], rows: Rows, model: str) -> Classifier:
     with tempfile.TemporaryDirectory() as folder:
         config = FitConfig(file=Path("rows"), label=["label"], model=model, output_dir=Path(folder))
         sheet = Sheet(
-            Table(["text", "label"], (Line(n, list(x)) for n, x in enumerate(rows))), "rows", config, Faults()
+            Table(["text", "label"], (Line(n, list(x)) for n, x in enumerate(rows))), "rows", config, Errors()
         )
         recipe.write_tasks(sheet, Path(folder))
         settings = recipe.train_config(sheet, config).model_copy(update=changes | {"folds": None})

@@ -14,8 +14,8 @@ from torch.utils.weak import WeakTensorKeyDictionary
 
 from data_utils.errors import InputError
 from data_utils.settings import AdversarialSettings
-from data_utils.yaml_file import schema_faults
-from mt_dnn.adversarial.methods import idle_settings, resolve
+from data_utils.yaml_file import schema_errors
+from mt_dnn.adversarial.methods import resolve, unused_settings
 from mt_dnn.adversarial.passes import Problem
 from mt_dnn.adversarial.teacher import teach
 from mt_dnn.modeling.encoder import Hooks, Site
@@ -75,10 +75,10 @@ class AdversarialTeacher:
         try:
             given = AdversarialSettings.model_validate({"adv_method": method} | settings)
         except ValidationError as error:
-            raise InputError("\n".join(f"{keys[0]} {message}" for keys, message in schema_faults(error))) from None
+            raise InputError("\n".join(f"{keys[0]} {message}" for keys, message in schema_errors(error))) from None
         self._method = resolve(given)
-        if idle := idle_settings(given, self._method):
-            warnings.warn(f"no effect with {given.adv_method}: {', '.join(sorted(idle))}", stacklevel=2)
+        if unused := unused_settings(given, self._method):
+            warnings.warn(f"no effect with {given.adv_method}: {', '.join(sorted(unused))}", stacklevel=2)
         self._model: Any = model
         _refuse_unsuitable(model)
         self._hooks = Hooks(model.base_model)
@@ -132,9 +132,9 @@ class AdversarialTeacher:
             with self._hooks.changed(site, lambda own: own.detach().index_put(real, state.to(own.dtype))):
                 return logits()
 
-        lesson = teach(self._method, Problem(padded[real], real[0], len(padded), outputs, target), scale=scale)
-        _backward(lesson.rest)
-        return lesson.figures["loss"]
+        output = teach(self._method, Problem(padded[real], real[0], len(padded), outputs, target), scale=scale)
+        _backward(output.rest)
+        return output.metrics["loss"]
 
     def _logits(self, output: Any, labels: Tensor) -> Tensor:
         found = getattr(output, "logits", None)

@@ -66,6 +66,17 @@ PRESETS = {
 }
 
 
+SUMMARIES = {  # for --help
+    "alice": "one perturbation against the label, and one against the clean answer",
+    "ml_alice": "alice, at a layer that is drawn for each batch",
+    "pkg_adv": "alice, aimed at a wrong label that is drawn by its frequency",
+    "smart": "only the perturbation against the clean answer",
+    "freelb": "several steps against the label, each of which also trains",
+    "fast_alice": "alice, with one perturbation and one pass for both terms",
+    "pgd": "only the perturbation against the label",
+    "rdrop": "a control, whose passes differ only in their dropout",
+    "random": "a control, whose perturbation has a random direction",
+}
 NAMES: dict[str, Collection[str]] = {
     "adv_method": ("none", *PRESETS),
     "adv_rule": RULES,
@@ -83,7 +94,7 @@ def _sizes(settings: AdversarialSettings, steps: int) -> Sizes:
     return Sizes(*(default if value is None else value for value, default in zip(given, defaults, strict=True)))
 
 
-def name_fault(setting: str, name: str | None) -> str | None:
+def name_error(setting: str, name: str | None) -> str | None:
     """What is wrong with the name that a setting has, if anything."""
     known = NAMES[setting]
     if name is None or name in known:
@@ -94,8 +105,8 @@ def name_fault(setting: str, name: str | None) -> str | None:
 def resolve(settings: AdversarialSettings) -> Method | None:
     """The method that the settings ask for, with every open choice filled in. None is standard training."""
     for setting in ("adv_method", "adv_rule", "adv_divergence"):
-        if fault := name_fault(setting, getattr(settings, setting)):
-            raise InputError(f"{setting} {fault}")
+        if error := name_error(setting, getattr(settings, setting)):
+            raise InputError(f"{setting} {error}")
     if settings.adv_method is None or settings.adv_method == "none":
         return None
     preset = PRESETS[settings.adv_method]
@@ -124,19 +135,19 @@ def resolve(settings: AdversarialSettings) -> Method | None:
     )
 
 
-def idle_settings(settings: AdversarialSettings, method: Method | None) -> set[str]:
+def unused_settings(settings: AdversarialSettings, method: Method | None) -> set[str]:
     """The settings that were changed but mean nothing to the method."""
     defaults = AdversarialSettings().adversarial()
     changed = {name for name, value in settings.adversarial().items() if value != defaults[name]} - {"adv_method"}
     if method is None:
         return changed
-    idle = set() if method.max_layer else {"adv_site"}
+    unused = set() if method.max_layer else {"adv_site"}
     if not method.consistency:
-        idle |= {"adv_alpha", "adv_divergence", "adv_two_sided"}
+        unused |= {"adv_alpha", "adv_divergence", "adv_two_sided"}
     if method.free:
-        idle |= {"adv_clean_weight", "adv_search"}
+        unused |= {"adv_clean_weight", "adv_search"}
     if not method.searches:
-        idle |= {"adv_k", "adv_search"}
+        unused |= {"adv_k", "adv_search"}
     if method.consistency == "zero":
-        idle |= {"adv_rule", "adv_epsilon", "adv_step_size", "adv_noise_var", "adv_p_norm"}
-    return changed & {*idle, *RULES[method.rule].unused}
+        unused |= {"adv_rule", "adv_epsilon", "adv_step_size", "adv_noise_var", "adv_p_norm"}
+    return changed & {*unused, *RULES[method.rule].unused}

@@ -12,24 +12,24 @@ from mt_dnn.adversarial.search import Reuse, Search
 
 
 @dataclass
-class Lesson:
-    """The outcome of a batch. The figures are detached, and add up over the batches of an update."""
+class LossOutput:
+    """The outcome of a batch. The metrics are detached, and add up over the batches of an update."""
 
     rest: Tensor  # its backward pass completes the parameters' gradients; its value means nothing
-    figures: dict[str, Tensor] = field(default_factory=dict)
+    metrics: dict[str, Tensor] = field(default_factory=dict)
 
 
 def teach(
     method: Method, problem: Problem, *, scale: Tensor | float = 1.0, weight: float = 1.0, probe: bool = False
-) -> Lesson:
-    """Add the gradient of `scale` × `weight` × the method's loss to the parameters, all but `Lesson.rest`.
+) -> LossOutput:
+    """Add the gradient of `scale` × `weight` × the method's loss to the parameters, all but `LossOutput.rest`.
 
     `scale` is the fp16 loss scale, which search gradients need too. With `probe`, one more forward pass measures what
     the perturbation did.
     """
     teacher = _Teacher(method, Passes(problem, scale, weight, shared_dropout=method.shared_dropout), probe)
     rest = teacher.passes.finish(teacher.free_steps() if method.free else teacher.alice())
-    return Lesson(rest, teacher.figures | {"loss": teacher.passes.total, "dead_gradients": teacher.search.dead})
+    return LossOutput(rest, teacher.metrics | {"loss": teacher.passes.total, "dead_gradients": teacher.search.dead})
 
 
 class _Teacher:
@@ -37,7 +37,7 @@ class _Teacher:
         self.method, self.passes, self.probe = method, passes, probe
         self.target = passes.problem.target
         self.search = Search(method, passes)
-        self.figures: dict[str, Tensor] = {}
+        self.metrics: dict[str, Tensor] = {}
 
     def alice(self) -> Tensor:
         """clean_weight · loss(x) + loss(x + δ₁) + alpha · D(x + δ₂, x), or the terms of it that the method has."""
@@ -46,7 +46,7 @@ class _Teacher:
         with torch.set_grad_enabled(bool(method.clean_weight or method.two_sided or method.reuse)):
             clean = passes.forward(state)
         clean_loss = self.target.loss(clean)
-        self.figures["clean_loss"] = clean_loss.detach()
+        self.metrics["clean_loss"] = clean_loss.detach()
 
         reuse = Reuse(search, clean, state) if method.reuse else None
         trains_now = bool(method.clean_weight) and not method.two_sided
@@ -104,13 +104,13 @@ class _Teacher:
 
     @torch.no_grad()
     def _measure(self, delta: Tensor, perturbed: Tensor) -> None:
-        """Compare with δ = 0 under the same dropout masks, so that the figures are those of δ alone."""
+        """Compare with δ = 0 under the same dropout masks, so that the metrics are those of δ alone."""
         target, search = self.target, self.search
         plain = self.passes.forward(search.state, self.passes.last_seed)
-        self.figures |= {
+        self.metrics |= {
             "delta_size": (delta / search.rms).square().mean().sqrt() * target.shares.sum(),
             "loss_rise": target.loss(perturbed) - target.loss(plain),
             "divergence": divergence(jensen_shannon, perturbed, plain, target),
         }
         if target.categorical:
-            self.figures["flip_rate"] = target.total((perturbed.argmax(-1) != plain.argmax(-1)).float())
+            self.metrics["flip_rate"] = target.total((perturbed.argmax(-1) != plain.argmax(-1)).float())

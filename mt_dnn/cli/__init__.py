@@ -1,4 +1,4 @@
-"""The command line. `--help` and faults in the settings come before torch is imported."""
+"""The command line. `--help` and errors in the settings come before torch is imported."""
 
 import sys
 from collections.abc import Callable, Sequence

@@ -9,10 +9,10 @@ from typing import Annotated, Any, TypeVar
 import tyro
 from pydantic import ValidationError
 
-from data_utils.errors import Faults
+from data_utils.errors import Errors
 from data_utils.settings import Settings
-from data_utils.yaml_file import YamlFile, schema_faults
-from mt_dnn.adversarial.methods import NAMES
+from data_utils.yaml_file import YamlFile, schema_errors
+from mt_dnn.adversarial.methods import NAMES, SUMMARIES
 from mt_dnn.config import USUAL_AVERAGE
 from mt_dnn.plugins import load_plugin
 from mt_dnn.run.folder import read_settings
@@ -49,15 +49,33 @@ def _validated(model: type[S], values: dict[str, Any], files: Sequence[YamlFile]
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        faults = Faults()
-        for keys, message in schema_faults(error):
+        errors = Errors()
+        for keys, message in schema_errors(error):
             file = next((file for file in reversed(files) if keys[0] in file.data), None)
             if file:
-                faults.add(file.path, file.line(*keys), f"{keys[0]} {message}")
+                errors.add(file.path, file.line(*keys), f"{keys[0]} {message}")
             else:
-                faults.note(f"--{keys[0]} {message}")
-        faults.check()
+                errors.note(f"--{keys[0]} {message}")
+        errors.check()
         raise
+
+
+def _field(name: str, base: Settings, *, required: bool, positional: bool) -> tuple[Any, ...]:
+    """A setting as the field of a dataclass, with its help."""
+    field = type(base).model_fields[name]
+    text = " ".join((field.description or "").split())
+    if name == "adv_method":
+        text += "".join(f"\n\n{method}: {summary}." for method, summary in SUMMARIES.items())
+    choices = f"{{{','.join(NAMES[name])}}}" if name in NAMES else None
+    marks = [tyro.conf.arg(help=text, aliases=_ALIASES.get(name), metavar=choices)]
+    if positional:
+        marks.append(tyro.conf.Positional)
+    if field.annotation == list[str]:
+        marks.append(tyro.conf.UseAppendAction)
+    kind = Annotated[field.annotation, *marks]  # type: ignore[name-defined]
+    if required:
+        return name, kind
+    return name, kind, dataclasses.field(default_factory=partial(getattr, base, name))
 
 
 def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | None = None, positional: str = "") -> S:
@@ -69,18 +87,16 @@ def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | No
     required = {name: "?" for name, field in model.model_fields.items() if field.is_required() and name not in stored}
     base = _validated(model, stored | required, files)
 
-    # A plain twin of the model parses the flags, so that the model reports all faults in their values together.
-    fields: list[Any] = []
-    for name, field in model.model_fields.items():
-        choices = f"{{{','.join(NAMES[name])}}}" if name in NAMES else None
-        text = " ".join((field.description or "").split())
-        about = tyro.conf.arg(help=text, aliases=_ALIASES.get(name), metavar=choices)
-        marks = [tyro.conf.Positional] * (name == positional) + [tyro.conf.UseAppendAction] * (
-            field.annotation == list[str]
-        )
-        kind = Annotated[field.annotation, about, *marks]  # type: ignore[name-defined]
-        default = dataclasses.field(default_factory=partial(getattr, base, name))
-        fields.append((name, kind) if name in required else (name, kind, default))
+    # A plain twin of the model parses the flags, so that the model reports all errors in their values together.
+    flags = {
+        name: _field(name, base, required=name in required, positional=name == positional)
+        for name in model.model_fields
+    }
+    sections = {}
+    for title, group in model.sections.items():
+        own = [flags.pop(name) for name in group.model_fields if name in flags]
+        sections[title] = Annotated[dataclasses.make_dataclass(title, own), tyro.conf.arg(help=group.__doc__)]
+    fields: list[Any] = [*flags.values(), *sections.items()]
     about = tyro.conf.arg(help="A YAML file of these settings. Flags override it.")
     fields.append(("config", Annotated[Path | None, about], dataclasses.field(default=None)))
     about = tyro.conf.arg(help="A Python file that registers a metric, loss, divergence or rule.", metavar="FILE")
@@ -88,7 +104,7 @@ def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | No
         ("plugin", Annotated[list[str], about, tyro.conf.UseAppendAction], dataclasses.field(default_factory=list))
     )
     twin = dataclasses.make_dataclass(model.__name__, fields, kw_only=True)
-    options = (tyro.conf.DisallowNone,)
+    options = (tyro.conf.DisallowNone, tyro.conf.OmitArgPrefixes)
     parsed: Any = tyro.cli(
         twin,
         args=_completed(argv),
@@ -97,9 +113,10 @@ def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | No
         use_underscores=True,
         config=options,
     )
+    values = dict(vars(parsed))
+    for title in sections:
+        values |= vars(values.pop(title))
     given = {
-        name: value
-        for name in model.model_fields
-        if (value := getattr(parsed, name)) != getattr(base, name) or name in required
+        name: values[name] for name in model.model_fields if name in required or values[name] != getattr(base, name)
     }
     return _validated(model, stored | given)

@@ -12,7 +12,7 @@ from mt_dnn.console.signals import Stopped
 
 
 def _explained(error: BaseException) -> str | None:
-    """The message for a failure that is not a fault of this program."""
+    """The message for a failure that is not an error of this program."""
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

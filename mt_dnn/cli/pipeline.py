@@ -24,7 +24,7 @@ def prepro(argv: Sequence[str]) -> None:
     """Tokenise each task's files into JSON lines."""
     flags = translate(scripts.PREPRO, argv)
     config = parse(PreproConfig, "mt-dnn prepro", flags.argv)
-    flags.report_idle()
+    flags.report_unused()
     tasks = {name: task.with_encoding(config.encoding) for name, task in load_tasks(config.task_def).items()}
     preprocess(
         with_shared_contexts(tasks) if config.shared_context else tasks,

@@ -19,11 +19,11 @@ class Flags:
 
     argv: list[str] = field(default_factory=list)
     extras: dict[str, str] = field(default_factory=dict)
-    idle: list[str] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)
 
-    def report_idle(self) -> None:
+    def report_unused(self) -> None:
         """One line for the flags without effect, among them the extras that the command has not taken."""
-        if names := list(dict.fromkeys([*self.idle, *self.extras])):
+        if names := list(dict.fromkeys([*self.unused, *self.extras])):
             hint = _TORCHRUN if "multi_gpu_on" in names else ""
             log.warning("These MT-DNN flags have no effect: %s.%s", ", ".join(f"--{name}" for name in names), hint)
 
@@ -33,7 +33,7 @@ def _upstream_name(script: Script, spelled: str) -> str | None:
     name = spelled[2:].replace("-", "_")
     if not (spelled.startswith("--") and name):
         return None
-    current = {*script.shared, *script.rewrites, *script.extras, *script.idle, *script.switches} - {*script.older}
+    current = {*script.shared, *script.rewrites, *script.extras, *script.unused, *script.switches} - {*script.older}
     if name in current or name in script.older:
         return name
     if name in (*script.settings.model_fields, "model"):
@@ -67,5 +67,5 @@ def translate(script: Script, argv: Sequence[str]) -> Flags:
         elif rewrite and (ours := rewrite(value)) is not None:
             flags.argv = ours + flags.argv if name in script.older else flags.argv + ours  # a current flag wins
         else:
-            flags.idle.append(name)
+            flags.unused.append(name)
     return flags

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from data_utils.errors import InputError, located
-from data_utils.files import surviving
+from data_utils.files import recover
 from mt_dnn.run.folder import CONFIG
 from mt_dnn.run.state import RESULTS, Outcome, Progress
 
@@ -42,8 +42,8 @@ def _refuse_upstream_folder(folder: Path) -> None:
 def _kept_model(path: Path) -> Path:
     run = path.parent
     progress: Progress | Outcome
-    if surviving(run / "last").is_dir():
-        progress = Progress.read(surviving(run / "last"))
+    if recover(run / "last").is_dir():
+        progress = Progress.read(recover(run / "last"))
         kept, epochs = {progress.step: run / "last"}, float(progress.epoch)
     elif (run / RESULTS).is_file():
         progress, kept, epochs = Outcome.read(run), {}, float("inf")

@@ -21,7 +21,7 @@ def with_folders(config: PredictConfig, flags: Flags) -> Iterator[PredictConfig]
     members = [locate(member) for member in checkpoints(config.checkpoint)]
     tokenizer = flags.extras.pop("tokenizer", None) if any(Path(x).is_file() for x in members) else None
     task, task_id = config.task, flags.extras.pop("task_id", None)
-    flags.report_idle()
+    flags.report_unused()
     with ExitStack() as stack:
         folders: list[str] = []
         for member in members:

@@ -17,7 +17,7 @@ class Script:
     shared: tuple[str, ...]  # spelled and meant as here
     rewrites: Mapping[str, Rewrite]
     extras: tuple[str, ...] = ()  # no settings of ours, but the command acts on them
-    idle: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
     switches: tuple[str, ...] = ()  # take no value, and have no effect unless they are rewritten
     older: Mapping[str, Rewrite] = field(default_factory=dict)  # gone from upstream, so never meant by a prefix
 
@@ -111,7 +111,7 @@ PREPRO = Script(
     PreproConfig,
     shared=("root_dir", "task_def"),
     rewrites={"model": lambda value: ["--model", DEFAULT_MODEL if value == "roberta" else value]},
-    idle=("workers", "transformer_cache"),
+    unused=("workers", "transformer_cache"),
     switches=("do_padding", "do_lower"),
     older={"do_lower_case": _no_effect, "roberta_path": _no_effect},
 )
@@ -141,7 +141,7 @@ TRAIN = Script(
         "local_rank": _anyway,  # the launcher also sets LOCAL_RANK
     },
     extras=("tokenizer", "model_ckpt", "answer_opt", "num_hidden_layers", *EMA),
-    idle=(
+    unused=(
         *("adv_opt", "grad_clipping", "momentum", "warmup_schedule", "pooler_actf", "mtl_opt", "init_ratio", "name"),
         *("bert_model_type", "short_seq_prob", "max_predictions_per_seq", "max_answer_len", "bin_grow_ratio"),
         *("world_size", "backend", "master_addr", "master_port", "fp16_opt_level"),

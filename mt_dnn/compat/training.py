@@ -18,7 +18,6 @@ from mt_dnn.run.folder import CONFIG, RunFolder
 
 log = logging.getLogger(__name__)
 
-SAVE_PER_UPDATES = 10_000
 LARGEST_UPSTREAM_SIZE = 1e-3
 
 
@@ -26,8 +25,6 @@ def settled(config: TrainConfig, tasks: Mapping[str, TaskDef], flags: Flags) -> 
     """The settings, with what upstream's flags imply."""
     _check_answer_heads(tasks, flags.extras.get("answer_opt"))
     _check_sizes(config)
-    if config.save_per_updates_on and not config.save_per_updates:
-        config = config.model_copy(update={"save_per_updates": SAVE_PER_UPDATES})
     if is_on("ema_opt", flags.extras.get("ema_opt", "0")):
         del flags.extras["ema_opt"]
         config = config.model_copy(update={"weight_average": _ema_decay(flags.extras.pop("ema_gamma", None), config)})
@@ -95,7 +92,7 @@ def starting_folder(config: TrainConfig, flags: Flags) -> Iterator[str | None]:
     point = RunFolder(config).resume_point
     is_pt = path.is_file() or bool(point and _is_lost(str(path)))
     tokenizer = flags.extras.pop("tokenizer", None) if is_pt else None
-    flags.report_idle()
+    flags.report_unused()
     if not is_pt:
         yield None
         return

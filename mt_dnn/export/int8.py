@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from data_utils.errors import Faults
+from data_utils.errors import Errors
 from data_utils.rows.examples import ExampleFile
 from data_utils.tasks.base import Record, sequences
 from data_utils.tokens.row_encoder import RowEncoder
@@ -35,11 +35,11 @@ def sample_records(part: Part, path: Path | None) -> list[Record]:
         return [
             random_batch(part, [length] * (1 + head.kind.has_candidates), seed) for seed, length in enumerate(lengths)
         ]
-    faults, task = Faults(), head.task.model_copy(update={"encoding": None})
-    examples = islice(ExampleFile(path, task, faults, need_labels=False), SAMPLE_ROWS)
-    encoded = RowEncoder(task, part.model.tokenizer, part.max_length).encode(examples, path, faults)
+    errors, task = Errors(), head.task.model_copy(update={"encoding": None})
+    examples = islice(ExampleFile(path, task, errors, need_labels=False), SAMPLE_ROWS)
+    encoded = RowEncoder(task, part.model.tokenizer, part.max_length).encode(examples, path, errors)
     records = [head.kind.in_windows(record)[0] for _, record in encoded]
-    faults.check()
+    errors.check()
     keys = ("token_id", "type_id", *[task.events_key] * bool(task.events))
     return [{key: sequences(record, key) for key in keys} for record in records]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tokenizers
 
-from data_utils.errors import Faults
+from data_utils.errors import Errors
 from data_utils.rows.examples import Example
 from data_utils.rows.parts import Parts
 from data_utils.tokens.row_encoder import RowEncoder
@@ -42,7 +42,7 @@ def _for_words(part: Part, task: str) -> tokenizers.Tokenizer:
     """
     own = part.model.tokenizer
     encoder = RowEncoder(part.model.heads[task].task, own, own.max_length, with_labels=False)
-    ((_, record),) = encoder.encode([Example(Parts("", "", words=_WORDS))], "", Faults())
+    ((_, record),) = encoder.encode([Example(Parts("", "", words=_WORDS))], "", Errors())
     spaced = tokenizers.Tokenizer.from_str(own.backend.to_str())
     spaced.encode_special_tokens = True
     if isinstance(spaced.pre_tokenizer, tokenizers.pre_tokenizers.ByteLevel):

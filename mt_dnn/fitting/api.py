@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from data_utils.errors import InputError
-from data_utils.rows.in_memory import RowFaults, table_from
-from data_utils.yaml_file import schema_faults
+from data_utils.rows.in_memory import RowErrors, table_from
+from data_utils.yaml_file import schema_errors
 from mt_dnn.console.logs import console_unless_configured
 from mt_dnn.fitting.run import fit_file, fit_table, named_columns
 from mt_dnn.fitting.settings import FitConfig
@@ -50,7 +50,7 @@ def fit(data: Any, label: str | Sequence[str], **settings: Any) -> FitResult:
         try:
             config = FitConfig.model_validate(given | {"file": data if is_path else "data", "label": label})
         except ValidationError as error:
-            raise InputError(" ".join(f"{keys[0]} {message}" for keys, message in schema_faults(error))) from None
+            raise InputError(" ".join(f"{keys[0]} {message}" for keys, message in schema_errors(error))) from None
         if is_path:
             return FitResult(*fit_file(config))
-        return FitResult(*fit_table(table_from(data, "data", named_columns(config)), config, RowFaults()))
+        return FitResult(*fit_table(table_from(data, "data", named_columns(config)), config, RowErrors()))

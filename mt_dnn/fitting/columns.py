@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
 from data_utils.errors import InputError
-from data_utils.tables import fold
+from data_utils.tables import casefold
 from data_utils.tasks.multi_label import look_like_lists
 from data_utils.text.cell_parsing import Decimals
 
@@ -32,7 +32,7 @@ def _holds_text(cells: Sequence[str]) -> bool:
 def text_column(columns: Mapping[str, Sequence[str]], taken: Collection[str]) -> str:
     others = [name for name in columns if name and name not in taken]
     texts = [name for name in others if _holds_text(columns[name])]
-    named = [name for name in others if fold(name) in _USUAL_NAMES]
+    named = [name for name in others if casefold(name) in _USUAL_NAMES]
     if len(texts) == 1 or (not texts and len(named) == 1):
         return (texts or named)[0]
     if texts:

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from data_utils.files import sha256, write_text
-from data_utils.tables import fold, table_writer
+from data_utils.tables import casefold, table_writer
 from data_utils.tasks import task_type
 from data_utils.tasks.definition import FORMAT_VERSION
 from mt_dnn.config import TrainConfig
@@ -34,7 +34,7 @@ def epochs_for(rows: int) -> int:
 
 
 def _free_name(name: str, taken: Iterable[str]) -> str:
-    return _free_name(f"_{name}", taken) if name in map(fold, taken) else name
+    return _free_name(f"_{name}", taken) if name in map(casefold, taken) else name
 
 
 def write_tasks(sheet: Sheet, folder: Path) -> None:
@@ -68,7 +68,7 @@ def _definitions(sheet: Sheet, files: dict[str, str], own: dict[str, str]) -> It
         keys = column.task.model_dump(mode="json", exclude_defaults=True)
         keys.update(files=dict(files), encoding="utf-8")
         keys["columns"] |= {key: x for key, x in own.items() if key != x or (key == "fold" and sheet.cross_validated)}
-        if "softlabel" in map(fold, sheet.header):
+        if "softlabel" in map(casefold, sheet.header):
             keys["columns"]["softlabel"] = sheet.free_name("softlabel")
         if len(column.labelled) < len(sheet.labelled):
             keys["skip_unlabelled"] = True

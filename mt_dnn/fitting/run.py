@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from statistics import fmean
 
-from data_utils.errors import Faults, InputError
+from data_utils.errors import Errors, InputError
 from data_utils.files import write_text
-from data_utils.tables import Table, fold, read_table, table_writer
+from data_utils.tables import Table, casefold, read_table, table_writer
 from data_utils.tasks import task_type
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.logs import news_only_from
@@ -41,7 +41,7 @@ def named_columns(config: FitConfig) -> list[str]:
     names = [*config.label, *config.text, *filter(None, [config.group])]
     if not config.label:
         raise InputError("the column to learn is not named. Pass --label COLUMN.")
-    for name in (name for name in names if list(map(fold, names)).count(fold(name)) > 1):
+    for name in (name for name in names if list(map(casefold, names)).count(casefold(name)) > 1):
         raise InputError(f"the column {name!r} is named twice among --label, --text and --group. Name it once.")
     return names
 
@@ -49,15 +49,15 @@ def named_columns(config: FitConfig) -> list[str]:
 def fit_file(config: FitConfig) -> tuple[Predictor, Estimates]:
     if not config.file.is_file():
         raise InputError(f"{config.file} is not a file. Check the path.")
-    faults, folder = Faults(), config.output_dir.resolve()
+    errors, folder = Errors(), config.output_dir.resolve()
     if config.file.resolve().is_relative_to(folder):
         raise InputError(f"{config.file} is inside --output_dir {config.output_dir}. Name another folder.")
-    return fit_table(read_table(config.file, named_columns(config), faults, config.encoding), config, faults)
+    return fit_table(read_table(config.file, named_columns(config), errors, config.encoding), config, errors)
 
 
-def fit_table(table: Table, config: FitConfig, faults: Faults) -> tuple[Predictor, Estimates]:
+def fit_table(table: Table, config: FitConfig, errors: Errors) -> tuple[Predictor, Estimates]:
     _check_folder(config)
-    sheet = Sheet(table, str(config.file), config, faults)
+    sheet = Sheet(table, str(config.file), config, errors)
     _say_what_was_chosen(sheet)
     settings, folder = recipe.train_config(sheet, config), config.output_dir
     with news_only_from(*_SPEAKING):

@@ -11,13 +11,13 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from data_utils.errors import Faults, InputError
+from data_utils.errors import Errors, InputError
 from data_utils.metrics.answers import Array
 from data_utils.prepro import MOST_INFERRED_LABELS
 from data_utils.rows.examples import infer_labels, text_hash
 from data_utils.rows.holdout import folds_of
-from data_utils.rows.in_memory import RowFaults
-from data_utils.tables import Line, Table, as_text, fold
+from data_utils.rows.in_memory import RowErrors
+from data_utils.tables import Line, Table, as_text, casefold
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Label
 from data_utils.tasks.definition import Columns, DataFormat, TaskDef
@@ -44,22 +44,22 @@ class LabelColumn:
 
 
 class Sheet:
-    def __init__(self, table: Table, source: str, config: FitConfig, faults: Faults) -> None:
-        self.source, self.header, self._faults = source, table.header, faults
-        self.place = "index" if isinstance(faults, RowFaults) else "line"  # what a row's number is
+    def __init__(self, table: Table, source: str, config: FitConfig, errors: Errors) -> None:
+        self.source, self.header, self._errors = source, table.header, errors
+        self.place = "index" if isinstance(errors, RowErrors) else "line"  # what a row's number is
         self.lines: list[Line] = []
         for line in table.lines:
             if len(self.lines) == MOST_ROWS:
-                raise self._fault(
+                raise self._error(
                     f"has more than {MOST_ROWS:,} rows. Use train.py, which does not hold them in memory."
                 )
             self.lines.append(line)
-        faults.check()
+        errors.check()
         if len(self.lines) < FEWEST_ROWS:
-            raise self._fault(f"has {len(self.lines)} row(s). Give it at least {FEWEST_ROWS}, and better a hundred.")
-        spelled = {fold(name): name for name in self.header}
-        labels, self.text_columns = ([spelled[fold(name)] for name in own] for own in (config.label, config.text))
-        self.group = spelled[fold(config.group)] if config.group else None
+            raise self._error(f"has {len(self.lines)} row(s). Give it at least {FEWEST_ROWS}, and better a hundred.")
+        spelled = {casefold(name): name for name in self.header}
+        labels, self.text_columns = ([spelled[casefold(name)] for name in own] for own in (config.label, config.text))
+        self.group = spelled[casefold(config.group)] if config.group else None
         taken = [*labels, self.group or ""]
         if config.task_type == "MultiLabel" and len(labels) > 1:
             labels = [self._joined_marks(labels)]
@@ -68,14 +68,14 @@ class Sheet:
             self.text_columns = self.text_columns or [text_column(columns, [*labels, *taken])]
             kinds = {name: config.task_type or label_type(name, self.cells(name)) for name in labels}
         except InputError as error:
-            raise self._fault(str(error)) from None
+            raise self._error(str(error)) from None
         self.texts = list(zip(*(self._filled(name, "text") for name in self.text_columns), strict=True))
         self.tasks: dict[str, LabelColumn] = {}
         for name, kind in kinds.items():
             self.tasks[_task_name(name, self.tasks)] = self._label_column(name, kind, table.delimiter)
         self.labelled = sorted({row for column in self.tasks.values() for row in column.labelled})
         self.units = self._units()
-        faults.check()
+        errors.check()
         self.cross_validated = len(self.labelled) <= MOST_CROSS_VALIDATED
         self.folds = self._folds(config.folds if self.cross_validated else max(len(self.labelled) // HELD_OUT, 10))
 
@@ -85,7 +85,7 @@ class Sheet:
 
     def free_name(self, name: str) -> str:
         """For a column that is added to the user's."""
-        return self.free_name(f"new_{name}") if name in map(fold, self.header) else name
+        return self.free_name(f"new_{name}") if name in map(casefold, self.header) else name
 
     def output_header(self, *more: str) -> list[str]:
         return [self.free_name(self.place), *self.header, *map(self.free_name, ("prediction", *more))]
@@ -98,30 +98,30 @@ class Sheet:
                     as_text([name for name, cell in zip(names, cells, strict=True) if is_marked(name, cell)])
                 )
             except InputError as error:
-                self._faults.add(self.source, line.number, str(error))
-        self._faults.check()
+                self._errors.add(self.source, line.number, str(error))
+        self._errors.check()
         self.header = [*self.header, self.free_name("labels")]
         return self.header[-1]
 
-    def _fault(self, cause: str) -> InputError:
+    def _error(self, cause: str) -> InputError:
         return InputError(f"{self.source}: {cause}")
 
     def _filled(self, name: str, what: str, rows: Iterable[int] | None = None) -> list[str]:
         if self.header.count(name) > 1:
-            raise self._fault(f"more than one column is named {name!r}. Rename or delete all but one.")
+            raise self._error(f"more than one column is named {name!r}. Rename or delete all but one.")
         cells = self.cells(name)
         for row in range(len(cells)) if rows is None else rows:
             try:
                 if not no_error(cells[row]):
                     raise InputError(f"the {what} in the column {name!r} is empty. Fill it in or remove the row.")
             except InputError as error:
-                self._faults.add(self.source, self.lines[row].number, str(error))
+                self._errors.add(self.source, self.lines[row].number, str(error))
         return cells
 
     def _label_column(self, name: str, kind_name: str, delimiter: str) -> LabelColumn:
         cells, (premise, *hypothesis) = self.cells(name), self.text_columns
         if (count := sum(map(bool, cells))) < FEWEST_ROWS:
-            raise self._fault(f"only {count} row(s) have a label in {name!r}. Label at least {FEWEST_ROWS}.")
+            raise self._error(f"only {count} row(s) have a label in {name!r}. Label at least {FEWEST_ROWS}.")
         columns = Columns(premise=premise, hypothesis=hypothesis or None, label=name, group=self.group)
         data_format: DataFormat = "PremiseAndOneHypothesis" if hypothesis else "PremiseOnly"
         task = TaskDef(data_format=data_format, task_type=kind_name, columns=columns)
@@ -136,22 +136,22 @@ class Sheet:
             try:
                 labels[row] = kind.parse(no_error(cell), 0) if cell else None
             except InputError as error:
-                self._faults.add(self.source, self.lines[row].number, str(error))
+                self._errors.add(self.source, self.lines[row].number, str(error))
         for cell, cause in kind.decimals.doubts(delimiter):
-            self._faults.add(self.source, self.lines[cells.index(cell)].number, cause)
-        self._faults.check()
+            self._errors.add(self.source, self.lines[cells.index(cell)].number, cause)
+        self._errors.check()
         self._check_classes(name, task, [label for label in labels if label is not None])
         return LabelColumn(name, task, labels)
 
     def _check_classes(self, name: str, task: TaskDef, labels: Sequence[Label]) -> None:
         kind = task_type(task)
         if all(label == labels[0] for label in labels) or len(kind.names) == 1:
-            raise self._fault(
+            raise self._error(
                 f"every label in {name!r} is the same, so there is nothing to learn. Add rows with others."
             )
         counts = Counter(n for label in labels for n in kind.classes(label))
         if len(counts) > min(max(4, len(labels) / 2), MOST_INFERRED_LABELS):
-            raise self._fault(
+            raise self._error(
                 f"the column {name!r} has {len(counts):,} different labels in {len(labels):,} rows. Check that --label "
                 "names the right column, or merge the rare labels."
             )
@@ -164,10 +164,10 @@ class Sheet:
 
     def _units(self) -> Array:
         """A number for each row, equal for rows that are linked by a text or a group."""
-        keys = [["\0".join(map(fold, texts)) for texts in self.texts]]
+        keys = [["\0".join(map(casefold, texts)) for texts in self.texts]]
         if self.group:
             groups = self._filled(self.group, "group", self.labelled)
-            keys.append([fold(group) or f"\0{row}" for row, group in enumerate(groups)])
+            keys.append([casefold(group) or f"\0{row}" for row, group in enumerate(groups)])
         hashes = np.array([[text_hash(key) for key in own] for own in keys], np.uint64)
         first, *others = (np.unique(own, return_inverse=True)[1] for own in hashes)
         if not others:
@@ -194,7 +194,7 @@ class Sheet:
         for column in self.tasks.values():
             found = set(folds[column.labelled])
             if len(found) < count if self.cross_validated else 0 not in found or len(found) < 2:
-                raise self._fault(
+                raise self._error(
                     f"the rows of {column.name!r} have too few different {'groups' if self.group else 'texts'} "
                     "to hold some out for scoring. Add rows, or lower --folds."
                 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_utils.errors import Faults, InputError, located
+from data_utils.errors import Errors, InputError, located
 from data_utils.metrics.accumulator import Accumulator
 from data_utils.rows.examples import Example
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked, too_few_to_debias
@@ -64,9 +64,9 @@ class Pipeline:
         )
 
     def encode(
-        self, examples: Iterable[Example], source: Path | str, faults: Faults
+        self, examples: Iterable[Example], source: Path | str, errors: Errors
     ) -> Iterator[tuple[Example, Record]]:
-        return self.encoder.encode(map(self.zero_shot.ask, examples) if self.zero_shot else examples, source, faults)
+        return self.encoder.encode(map(self.zero_shot.ask, examples) if self.zero_shot else examples, source, errors)
 
     def answer(
         self, rows: Iterable[Row], advance: Callable[[float], None] | None = None
@@ -76,9 +76,9 @@ class Pipeline:
 
     def scored(self, examples: Iterable[Example], source: Path) -> Iterator[ScoredRow]:
         """Each row with the models' outputs, before any bias is taken off."""
-        faults = Faults()
-        yield from self._scored(self.encode(examples, source, faults))
-        faults.check()
+        errors = Errors()
+        yield from self._scored(self.encode(examples, source, errors))
+        errors.check()
 
     def _scored(self, rows: Iterable[Row], advance: Callable[[float], None] | None = None) -> Iterator[ScoredRow]:
         for chunk in chunks(rows, ROWS_SORTED_TOGETHER, lambda row: record_weight(row[1])):

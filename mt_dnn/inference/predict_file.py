@@ -5,14 +5,14 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 
-from data_utils.errors import Faults, InputError
+from data_utils.errors import Errors, InputError
 from data_utils.files import replacing
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.metrics.score_file import ScoreFile
 from data_utils.rows import conll
 from data_utils.rows.examples import Example, ExampleFile
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
-from data_utils.tables import delimited_line, fold, printable, table_writer
+from data_utils.tables import casefold, delimited_line, printable, table_writer
 from data_utils.task_loading import bundled, load_tasks, pick_task, with_metrics
 from data_utils.tasks.base import Decoded, Record
 from data_utils.tasks.definition import TaskDef
@@ -97,10 +97,10 @@ def _for_new_files(trained: TaskDef) -> TaskDef:
 
 
 class _Source:
-    """The input. It is read through once beforehand, so that a fault in its last row does not cost the whole run."""
+    """The input. It is read through once beforehand, so that an error in its last row does not cost the whole run."""
 
     def __init__(self, config: PredictConfig, name: str, pipeline: Pipeline, task: TaskDef) -> None:
-        self.path, self.pipeline, self.faults = config.input, pipeline, Faults()
+        self.path, self.pipeline, self.errors = config.input, pipeline, Errors()
         self.file: RecordFile | ExampleFile
         if is_preprocessed(self.path):
             if pipeline.zero_shot:
@@ -113,10 +113,10 @@ class _Source:
             self.header = ["uid"]
             self.count = sum(1 for _ in self.file.scan(need_labels=config.with_label))
         else:
-            self.file = ExampleFile(self.path, task, self.faults, need_labels=config.with_label)
+            self.file = ExampleFile(self.path, task, self.errors, need_labels=config.with_label)
             self.header = self.file.layout.header
             self.count = sum(1 for _ in self.file)
-            self.faults.check()
+            self.errors.check()
 
     @property
     def cut(self) -> int:
@@ -126,8 +126,8 @@ class _Source:
         if isinstance(self.file, RecordFile):
             yield from ((None, record) for record in self.file)
             return
-        yield from (row for row in self.pipeline.encode(self.file, self.path, self.faults) if not self.faults.count)
-        self.faults.check()
+        yield from (row for row in self.pipeline.encode(self.file, self.path, self.errors) if not self.errors.count)
+        self.errors.check()
 
 
 Writer = Callable[[Sequence[object], Record, Decoded], object]
@@ -141,11 +141,11 @@ def _writers(config: PredictConfig, source: _Source, pipeline: Pipeline, files: 
         put_tags = files.enter_context(layout.writer(config.output))
         writers.append(lambda _, __, row: put_tags([kind.names[n] for n in row.guess]))
     elif config.output:
-        taken = {fold(name) for name in header}
+        taken = {casefold(name) for name in header}
         added = ["prediction", *kind.probability_columns()]
-        while fold(added[0]) in taken:
+        while casefold(added[0]) in taken:
             added = [f"new_{name}" for name in added]
-        while taken & {fold(name) for name in added[1:]}:  # `mt-dnn score` looks for the first of them by its name
+        while taken & {casefold(name) for name in added[1:]}:  # `mt-dnn score` looks for the first of them by its name
             added[1:] = [f"new_{name}" for name in added[1:]]
         put = files.enter_context(table_writer(config.output, [*header, *added]))
         writers.append(

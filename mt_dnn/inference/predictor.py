@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from data_utils.errors import InputError
-from data_utils.rows.in_memory import RowFaults, examples_from
+from data_utils.rows.in_memory import RowErrors, examples_from
 from data_utils.task_loading import pick_task
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Prediction, Record
@@ -30,10 +30,10 @@ log = logging.getLogger(__name__)
 
 
 def _records(rows: Any, name: str, encoder: RowEncoder) -> list[Record]:
-    """Every row's tokens. All faults in the rows are raised together, before the model runs."""
-    faults = RowFaults()
-    records = [record for _, record in encoder.encode(examples_from(rows, encoder.task, name, faults), name, faults)]
-    faults.check()
+    """Every row's tokens. All errors in the rows are raised together, before the model runs."""
+    errors = RowErrors()
+    records = [record for _, record in encoder.encode(examples_from(rows, encoder.task, name, errors), name, errors)]
+    errors.check()
     if encoder.cut:
         log.warning("%s of %s %s were cut to %d tokens.", f"{encoder.cut:,}", f"{len(records):,}", name, encoder.limit)
     return records

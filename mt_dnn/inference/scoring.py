@@ -6,13 +6,13 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from data_utils.errors import Faults, InputError, located
+from data_utils.errors import Errors, InputError, located
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.prepro import with_inferred_labels
 from data_utils.rows import conll
 from data_utils.rows.examples import ExampleFile
 from data_utils.rows.layouts import Named
-from data_utils.tables import fold, has_header, is_prediction_column, printable, read_table, text_lines
+from data_utils.tables import casefold, has_header, is_prediction_column, printable, read_table, text_lines
 from data_utils.tasks import task_type
 from data_utils.tasks.base import TaskType
 from data_utils.tasks.definition import TaskDef
@@ -31,19 +31,19 @@ class _Guess(NamedTuple):
     may_abstain: bool = False  # it comes with probabilities, so an empty text means that the model was unsure
 
 
-def _predicted(path: Path, task: TaskDef, faults: Faults) -> list[_Guess]:
+def _predicted(path: Path, task: TaskDef, errors: Errors) -> list[_Guess]:
     """One label a line, or what `predict.py` writes with --output or --score."""
     if task.data_format == "Sequence" and path.suffix.lower() in conll.SUFFIXES:  # its last column
         plain = task.model_copy(update={"columns": None, "encoding": None})
-        file = conll.Conll(path, plain, faults, need_labels=True)
+        file = conll.Conll(path, plain, errors, need_labels=True)
         file.tag = file.width - 1
         return [_Guess(n, cells[1]) for n, cells in file.lines()]
     if path.suffix.lower() == ".json" and not _is_table(path):
         return _from_score_file(path)
     if _is_table(path):
-        table = read_table(path, ["prediction"], faults)
-        header = [fold(name) for name in table.header]
-        uid_names = [fold(name) for name in (task.columns and task.columns.uid, "uid") if name]
+        table = read_table(path, ["prediction"], errors)
+        header = [casefold(name) for name in table.header]
+        uid_names = [casefold(name) for name in (task.columns and task.columns.uid, "uid") if name]
         uid = next((header.index(x) for x in uid_names if x in header), None)
         latest = max(filter(is_prediction_column, header), key=len)
         if latest != "prediction":
@@ -91,7 +91,7 @@ def _are_class_ids(guesses: list[_Guess], kind: TaskType) -> bool:
 
 def _joined(guesses: list[_Guess], uids: list[str], gold: Path, path: Path) -> list[_Guess]:
     """The predictions in the order of the gold rows' uids."""
-    known, faults, by_uid = set(uids), Faults(), dict[str, _Guess]()
+    known, errors, by_uid = set(uids), Errors(), dict[str, _Guess]()
     printed = {printable(uid): uid for uid in uids if not uid.isprintable()}
     numbers = [str(n) for n in range(len(uids))]  # what `predict.py` gives an input without uids
     if [guess.uid for guess in guesses] == numbers and known != set(numbers):
@@ -101,10 +101,10 @@ def _joined(guesses: list[_Guess], uids: list[str], gold: Path, path: Path) -> l
         uid = guess.uid or ""
         uid = uid if uid in known else printed.get(uid, whole(uid))
         if uid not in known:
-            faults.add(path, guess.line, f"the uid {uid!r:.80} is not in {gold}. Correct it or remove the row.")
+            errors.add(path, guess.line, f"the uid {uid!r:.80} is not in {gold}. Correct it or remove the row.")
         elif by_uid.setdefault(uid, guess) is not guess:
-            faults.add(path, guess.line, f"the uid {uid!r:.80} has a prediction already. Keep one of them.")
-    faults.check()
+            errors.add(path, guess.line, f"the uid {uid!r:.80} has a prediction already. Keep one of them.")
+    errors.check()
     if missing := [uid for uid in uids if uid not in by_uid]:
         cause = f"has no prediction for {len(missing):,} row(s) of {gold}, such as {missing[0]!r:.80}. Add them."
         raise InputError(located(path, None, cause))
@@ -118,10 +118,10 @@ def score_labels(name: str, task: TaskDef, gold: Path, predictions: Path, encodi
         task = with_inferred_labels(name, task, training).with_encoding(encoding)
     else:
         task = with_inferred_labels(name, task.with_encoding(encoding), gold)
-    faults, kind, accumulator = Faults(), task_type(task), Accumulator(task, metric_names(task, gold.stem))
-    examples = ExampleFile(gold, task, faults, need_labels=True)
-    uids, guesses = [example.parts.uid for example in examples], _predicted(predictions, task, faults)
-    faults.check()
+    errors, kind, accumulator = Errors(), task_type(task), Accumulator(task, metric_names(task, gold.stem))
+    examples = ExampleFile(gold, task, errors, need_labels=True)
+    uids, guesses = [example.parts.uid for example in examples], _predicted(predictions, task, errors)
+    errors.check()
     has_uids = not (
         isinstance(layout := examples.layout, conll.Conll) or (isinstance(layout, Named) and layout.uid is None)
     )
@@ -144,8 +144,8 @@ def score_labels(name: str, task: TaskDef, gold: Path, predictions: Path, encodi
             guess = None if unsure else kind.parse_guess(text, example.parts.candidate_ids, example.parts.count)
             accumulator.add(example.label, guess, example.group)
         except InputError as error:
-            faults.add(predictions, line, str(error))
+            errors.add(predictions, line, str(error))
     for text, cause in kind.decimals.doubts("") if kind.continuous else ():
-        faults.add(predictions, next(guess.line for guess in guesses if guess.text == text), cause)
-    faults.check()
+        errors.add(predictions, next(guess.line for guess in guesses if guess.text == text), cause)
+    errors.check()
     return accumulator.scores()

@@ -99,7 +99,7 @@ def joined(lists: Iterable[Iterable[int]]) -> Indices:
     return np.fromiter(chain.from_iterable(lists), np.int64)
 
 
-def laid_out(
+def collate_tokens(
     ids: Sequence[list[int]],
     types: Sequence[list[int]],
     reads: Sequence[list[int]] | None,
@@ -127,7 +127,7 @@ def unpadded(records: Sequence[Record], device: torch.device, *, events: int | N
     """Row by row. The head reads each sequence's first token and its `events`, or with None every token."""
     ids, types = ([ids for record in records for ids in sequences(record, key)] for key in ("token_id", "type_id"))
     marked = [at for record in records for at in sequences(record, "events")] if events else [[]] * len(ids)
-    return laid_out(ids, types, None if events is None else [[0, *at] for at in marked], device)
+    return collate_tokens(ids, types, None if events is None else [[0, *at] for at in marked], device)
 
 
 def within_budget(

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from data_utils.tasks.base import Record, sequences
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.contexts import Contexts
-from mt_dnn.modeling.batching import Tokens, joined, laid_out, on_device, within_budget
+from mt_dnn.modeling.batching import Tokens, collate_tokens, joined, on_device, within_budget
 from mt_dnn.modeling.pooling import Batch, Pooling
 
 MOST_OWN_TOKENS = 256  # in a pack. Further rows start another, as attention's cost grows with the square
@@ -126,7 +126,7 @@ class PackedPooling(Pooling):
                     added[key] = pack.add(ids[n], types[n], cut, marked[n])
                 hypotheses[n], points[n] = ([read + place for place in places] for places in added[key])
             read += len(pack.reads)
-        tokens = laid_out(
+        tokens = collate_tokens(
             [pack.ids for pack in packs],
             [pack.types for pack in packs],
             [list(pack.reads) for pack in packs],

@@ -11,8 +11,9 @@ import yaml
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from data_utils.errors import Faults, InputError, located
-from data_utils.files import check_version, surviving, write_text
+from data_utils.errors import Errors, InputError, located
+from data_utils.files import check_version, recover, write_text
+from data_utils.settings import Scope
 from data_utils.task_loading import comma_list
 from data_utils.yaml_file import YamlFile, read_yaml
 from mt_dnn.config import ONLY_READ, TrainConfig
@@ -27,23 +28,20 @@ _WRITTEN = (
     *("*_scores_epoch*", "*_scores_updates*", "*_answers.json"),
 )
 _FOLDS = ("fold_[0-9]", "fold_[0-9][0-9]")
-_ONE_CALL = {"resume", "overwrite", "output_dir"}  # about one command, not about the run
-_PATHS = {"task_def", "data_dir", "root_dir", "init_checkpoint"}  # may move
-FREE = {  # do not change what is learnt
-    *("log_per_updates", "save_per_updates", "save_per_updates_on", "log_file", "glue_format_on", "score_test"),
-    *("batch_size_eval", "tokens_per_batch_eval", "device", "compile", "activation_checkpointing", "adv_stack"),
-}
-BEARS_ON_LEARNING = set(TrainConfig.model_fields) - {
-    *(*_ONE_CALL, *_PATHS, *FREE),
-    *("seed", "train_datasets", "test_datasets", "tensorboard_logdir"),
-}
+_PATHS = TrainConfig.marked(Scope.PATH)
+FREE = TrainConfig.marked(Scope.FREE)
+BEARS_ON_LEARNING = (
+    TrainConfig.model_fields.keys()
+    - TrainConfig.marked(*Scope)
+    - {"seed", "train_datasets", "test_datasets", "tensorboard_logdir"}
+)
 
 
 def read_settings(path: Path) -> YamlFile:
     """A file for --config, such as a run's config.yml."""
-    faults = Faults()
-    file = read_yaml(path, faults)
-    faults.check()
+    errors = Errors()
+    file = read_yaml(path, errors)
+    errors.check()
     check_version(path, file.data.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     return file
 
@@ -89,7 +87,7 @@ class RunFolder:
 
     @property
     def resume_point(self) -> Path | None:
-        return surviving(self.last) if self.config.resume and surviving(self.last).is_dir() else None
+        return recover(self.last) if self.config.resume and recover(self.last).is_dir() else None
 
     def check(self) -> None:
         """Refuse a folder that this command may not write to."""
@@ -162,7 +160,7 @@ class RunFolder:
 
 def _settings(config: TrainConfig) -> dict[str, Any]:
     """The run's settings, with paths that hold in any working folder."""
-    settings = config.model_dump(mode="json", exclude=_ONE_CALL)
+    settings = config.model_dump(mode="json", exclude=TrainConfig.marked(Scope.ONE_CALL))
     for key in _PATHS:
         if settings[key]:
             parts = comma_list(settings[key]) if key == "task_def" else [settings[key]]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from data_utils.files import surviving
+from data_utils.files import recover
 from data_utils.tasks import task_type
 from mt_dnn.console.progress import aligned
 from mt_dnn.modeling.metadata import HeadMetadata, ModelMetadata, Origin
@@ -40,7 +40,7 @@ def facts(tasks: Mapping[str, HeadMetadata], origin: Origin | Outcome | None) ->
 
 
 def _run_facts(folder: Path) -> Iterator[tuple[str, str]]:
-    config, best, last = saved_config(folder), surviving(folder / "best"), surviving(folder / "last")
+    config, best, last = saved_config(folder), recover(folder / "best"), recover(folder / "last")
     outcome = Outcome.read(folder) if (folder / RESULTS).is_file() else None
     if outcome:
         model = f"its model is from epoch {outcome.best_epoch}" if best.is_dir() else "it keeps no model"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_utils.errors import Faults, InputError
+from data_utils.errors import Errors, InputError
 from data_utils.metrics.accumulator import Accumulator, metric_names
 from data_utils.rows.examples import Example, labelled_examples
 from data_utils.rows.typos import with_typos
@@ -44,7 +44,7 @@ def _under_attack(
 ) -> Accumulator:
     model, runtime, kind = pipeline.models[0], pipeline.runtime, pipeline.kind
     head = model.heads[pipeline.head]
-    records = [record for _, record in pipeline.encode(examples, "", Faults())]  # the clean trial has checked them
+    records = [record for _, record in pipeline.encode(examples, "", Errors())]  # the clean trial has checked them
     parts = [kind.in_windows(record) for record in records]
     pieces, found = [piece for own in parts for piece in own], dict[int, Outputs]()
     for rows in by_length(pieces, runtime.tokens_per_batch // 2, runtime.rows_per_batch):

@@ -44,7 +44,7 @@ def read_run(folder: Path) -> Run:
         run=str(folder),
         trained_on="+".join(outcome.tasks),
         encoder=outcome.encoder,
-        method=config.adv_method or ("smart" if config.adv_train else "none"),
+        method=config.method_name,
         seed=config.seed,
         merit=outcome.best_score,
         seconds=round(outcome.seconds, 1),

@@ -1,4 +1,4 @@
-"""The figures of a run's updates: gathered, written to the metrics log, and checked for trouble."""
+"""The metrics of a run's updates: gathered, written to the metrics log, and checked for trouble."""
 
 import logging
 import math
@@ -15,13 +15,13 @@ from mt_dnn.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
-_COUNTS = ("dead_gradients", "skipped_updates")  # summed over the updates; the other figures are averaged
+_COUNTS = ("dead_gradients", "skipped_updates")  # summed over the updates; the other metrics are averaged
 # Below both of these, a perturbation does nothing. Dropout alone gives a divergence of about 0.01.
 _LEAST_RISE, _LEAST_DIVERGENCE = 1e-3, 1e-7
 
 
 class Diagnostics:
-    """Gathers the updates' figures on the device, and fetches them only when they are logged."""
+    """Gathers the updates' metrics on the device, and fetches them only when they are logged."""
 
     def __init__(self, metrics_log: MetricsLog | None, methods: Mapping[str, Method | None], runtime: Runtime) -> None:
         self.metrics_log, self.methods, self.runtime = metrics_log, methods, runtime
@@ -30,8 +30,8 @@ class Diagnostics:
         self._warned: set[str] = set()
         self._losses: dict[str, float] = {}
 
-    def add(self, task: str, figures: Mapping[str, Tensor]) -> None:
-        for name, value in figures.items():
+    def add(self, task: str, metrics: Mapping[str, Tensor]) -> None:
+        for name, value in metrics.items():
             self._window[task, name].append(value)
 
     @property
@@ -39,7 +39,7 @@ class Diagnostics:
         return "loss " + ", ".join(f"{task} {loss:.3f}" for task, loss in self._losses.items()) if self._losses else ""
 
     def fetch(self) -> dict[str, dict[str, float]]:
-        """Each task's figures since the last time."""
+        """Each task's metrics since the last time."""
         if not self._window:
             return {}
         own = torch.stack([torch.stack(values).sum() for values in self._window.values()]).tolist()
@@ -50,20 +50,20 @@ class Diagnostics:
         return tasks
 
     def write(self, tasks: Mapping[str, dict[str, float]], step: int, epoch: int, seconds: float, rate: float) -> None:
-        for task, figures in tasks.items():
-            if not math.isfinite(figures["loss"]):
+        for task, metrics in tasks.items():
+            if not math.isfinite(metrics["loss"]):
                 raise InputError(
                     f"the loss of {task} was not a number by update {step}. Nothing was saved over the last good "
                     "checkpoint. Lower --learning_rate, check the labels' range, or use --precision bf16 or fp32."
                 )
-            self._losses[task] = figures["loss"]
-            for name, value in figures.items():
+            self._losses[task] = metrics["loss"]
+            for name, value in metrics.items():
                 self._epoch[task][name].append(value)
             if self.metrics_log:
-                figures = figures | {"learning_rate": rate}
+                metrics = metrics | {"learning_rate": rate}
                 place = {"step": step, "epoch": epoch, "task": task, "seconds": round(seconds, 3)}
-                self.metrics_log.entry(place | figures | {x: round(figures[x]) for x in _COUNTS if x in figures})
-                self.metrics_log.scalars(step, task, figures)
+                self.metrics_log.entry(place | metrics | {x: round(metrics[x]) for x in _COUNTS if x in metrics})
+                self.metrics_log.scalars(step, task, metrics)
 
     def end_epoch(self) -> None:
         """Say what the perturbations did, and warn if that was nothing."""
@@ -91,11 +91,11 @@ class Diagnostics:
                 mean["loss_rise"],
                 flips,
             )
-            idle = (
+            unused = (
                 abs(mean["loss_rise"]) < _LEAST_RISE * mean.get("clean_loss", mean["loss"])
                 and mean["divergence"] < _LEAST_DIVERGENCE
             )
-            if idle and method.searches and task not in self._warned:
+            if unused and method.searches and task not in self._warned:
                 self._warned.add(task)
                 remedy = "Raise --adv_epsilon" if method.rule == "relative" else "Use --adv_rule relative"
                 log.warning(

@@ -8,12 +8,12 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from mt_dnn.config import TrainConfig
+from mt_dnn.config import OptimizerConfig, ScheduleConfig
 
 AVERAGE = "average"  # its slot in the stored state
 
 
-def learning_rate(config: TrainConfig, step: int, total: int) -> float:
+def learning_rate(config: ScheduleConfig, step: int, total: int) -> float:
     """The rate of update `step`, counted from 0. No update is spent at a rate of 0."""
     warm = int(config.warmup * total)
     if step < warm:
@@ -63,7 +63,7 @@ class Optimizer:
     def __init__(
         self,
         model: nn.Module,
-        config: TrainConfig,
+        config: OptimizerConfig,
         words: WordTable | None = None,
         depths: Mapping[nn.Parameter, int] | None = None,
     ) -> None:

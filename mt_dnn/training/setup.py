@@ -10,8 +10,8 @@ from data_utils.settings import AdversarialSettings
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import model_source
-from mt_dnn.adversarial.methods import Method, described, idle_settings, resolve
-from mt_dnn.config import TrainConfig
+from mt_dnn.adversarial.methods import Method, described, resolve, unused_settings
+from mt_dnn.config import AdversaryConfig, TrainConfig
 from mt_dnn.modeling import metadata
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.modeling.encoder import load_encoder, pretrained_classifier
@@ -28,16 +28,16 @@ log = logging.getLogger(__name__)
 FEWEST_UPDATES, LEAST_RATE_IN_ALL = 200, 0.01
 
 
-def task_methods(tasks: Mapping[str, TaskDef], config: TrainConfig) -> dict[str, Method | None]:
+def task_methods(tasks: Mapping[str, TaskDef], config: AdversaryConfig) -> dict[str, Method | None]:
     """Each task's method: the run's settings, with the task's own on top."""
-    run = config.adversarial() | {"adv_method": config.adv_method or ("smart" if config.adv_train else None)}
+    run = config.adversarial() | {"adv_method": config.method_name}
     methods: dict[str, Method | None] = {}
-    idle = []
+    unused = []
     for name, task in tasks.items():
         given = run | {"adv_divergence": config.adv_divergence or task.adv_loss} | task.adversarial(only_set=True)
         method = resolve(AdversarialSettings.model_validate(given)) if task.enable_adv else None
-        idle.append(idle_settings(config, method))
-        if own := sorted(idle_settings(task, method)) if method else None:
+        unused.append(unused_settings(config, method))
+        if own := sorted(unused_settings(task, method)) if method else None:
             log.warning("%s: no effect with its method: %s.", name, ", ".join(own))
         if method and method.label == "targeted":
             kind = TASK_TYPES[task.task_type]
@@ -50,13 +50,13 @@ def task_methods(tasks: Mapping[str, TaskDef], config: TrainConfig) -> dict[str,
                 log.info("%s: with two classes there is one wrong label, so the prior of pkg_adv does nothing.", name)
         methods[name] = method
         log.info("%s: %s", name, described(method))
-    if everywhere := sorted(set.intersection(*idle)):
+    if everywhere := sorted(set.intersection(*unused)):
         why = "with this method" if any(methods.values()) else "without --adv_method"
         log.warning("No effect %s: %s.", why, ", ".join(f"--{name}" for name in everywhere))
     return methods
 
 
-def warn_of_idle_flags(data: TrainData, methods: Mapping[str, Method | None], config: TrainConfig) -> None:
+def warn_of_unused_flags(data: TrainData, methods: Mapping[str, Method | None], config: TrainConfig) -> None:
     tasks, several = data.tasks.values(), len(data.tasks) > 1
     stackable = any(m and m.label and m.consistency == "climb" and not m.shared_dropout for m in methods.values())
     needs = {
@@ -65,7 +65,6 @@ def warn_of_idle_flags(data: TrainData, methods: Mapping[str, Method | None], co
         "bin_on": (not all(task.shared_context for task in tasks), "a task that is read row by row"),
         "layer_decay": (not config.update_bert_opt, "an encoder that learns"),
         "bin_size": (config.bin_on, "--bin_on"),
-        "save_per_updates_on": (bool(config.save_per_updates), "--save_per_updates"),
         "masked_lm_prob": (any(HEADS[task.task_type].masks_tokens for task in tasks), "a MaskLM task"),
         "dropout_p": (any(task.dropout_p is None for task in tasks), "a task that does not set its own"),
         "adam_eps": (config.optimizer != "sgd", "Adam or Adamax"),

@@ -13,8 +13,8 @@ from torch.nn.parallel import DistributedDataParallel
 from data_utils.tasks.base import Record
 from mt_dnn.adversarial.methods import Method
 from mt_dnn.adversarial.problem import problem_at
-from mt_dnn.adversarial.teacher import Lesson, teach
-from mt_dnn.config import TrainConfig
+from mt_dnn.adversarial.teacher import LossOutput, teach
+from mt_dnn.config import UpdateConfig
 from mt_dnn.modeling.encoder import Site
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.modeling.pooling import Batch
@@ -43,11 +43,11 @@ class Objective(nn.Module):
     ) -> tuple[Tensor, dict[str, Tensor]]:
         if method:
             problem = problem_at(site, self.model, task, batch, target, self.stack)
-            lesson = teach(method, problem, scale=scale, weight=weight, probe=probe)
+            output = teach(method, problem, scale=scale, weight=weight, probe=probe)
         else:
             loss = target.loss(self.model(task, batch))
-            lesson = Lesson(loss * (scale * weight), {"loss": loss.detach()})
-        return lesson.rest, lesson.figures
+            output = LossOutput(loss * (scale * weight), {"loss": loss.detach()})
+        return output.rest, output.metrics
 
 
 class TrainStep:
@@ -55,7 +55,7 @@ class TrainStep:
         self,
         model: MultiTaskModel,
         methods: Mapping[str, Method | None],
-        config: TrainConfig,
+        config: UpdateConfig,
         runtime: Runtime,
         distilled: Collection[str] = (),
         token_ids: Collection[int] = (),
@@ -89,7 +89,7 @@ class TrainStep:
     def update(
         self, task: str, records: list[Record], step: int, rate: float, *, probe: bool = False
     ) -> dict[str, Tensor]:
-        """Train on an update's records, and return this process's part of its figures, still on the device.
+        """Train on an update's records, and return this process's part of its metrics, still on the device.
 
         All that is random follows from the seed and `step`, so a resumed run needs no generator state.
         """
@@ -99,7 +99,7 @@ class TrainStep:
         site = Site(int(rng.integers(method.max_layer + 1)), method.site) if method else Site(0)
         units = head.units(records)
         scale = self.scaler.scale(torch.ones((), device=runtime.device)) if self.scaler.is_enabled() else 1.0
-        figures: dict[str, Tensor] = {}
+        metrics: dict[str, Tensor] = {}
         if not self.model.training:
             self.model.train()
         sizes = config.batch_size, config.grad_accumulation_step, runtime.world_size
@@ -120,7 +120,7 @@ class TrainStep:
                         rest, found = objective(task, method, batch, target, site, scale, weight, probe)
                     rest.backward()
                 for name, value in found.items():
-                    figures[name] = figures.get(name, 0) + value * bool(own)
+                    metrics[name] = metrics.get(name, 0) + value * bool(own)
         if self.optimizer.words:
             self.optimizer.words.gather_gradient()
         self.scaler.unscale_(self.optimizer.inner)
@@ -128,4 +128,4 @@ class TrainStep:
         self.optimizer.average(step + 1)
         self.scaler.update()
         part = 1 / runtime.world_size
-        return figures | {"grad_norm": norm.nan_to_num(0, 0) * part, "skipped_updates": ~norm.isfinite() * part}
+        return metrics | {"grad_norm": norm.nan_to_num(0, 0) * part, "skipped_updates": ~norm.isfinite() * part}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from data_utils.files import replacing_folder, surviving, write_text
+from data_utils.files import recover, replacing_folder, write_text
 from mt_dnn.adversarial.methods import described
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.logs import logging_to_file
@@ -26,7 +26,7 @@ from mt_dnn.training.data.loading import TrainData, as_trained, chosen_tasks, lo
 from mt_dnn.training.diagnostics import Diagnostics
 from mt_dnn.training.folds import cross_validate, keep_answers
 from mt_dnn.training.optim import learning_rate
-from mt_dnn.training.setup import distilled_tasks, new_model, task_methods, warn_of_idle_flags
+from mt_dnn.training.setup import distilled_tasks, new_model, task_methods, warn_of_unused_flags
 from mt_dnn.training.step import TrainStep
 from mt_dnn.training.validation import Validator, merit, warn_unless_learnt
 
@@ -97,7 +97,7 @@ class Trainer:
         self.total = config.epochs * len(self.sampler)
         self.validator = Validator(data.held_out, config, runtime)
         methods = task_methods(data.tasks, config)
-        warn_of_idle_flags(data, methods, config)
+        warn_of_unused_flags(data, methods, config)
         named = config.init_checkpoint or data.source
         encoder = str(Path(named).resolve()) if Path(named).exists() else named
         self.progress = Progress(identity=data.identity(), encoder=encoder)
@@ -166,7 +166,7 @@ class Trainer:
                 task, self.train_step.update(task, records, step, rate, probe=seen[task] % PROBE_EVERY == 1)
             )
             progress.step = done = step + 1
-            saving = config.save_per_updates and done % config.save_per_updates == 0
+            saving = config.save_interval and done % config.save_interval == 0
             if done % config.log_per_updates == 0 or done == end or saving:
                 self._log()
             status = f"epoch {progress.epoch}; {self.diagnostics.summary}".strip("; ")
@@ -178,10 +178,10 @@ class Trainer:
             self._stop_if_asked(signals, saved=False)
 
     def _log(self) -> None:
-        progress, figures = self.progress, self.diagnostics.fetch()
+        progress, metrics = self.progress, self.diagnostics.fetch()
         progress.seconds += time.perf_counter() - self._clock
         rate = learning_rate(self.config, progress.step - 1, self.total)
-        self.diagnostics.write(figures, progress.step, progress.epoch, progress.seconds, rate)
+        self.diagnostics.write(metrics, progress.step, progress.epoch, progress.seconds, rate)
         self._clock = time.perf_counter()
 
     def _evaluate(self, *, mid_epoch: bool) -> None:
@@ -250,7 +250,7 @@ class Trainer:
 
     def _step_of_best(self) -> int:
         """The update that best/ is from, or 0 if it does not say."""
-        best = surviving(self.folder.best)
+        best = recover(self.folder.best)
         origin = ModelMetadata.read(best).origin if best.is_dir() else None
         return min(self.runtime.gather(origin.step if origin else 0))
 
@@ -300,7 +300,7 @@ class Trainer:
             outcome.folds, outcome.best_score = folds.folds, folds.best_score
         with self.runtime.together():
             if self.runtime.is_main:
-                write_card(surviving(self.folder.best), outcome.tasks, outcome)  # now with all its scores
+                write_card(recover(self.folder.best), outcome.tasks, outcome)  # now with all its scores
                 write_text(self.folder.path / RESULTS, outcome.model_dump_json(indent=1) + "\n")
         if best:
             log.info("%s", score_table((found.task, found.split, found.scores) for found in best))

@@ -7,6 +7,7 @@ import yaml
 
 from mt_dnn.compat.flags import translate
 from mt_dnn.compat.scripts import PREDICT, PREPRO, TRAIN
+from mt_dnn.run.folder import saved_config
 from tests.support.helpers import python, read_json, read_lines, write_tasks
 
 # Every flag of upstream's train.py that takes a value and does not name a file or a task, with its default.
@@ -71,7 +72,7 @@ def test_our_flags_pass_through(script):
     words = [word for name in script.settings.model_fields for word in (f"--{name}", "cosine")]
     words += ["--model", "m", "--config", "c.yml", "--no_calibrate", "--help", "-h"]
     flags = translate(script, words)
-    assert (flags.argv, flags.extras, flags.idle) == (words, {}, [])
+    assert (flags.argv, flags.extras, flags.unused) == (words, {}, [])
 
 
 def test_help_is_clean_and_needs_no_torch():
@@ -120,7 +121,7 @@ def test_upstream_sizes_under_the_relative_rule_give_a_line(train, flags, warned
 
 def test_save_per_updates_on_alone_means_every_10000(train, tmp_path):
     train("lasts", "--save_per_updates_on")
-    assert settings(tmp_path / "run")["save_per_updates"] == 10000
+    assert saved_config(tmp_path / "run").save_interval == 10000
 
 
 def test_prepro_takes_dead_flags(run, tiny, tmp_path):

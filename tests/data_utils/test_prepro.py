@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_utils.errors import Faults
+from data_utils.errors import Errors
 from data_utils.rows.examples import make_example
 from data_utils.rows.parts import Parts
 from data_utils.tasks.definition import TaskDef
@@ -111,7 +111,7 @@ def test_truncation_properties(tiny, seed, limit, events, question):
     task = TaskDef(data_format="PremiseAndMultiHypothesis", task_type="Ranking", events=events, question=question)
     parts = Parts("0", "", " ".join(marked) + " <q>how long ?</q>" * question, answers, list("abcde")[: len(answers)])
     encoder = RowEncoder(task, tokenizer, limit)
-    [(_, record)] = encoder.encode([make_example(parts, task)], "", Faults())
+    [(_, record)] = encoder.encode([make_example(parts, task)], "", Errors())
 
     pairs = [words(tokenizer, ids[1:-1]).split(" </s> </s> ") for ids in record["token_id"]]
     whole = (" ".join(context) + " how long ?" * question).split()
@@ -224,7 +224,7 @@ def test_decimal_commas_are_read_unless_they_could_be_thousands(prepro):
     assert "line 1: 'nan' is not a number" in prepro(VALUE, [["0", "nan", "dog"]], fails=True)
 
 
-def test_faults_are_listed_together_and_good_output_stays(prepro, tmp_path):
+def test_errors_are_listed_together_and_good_output_stays(prepro, tmp_path):
     definition = ONE + ", labels: [yes, no], events: 1"
     prepro(definition, [["0", "yes", "<e1>dog</e1>"]])
     before = {path.name: path.read_bytes() for path in (tmp_path / "data/tiny-roberta").iterdir()}
@@ -340,5 +340,5 @@ def test_accents_are_composed_before_tokenising(tokenizer):
     tokenizer.backend.add_tokens(["caf\u00e9"])
     task = TaskDef(data_format="PremiseOnly", task_type="Regression")
     rows = [make_example(Parts("0", "", text), task) for text in ("caf\u00e9", "cafe\u0301")]
-    for _, record in RowEncoder(task, tokenizer, 16).encode(rows, "", Faults()):
+    for _, record in RowEncoder(task, tokenizer, 16).encode(rows, "", Errors()):
         assert words(tokenizer, record["token_id"]) == "<s> caf\u00e9 </s>"

@@ -30,7 +30,7 @@ def test_anchors_and_merges(load):
     assert [task.n_class for task in tasks.values()] == [2, 3]
 
 
-def test_every_fault_is_reported_at_once_with_its_line(load):
+def test_every_error_is_reported_at_once_with_its_line(load):
     text = HEAD + (
         "  lables: [a, b]\n  dropout_p: 2\n  metric_meta: [Pearson]\n  events: 1\n  events: 2\n"
         "u:\n  task_type: Regresion\n"
@@ -106,9 +106,9 @@ def test_a_key_may_be_repeated_with_its_value_and_a_template_may_hold_an_escape(
     assert load(HEAD + text)["t"].zero_shot.candidates["a"] == "x\ny"
 
 
-@pytest.mark.parametrize("fault", ["labels: [a, b], n_class: 3", "events: 1, events: 2", "dropout_p: high"])
-def test_a_fault_stops_only_the_task_that_has_it(load, caplog, fault):
-    text = HEAD + f"u: {{data_format: PremiseOnly, task_type: Classification, {fault}}}"
+@pytest.mark.parametrize("error", ["labels: [a, b], n_class: 3", "events: 1, events: 2", "dropout_p: high"])
+def test_an_error_stops_only_the_task_that_has_it(load, caplog, error):
+    text = HEAD + f"u: {{data_format: PremiseOnly, task_type: Classification, {error}}}"
     assert list(load(text, "t_matched")) == ["t"]
     assert "skipping task 'u'" in caplog.text and "line 4" in caplog.text
     for wanted in ([], ["t", "u"]):

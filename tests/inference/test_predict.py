@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from data_utils.errors import Faults
+from data_utils.errors import Errors
 from data_utils.rows.examples import labelled_examples
 from data_utils.rows.zero_shot import ZeroShotTask
 from data_utils.task_loading import load_tasks
@@ -161,7 +161,7 @@ def test_a_damaged_model_folder_is_named(run, trained, tmp_path):
     assert "format version 3" in error(lambda m: (m / "mt_dnn.json").write_text('{"format_version": 3}'))
 
 
-def test_faults_in_the_request_lose_nothing(run, trained, tmp_path):
+def test_errors_in_the_request_lose_nothing(run, trained, tmp_path):
     good = shutil.copy(trained / "data/lasts_dev.tsv", "in.tsv")
     bad = write_rows(tmp_path / "bad.tsv", [["0", "yes", "dog"], ["1", "maybe", "cat"]])
     (tmp_path / "out.csv").write_text("earlier")
@@ -222,7 +222,7 @@ def test_debias_takes_each_wordings_mean_score_off_without_labels(predict, run, 
     pipeline = Pipeline([load_model(trained / "run/best")], "choice", Runtime(CPU), zero_shot=asked)
     examples = labelled_examples(path, pipeline.task)
     pipeline.debias(examples, path, list(pipeline.scored(examples, path)))
-    answers = pipeline.answer(pipeline.encode(examples, path, Faults()))
+    answers = pipeline.answer(pipeline.encode(examples, path, Errors()))
     assert np.array([row.scores for *_, row in answers]) == pytest.approx(scores(rows, "--debias"), abs=1e-5)
 
     command = [

@@ -15,7 +15,7 @@ from pydantic import create_model
 from data_utils.tasks.definition import TaskDef
 from experiments.run import RECIPES
 from mt_dnn import TrainConfig
-from mt_dnn.adversarial.methods import NAMES, idle_settings, resolve
+from mt_dnn.adversarial.methods import NAMES, resolve, unused_settings
 from mt_dnn.adversarial.rules import RULES
 from mt_dnn.study.results import Results
 from mt_dnn.study.settings import SweepConfig
@@ -223,7 +223,7 @@ def test_each_recipe_is_sound(run, tmp_path, name):
     assert plan.cells and not plan.missing.count
     for candidate in (candidate for cell in plan.cells for candidate in cell.candidates):
         config = candidate.config()
-        assert not idle_settings(config, resolve(config)), candidate.key
+        assert not unused_settings(config, resolve(config)), candidate.key
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import random
 import torch
 import yaml
 
-from data_utils.errors import Faults
+from data_utils.errors import Errors
 from data_utils.rows.examples import make_example
 from data_utils.rows.parts import Parts
 from data_utils.settings import AdversarialSettings
@@ -59,7 +59,7 @@ def records(model, name, count=6):
             parts = Parts(row[0], row[1], row[2], row[3:])
         examples.append(make_example(parts, task))
         examples[-1].label = task_type(task).parse(parts.label, parts.count)
-    return [record for _, record in RowEncoder(task, model.tokenizer, 128).encode(examples, "", Faults())]
+    return [record for _, record in RowEncoder(task, model.tokenizer, 128).encode(examples, "", Errors())]
 
 
 def method(name, **settings):
@@ -80,9 +80,9 @@ def gradients(model):
 
 def taught(model, chosen, posed, **options):
     """The figures and parameter gradients of one batch."""
-    lesson = teach(chosen, posed, **options)
-    lesson.rest.backward()
-    return {name: float(value) for name, value in lesson.figures.items()}, gradients(model)
+    output = teach(chosen, posed, **options)
+    output.rest.backward()
+    return {name: float(value) for name, value in output.metrics.items()}, gradients(model)
 
 
 def assert_same(first, second, tolerance=1e-4):

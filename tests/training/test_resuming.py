@@ -94,16 +94,16 @@ def fail_with(error):
     return failing
 
 
-@pytest.mark.parametrize("fault", ["disk", "memory"])
-def test_a_full_disk_or_memory_leaves_the_last_checkpoint_whole(train, monkeypatch, fault):
+@pytest.mark.parametrize("error", ["disk", "memory"])
+def test_a_full_disk_or_memory_leaves_the_last_checkpoint_whole(train, monkeypatch, error):
     train(*RUN, out="whole")
     with monkeypatch.context() as patch:
-        if fault == "disk":
+        if error == "disk":
             full = fail_with(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)))
             at_update(patch, 12, lambda: patch.setattr(checkpoint, "save_file", full))
         else:
             at_update(patch, 12, lambda: torch.empty(2**60, dtype=torch.uint8))
-        assert {"disk": "the disk is full", "memory": "out of memory"}[fault] in train(*RUN, fails=True).err
+        assert {"disk": "the disk is full", "memory": "out of memory"}[error] in train(*RUN, fails=True).err
     assert "Resuming after update 9" in train(*RUN, "--resume").out
     assert_same_run("run", "whole")
 

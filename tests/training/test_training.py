@@ -195,7 +195,7 @@ def test_a_task_overrides_the_method_or_opts_out(train, tmp_path):
     assert out.count("the prior of pkg_adv does nothing") == out.count("falls back to alice") == 1
 
 
-def test_idle_flags_and_a_perturbation_without_effect_are_called_out(train):
+def test_unused_flags_and_a_perturbation_without_effect_are_called_out(train):
     assert "No effect without --adv_method: --adv_epsilon" in train("lasts", "--adv_epsilon", 0.1, out="a").err
     error = train("lasts", "--adv_method", "freelb", "--adv_alpha", 2, "--ratio", 1, out="b").err
     assert "--adv_alpha" in error and "--ratio has no effect without a second task" in error
@@ -248,7 +248,7 @@ def test_a_saved_config_repeats_the_run_and_flags_override_it(train, run, tmp_pa
     assert "--epochs cannot be 0" in error and "--warmup cannot be 2" in error
 
 
-def test_help_faults_in_settings_and_preprocessing_do_not_import_torch(tiny, tmp_path):
+def test_help_errors_in_settings_and_preprocessing_do_not_import_torch(tiny, tmp_path):
     calls = [[x, "--help"] for x in ("train", "predict", "prepro")] + [
         ["train", "--task_def", "nothing"],
         ["prepro", "--model", str(tiny())],

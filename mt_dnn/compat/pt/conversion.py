@@ -45,7 +45,7 @@ def convert(
     try:
         encoder = build_encoder(folder)
     except InputError:
-        raise file.fault(f"no encoder can be built from its `config`. {_REMEDY}") from None
+        raise file.error(f"no encoder can be built from its `config`. {_REMEDY}") from None
     find_tokenizer(path, file.config, encoder.word_embeddings.num_embeddings, tokenizer).save(folder)
     own = Tokenizer.load(str(folder))  # with this encoder's length limit
     metadata = ModelMetadata(max_seq_len=own.max_length, tasks={name: head.metadata for name, head in heads.items()})
@@ -69,9 +69,9 @@ def _encoder_config(file: PtFile) -> str:
         taken = {key: config[key] for key in sorted(keys) if config.get(key) is not None}
         text = json.dumps(taken | {"model_type": family, "vocab_size": config["vocab_size"]})
     except (LookupError, TypeError, ValueError):
-        raise file.fault("its `config` describes no BERT-like encoder. Pass a .pt file that holds one.") from None
+        raise file.error("its `config` describes no BERT-like encoder. Pass a .pt file that holds one.") from None
     if default.is_encoder_decoder:
-        raise file.fault(f"holds a {family} model, and generation is not supported. Use a BERT-like encoder.")
+        raise file.error(f"holds a {family} model, and generation is not supported. Use a BERT-like encoder.")
     return text
 
 
@@ -89,10 +89,10 @@ def _weights(file: PtFile, model: MultiTaskModel, heads: Mapping[str, PtHead]) -
     }
     for name, theirs in names.items():
         if theirs not in file.state:
-            raise file.fault(f"lacks the weight {theirs}. {_REMEDY}")
+            raise file.error(f"lacks the weight {theirs}. {_REMEDY}")
         if (shape := list(file.state[theirs].shape)) != (needed := list(own[name].shape)):
-            raise file.fault(f"{theirs} has the shape {shape}, not {needed}. Check --task_def, or restore the file.")
+            raise file.error(f"{theirs} has the shape {shape}, not {needed}. Check --task_def, or restore the file.")
     for theirs in sorted(file.state.keys() - names.values()):
         if theirs.startswith("bert.") and not theirs.startswith(_UNUSED):
-            raise file.fault(f"has the weight {theirs}, which the encoder in its `config` lacks. {_REMEDY}")
+            raise file.error(f"has the weight {theirs}, which the encoder in its `config` lacks. {_REMEDY}")
     return {name: file.state[theirs] for name, theirs in names.items()}

@@ -39,7 +39,7 @@ class PtFile:
     def has(self, prefix: str) -> bool:
         return any(name.startswith(prefix) for name in self.state)
 
-    def fault(self, message: str) -> InputError:
+    def error(self, message: str) -> InputError:
         return InputError(located(self.path, None, message))
 
 

@@ -41,7 +41,7 @@ def read_heads(file: PtFile, defined: Mapping[str, TaskDef], activation: Activat
         if len(tasks) != len(names) or not all(map(NAME.fullmatch, names)):
             raise ValueError
     except (AttributeError, LookupError, TypeError, ValueError):
-        raise file.fault("its list of tasks is damaged. Restore the file from a copy.") from None
+        raise file.error("its list of tasks is damaged. Restore the file from a copy.") from None
     return {
         name: task if isinstance(task, str) else _head(file, f"scoring_list.{n}", task, activation)
         for n, (name, task) in enumerate(zip(names, tasks, strict=True))

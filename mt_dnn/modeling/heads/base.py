@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from data_utils.tables import fold
+from data_utils.tables import casefold
 from data_utils.tasks import task_type
 from data_utils.tasks.base import IGNORED, Outputs, Record
 from data_utils.tokens.contexts import Contexts
@@ -56,8 +56,8 @@ class Head(nn.Module, ABC):
 
     def take(self, stock: PretrainedHead) -> str | None:
         """Go on from a fine-tuned Hugging Face model's head, or say why that cannot be."""
-        task, order = self.task, {fold(label): n for n, label in enumerate(stock.labels)}
-        own = [fold(label) for label in task.label_names] if stock.labels else []
+        task, order = self.task, {casefold(label): n for n, label in enumerate(stock.labels)}
+        own = [casefold(label) for label in task.label_names] if stock.labels else []
         if own == [str(n) for n in range(len(own))] and list(order) == [f"label_{n}" for n in own]:
             own = list(order)  # neither side has named its classes
         if stock.task_type != (self.kind.stock_type or task.task_type):

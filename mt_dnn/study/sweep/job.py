@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from data_utils.errors import Faults
+from data_utils.errors import Errors
 from data_utils.files import write_text
 from data_utils.metrics.accumulator import metric_names
 from data_utils.prepro import sources
@@ -117,7 +117,7 @@ def _examine(run: Run, exam: Exam, config: TrainConfig, place: Workplace) -> Non
     tasks, datasets = chosen_tasks(config)
 
     def text_file(name: str, task: TaskDef) -> Path:
-        return sources(name, task.model_copy(update={"split_names": [split]}), config.root_dir, Faults())[split]
+        return sources(name, task.model_copy(update={"split_names": [split]}), config.root_dir, Errors())[split]
 
     with started(config) as runtime:
         model = load_model(best).to(runtime.device)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from data_utils.errors import Faults
+from data_utils.errors import Errors
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import DEFAULT_MODEL
 from mt_dnn.config import TrainConfig
@@ -71,5 +71,5 @@ class Plan:
     cells: list[Cell]
     exam: Exam
     zero_shot: dict[str, TaskDef]
-    missing: Faults  # data files
+    missing: Errors  # data files
     keep_weights: bool

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
-from data_utils.errors import Faults, InputError, one_of
+from data_utils.errors import Errors, InputError, one_of
 from data_utils.files import check_version, sha256
 from data_utils.prepro import sources
 from data_utils.rows.examples import labelled_examples
@@ -18,7 +18,7 @@ from data_utils.task_checks import contradictions
 from data_utils.task_loading import comma_list, load_tasks, pick_task
 from data_utils.tasks.definition import NAME, Names, TaskDef, split_role
 from data_utils.tokens.tokenizer import model_source
-from data_utils.yaml_file import KeyPath, YamlFile, read_yaml, schema_faults
+from data_utils.yaml_file import KeyPath, YamlFile, read_yaml, schema_errors
 from mt_dnn.config import TrainConfig
 from mt_dnn.plugins import unknown_names
 from mt_dnn.study.settings import Exam, SweepConfig, Trials
@@ -82,24 +82,24 @@ def _model_checksums(name: str | None) -> list[str]:
 
 
 def read_plan(config: SweepConfig) -> Plan:
-    path, faults = Path(config.recipe), Faults()
+    path, errors = Path(config.recipe), Errors()
     if not path.is_file():
         raise InputError(f"the recipe {path} is not a file. Check the path; docs/experiments.md has the format.")
-    file = read_yaml(path, faults)
+    file = read_yaml(path, errors)
     check_version(path, file.data.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     try:
         recipe = Recipe.model_validate({key: value for key, value in file.data.items() if value is not None})
     except ValidationError as error:
-        for keys, message in schema_faults(error):
-            faults.add(path, file.line(*keys), f"{'.'.join(map(str, keys))} {message}")
-    faults.check()
+        for keys, message in schema_errors(error):
+            errors.add(path, file.line(*keys), f"{'.'.join(map(str, keys))} {message}")
+    errors.check()
     return _Planner(file, recipe, config).plan()
 
 
 class _Planner:
     def __init__(self, file: YamlFile, recipe: Recipe, config: SweepConfig) -> None:
         self.file, self.recipe, self.config = file, recipe, config
-        self.faults, self.missing = Faults(), Faults()
+        self.errors, self.missing = Errors(), Errors()
         self.with_dev: set[str] = set()
         self._model_checksums = cache(_model_checksums)
         for pair in config.set:
@@ -132,16 +132,16 @@ class _Planner:
             split = "test" if recipe.test else "dev"
             path = self._need(name, task.model_copy(update={"split_names": [split]})).get(split)
             fingerprints[name] = fingerprint(task.stored(), path and sha256(path))
-            rows = labelled_examples(path, asked) if path else []  # a fault in them must not wait for the training
+            rows = labelled_examples(path, asked) if path else []  # an error in them must not wait for the training
             if path and recipe.debias and task.can_be_debiased and (cause := too_few_to_debias(len(rows))):
-                self.faults.add(path, None, cause)
+                self.errors.add(path, None, cause)
         for names in entries.values() if zero_shot else ():
             if sum(can_be_asked(self.defined[name]) for name in names) != 1:
-                self._fault(("zero_shot",), "needs exactly one multiple-choice task in each entry of `tasks`.")
+                self._error(("zero_shot",), "needs exactly one multiple-choice task in each entry of `tasks`.")
         debias = recipe.debias and any(task.can_be_debiased for task in zero_shot.values())
         if recipe.debias and not debias and not self.config.tasks:
-            self._fault(("debias",), "needs a `zero_shot` task with a candidate for each label. Add one, or remove it.")
-        self.faults.check()
+            self._error(("debias",), "needs a `zero_shot` task with a candidate for each label. Add one, or remove it.")
+        self.errors.check()
         exam = Exam(test=recipe.test, zero_shot=fingerprints, robustness=recipe.robustness, debias=debias)
         return Plan(
             self.file.path.stem, recipe.about.strip(), cells, exam, zero_shot, self.missing, recipe.keep_weights
@@ -154,13 +154,13 @@ class _Planner:
             folds, refit = (candidate.settings.get(key) for key in ("folds", "refit"))
             needs_score, place = bool(cell.search_seeds) or not recipe.test, ("methods", candidate.method)
             if folds and not refit and (recipe.test or recipe.zero_shot or recipe.robustness):
-                self._fault(place, "has `folds`, which leave no model to test. Add `refit: true`, or `test: false`.")
+                self._error(place, "has `folds`, which leave no model to test. Add `refit: true`, or `test: false`.")
             elif needs_score and refit and not folds:
-                self._fault(place, "has `refit`, which leaves no dev split to score. Add `folds`.")
+                self._error(place, "has `refit`, which leaves no dev split to score. Add `folds`.")
             elif refit and not recipe.test:
-                self._fault(place, "has `refit`, whose model can be scored only on test. Remove it, or `test: false`.")
+                self._error(place, "has `refit`, whose model can be scored only on test. Remove it, or `test: false`.")
             elif needs_score and not (folds or has_dev):
-                self._fault(("tasks", entry), "has no dev split to score. Add one, or remove its `split_names`.")
+                self._error(("tasks", entry), "has no dev split to score. Add one, or remove its `split_names`.")
 
     def _need(self, name: str, task: TaskDef) -> dict[str, Path]:
         return sources(name, task, self.config.root_dir, self.missing)
@@ -172,19 +172,19 @@ class _Planner:
             self.with_dev.add(name)
         role = "test" if self.recipe.test else "dev"
         if files and self.recipe.robustness and role not in files:
-            self._fault(("robustness",), f"needs a {role} file for {name!r}. Add one, or remove this key.")
+            self._error(("robustness",), f"needs a {role} file for {name!r}. Add one, or remove this key.")
         return [sha256(path) for split, path in files.items() if self.recipe.test or split_role(split) != "test"]
 
-    def _fault(self, keys: KeyPath, message: str) -> None:
+    def _error(self, keys: KeyPath, message: str) -> None:
         if keys[0] == "--set":
-            self.faults.note(f"--set {keys[1]} {message}")
+            self.errors.note(f"--set {keys[1]} {message}")
         else:
-            self.faults.add(self.file.path, self.file.line(*keys), f"{'.'.join(map(str, keys))} {message}")
+            self.errors.add(self.file.path, self.file.line(*keys), f"{'.'.join(map(str, keys))} {message}")
 
     def _cell(self, entry: str, names: list[str], method: str, checksums: list[str]) -> Cell:
         recipe = self.recipe
         if not NAME.fullmatch(method):
-            self._fault(("methods", method), "becomes a folder's name, so use only letters, digits, - and _.")
+            self._error(("methods", method), "becomes a folder's name, so use only letters, digits, - and _.")
         own = dict(recipe.methods[method])
         seeds = _seeds(own.pop("seeds", recipe.seeds), f"{self.file.path}: methods.{method}.seeds")
         search_seeds = seeds[: recipe.search_seeds]  # whatever --seeds says, so that a pick stays the pick
@@ -212,9 +212,9 @@ class _Planner:
         for key, values in choices.items():
             count *= len(values)
             if key in _SET_BY_SWEEP or key == "task_def":
-                self._fault(places[key], "is set by the sweep, from its flags and the recipe's own keys. Remove it.")
+                self._error(places[key], "is set by the sweep, from its flags and the recipe's own keys. Remove it.")
             if not 0 < count <= MOST_CANDIDATES:
-                self._fault(places[key], f"gives {count:,} combinations. Keep them from 1 to {MOST_CANDIDATES:,}.")
+                self._error(places[key], f"gives {count:,} combinations. Keep them from 1 to {MOST_CANDIDATES:,}.")
                 return
         for point in product(*choices.values()):
             yield {key: value for key, value in zip(choices, point, strict=True) if value is not None}
@@ -230,10 +230,10 @@ class _Planner:
                 tasks[name] = TaskDef.model_validate(task.model_dump(exclude_unset=True) | for_tasks)
                 settings |= tasks[name].model_dump(mode="json", include=set(for_tasks))
         except ValidationError as error:
-            for keys, message in schema_faults(error):
-                self._fault(places[str(keys[0])], message)
+            for keys, message in schema_errors(error):
+                self._error(places[str(keys[0])], message)
             return None
         for task in tasks.values():
             for _, message in contradictions(task):
-                self._fault(places[next(iter(for_tasks))], message)
+                self._error(places[next(iter(for_tasks))], message)
         return tasks, dict(sorted(settings.items()))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import filterfalse
 from pathlib import Path
 
-from data_utils.errors import Faults, InputError, one_of
+from data_utils.errors import Errors, InputError, one_of
 from data_utils.files import sha256
 from data_utils.prepro import preprocessed
 from data_utils.task_loading import comma_list, load_tasks, with_shared_contexts
@@ -104,12 +104,12 @@ def as_trained(tasks: Mapping[str, TaskDef], resumed: Path) -> dict[str, TaskDef
 
 
 def _checked(
-    name: str, task: TaskDef, entry: TaskEntry | None, tokenizer: Tokenizer, folder: Path, faults: Faults
+    name: str, task: TaskDef, entry: TaskEntry | None, tokenizer: Tokenizer, folder: Path, errors: Errors
 ) -> TaskDef:
     """The task with its labels, if its JSON lines were made for it."""
     if entry is None:
         if TASK_TYPES[task.task_type].named_labels and not task.label_names:
-            faults.add(
+            errors.add(
                 folder, None, f"no manifest gives the labels of {name!r}. Set `labels` or `n_class` in the task."
             )
         return task
@@ -129,7 +129,7 @@ def _checked(
     ]
     same = "this task definition and model" + ", and --shared_context" * ("shared_context" in now)
     if cause := mismatch(entry, task, tokenizer) or (changed and f"was made with another `{changed[0]}`"):
-        faults.add(folder, None, f"the data of {name!r} {cause}. Run prepro_std.py again, with {same}.")
+        errors.add(folder, None, f"the data of {name!r} {cause}. Run prepro_std.py again, with {same}.")
     for source, checksum in {
         (folder.resolve() / x.source).resolve(): x.source_sha256 for x in entry.splits.values()
     }.items():
@@ -183,20 +183,20 @@ def _opened(
 ) -> TrainData:
     entries = Manifest.read(folder).tasks
     paths = {name: _training_paths(name, tasks[name], entries.get(name), datasets[name], folder) for name in tasks}
-    faults = Faults()
+    errors = Errors()
     for name, own in paths.items():
         for path in filterfalse(Path.is_file, own):
-            faults.add(
+            errors.add(
                 path, None, f"no such file. Run prepro_std.py for {name!r}, or check --data_dir and --train_datasets."
             )
-    faults.check()
+    errors.check()
     own_entries = [entries[name] for name in tasks if name in entries]
     if not (start or own_entries):
         raise InputError(f"{folder} has no manifest that names its tokenizer. Pass --init_checkpoint.")
     source = start or own_entries[0].model
     tokenizer = Tokenizer.load(source)
-    tasks = {name: _checked(name, task, entries.get(name), tokenizer, folder, faults) for name, task in tasks.items()}
-    faults.check()
+    tasks = {name: _checked(name, task, entries.get(name), tokenizer, folder, errors) for name, task in tasks.items()}
+    errors.check()
 
     prepared_for = (
         max((entry.max_seq_len for entry in own_entries), default=0) if len(own_entries) == len(tasks) else None
@@ -210,7 +210,7 @@ def _opened(
     ]
     for dataset in set(comma_list(config.test_datasets)) - {split.dataset for split in held_out}:
         log.warning("--test_datasets %s has no effect: %s has no dev or test file of that name.", dataset, folder)
-    for split in held_out:  # a fault should not wait until the end of an epoch
+    for split in held_out:  # an error should not wait until the end of an epoch
         for _ in split.file:
             pass
     train = {}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mt_dnn.config import TrainConfig
+from mt_dnn.config import SamplerConfig
 
 Rows = NDArray[np.int64]
 
@@ -17,7 +17,7 @@ class Sampler:
     """An update holds one task. An epoch follows from the seed and its number alone, so a run can resume within it."""
 
     def __init__(
-        self, lengths: Mapping[str, NDArray[Any]], config: TrainConfig, contexts: Mapping[str, Rows] | None = None
+        self, lengths: Mapping[str, NDArray[Any]], config: SamplerConfig, contexts: Mapping[str, Rows] | None = None
     ) -> None:
         """`contexts` has, for each task that shares them, a number for each row's context."""
         self.lengths, self.config, self.contexts = lengths, config, contexts or {}

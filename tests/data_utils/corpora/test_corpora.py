@@ -267,7 +267,7 @@ def test_storycloze_test_set_without_answers(work):
         ([story("t", "Al")], "expected 8 columns, found 7"),
     ],
 )
-def test_storycloze_faults(work, rows, message):
+def test_storycloze_errors(work, rows, message):
     for name in (VAL_2018, TEST_2016):
         work.put_csv(name, [*storycloze.COLUMNS, storycloze.ANSWER], *rows)
     with pytest.raises(InputError, match=message):
@@ -305,7 +305,7 @@ def test_mavenere_keeps_the_head_as_first_event(work):
     ("line", "message"),
     [("{", "not valid JSON"), ("[]", "expected an object with id"), (maven_document("d", BEFORE=[1]), "schema")],
 )
-def test_mavenere_faults(work, line, message):
+def test_mavenere_errors(work, line, message):
     work.put("example_few_shot.jsonl", line)
     with pytest.raises(InputError, match=f"example_few_shot.jsonl, line 1: .*{message}"):
         work.convert("mavenere")

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_utils.errors import Faults, InputError
+from data_utils.errors import Errors, InputError
 from data_utils.rows.examples import labelled_examples
-from data_utils.tables import fold, has_header, read_canonical, read_table, table_writer
+from data_utils.tables import casefold, has_header, read_canonical, read_table, table_writer
 from data_utils.tasks.definition import TaskDef
 
 HEADER = ["id", "text", "label"]
@@ -29,9 +29,9 @@ def tables(texts):
 
 
 def cells(path):
-    faults = Faults()
-    rows = [line.cells for line in read_table(path, HEADER, faults).lines]
-    faults.check()
+    errors = Errors()
+    rows = [line.cells for line in read_table(path, HEADER, errors).lines]
+    errors.check()
     return rows
 
 
@@ -82,8 +82,8 @@ def test_unquoted_tsv_is_read_as_written(folder, rows):
 @given(tables(st.sampled_from(["a", '"a', 'a"', '"a, b', '"a, b"', '"', '""'])))
 def test_stray_quotes_never_lose_a_row_silently(folder, rows):
     (folder / "a.csv").write_text("".join(",".join(row) + "\n" for row in [HEADER, *rows]))
-    faults = Faults()
-    assert len(list(read_table(folder / "a.csv", HEADER, faults).lines)) == len(rows) or faults.count
+    errors = Errors()
+    assert len(list(read_table(folder / "a.csv", HEADER, errors).lines)) == len(rows) or errors.count
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".xlsx", ".parquet"])
@@ -112,11 +112,11 @@ def test_damage_raises_nothing_but_input_errors(folder, suffix, position, remove
     path.write_bytes(whole[:position] + inserted + whole[position + removed :])
     with contextlib.suppress(InputError):
         has_header(path, HEADER)
-        table = read_table(path, ["text"], Faults())
+        table = read_table(path, ["text"], Errors())
         assert all(len(line.cells) == len(table.header) for line in table.lines)
 
 
 @seeded
 @given(st.text(st.characters(max_codepoint=0x24F)))
 def test_fold_is_stable(name):
-    assert fold(fold(name)) == fold(name) == fold(f"\u200b {name}\u00a0")
+    assert casefold(casefold(name)) == casefold(name) == casefold(f"\u200b {name}\u00a0")

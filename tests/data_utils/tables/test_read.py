@@ -8,8 +8,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from data_utils.errors import Faults, InputError
-from data_utils.tables import fold, has_header, json_rows, read_canonical, read_table, read_text, text_lines
+from data_utils.errors import Errors, InputError
+from data_utils.tables import casefold, has_header, json_rows, read_canonical, read_table, read_text, text_lines
 
 CLEAN = "id,text,label\n007,Café noir,pos\n2,n/a,None\n"
 ROWS = [["007", "Café noir", "pos"], ["2", "n/a", "None"]]
@@ -26,14 +26,14 @@ def save(tmp_path):
 
 
 def read(path, required=("text",)):
-    faults = Faults()
-    table = read_table(path, required, faults)
-    return table.header, list(table.lines), faults.messages
+    errors = Errors()
+    table = read_table(path, required, errors)
+    return table.header, list(table.lines), errors.messages
 
 
 def cells(path, required=("text",)):
-    _, lines, faults = read(path, required)
-    assert faults == []
+    _, lines, errors = read(path, required)
+    assert errors == []
     return [line.cells for line in lines]
 
 
@@ -50,7 +50,7 @@ def workbook(path, **sheets):
 
 @pytest.mark.parametrize("name", ["Gold Label", " gold\u00a0 LABEL\t", "\ufeffgold label\u200b", "\uff27old label"])
 def test_fold_ignores_case_width_and_stray_spaces(name):
-    assert fold(name) == "gold label"
+    assert casefold(name) == "gold label"
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_a_cell_may_be_longer_than_the_csv_module_allows_by_default(save):
     assert cells(save(f'text,label\n"{"a, " * 50_000}",x\n')) == [["a, " * 50_000, "x"]]
 
 
-def test_a_note_beside_the_table_is_no_fault_but_a_slipped_cell_is(save):
+def test_a_note_beside_the_table_is_no_error_but_a_slipped_cell_is(save):
     assert cells(save("text,label,,\na,x,,check\nb,y,,\n")) == [["a", "x"], ["b", "y"]]
     assert "'x' lies beyond" in read(save("text,label,\na, b,x\nb,y\n"))[2][0]
 
@@ -137,7 +137,7 @@ def test_one_column_keeps_its_commas(save):
 
 
 @pytest.mark.parametrize(
-    ("body", "fault", "kept"),
+    ("body", "error", "kept"),
     [
         ("1,a\n2,b,neg\n", "2 of the header's 3 cells", ["2"]),
         ("1,a, b,pos\n2,b,neg\n", "'pos' lies beyond", ["2"]),
@@ -148,14 +148,14 @@ def test_one_column_keeps_its_commas(save):
         ('1,"a, b,pos\n2,5 inch",neg\n3,d,neg\n', "closes on line 3", ["3"]),
     ],
 )
-def test_a_bad_row_is_reported_and_the_rest_are_read(save, body, fault, kept):
+def test_a_bad_row_is_reported_and_the_rest_are_read(save, body, error, kept):
     _, lines, [message] = read(save("id,text,label\n" + body))
     assert "data.csv, line 2: " in message
-    assert fault in message
+    assert error in message
     assert [line.cells[0] for line in lines] == kept
 
 
-def test_a_true_line_break_between_commas_is_no_fault(save):
+def test_a_true_line_break_between_commas_is_no_error(save):
     assert cells(save('text,label\n"Well, yes\nand no",pos\nb,neg\n'))[0] == ["Well, yes\nand no", "pos"]
 
 
@@ -261,7 +261,7 @@ def test_json_document(save, content):
 
 
 @pytest.mark.parametrize(
-    ("line", "fault"),
+    ("line", "error"),
     [
         ('{"text": "a"', "not valid JSON"),
         ('{"text": "a"} {"text": "b"}', "not valid JSON"),
@@ -274,11 +274,11 @@ def test_json_document(save, content):
         pytest.param('{"text": ' + "1" * 5000 + "}", "too many digits", id="digits"),
     ],
 )
-def test_bad_json_line(save, line, fault):
+def test_bad_json_line(save, line, error):
     _, lines, [message] = read(save(f'{{"text": "{"[" * 200}"}}\n{line}\n', "a.jsonl"))
     assert len(lines) == 1
     assert "line 2: " in message
-    assert fault in message
+    assert error in message
 
 
 def test_workbook_values_and_choice_of_sheet(tmp_path, caplog):
