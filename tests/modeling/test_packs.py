@@ -169,10 +169,8 @@ def test_an_event_in_the_hypothesis_gets_its_marker(run, tiny, tmp_path):
 
 
 def test_what_cannot_share_is_refused_by_name(train, tiny, tmp_path):
-    assert (
-        "distilbert encoders cannot share"
-        in train("order", "--shared_context", model=tiny("distilbert"), fails=True).err
-    )
+    refused = train("order", "--shared_context", model=tiny("deberta-v2"), fails=True)
+    assert "deberta-v2 encoders cannot share" in refused.err
     (tmp_path / "data/tasks.yml").write_text(f"lasts: {{{TASKS['lasts']}, shared_context: true}}")
     assert "line 1: lasts.shared_context needs text pairs" in train("lasts", fails=True).err
 

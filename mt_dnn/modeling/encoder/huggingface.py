@@ -1,7 +1,6 @@
 """Every other encoder, through its own forward pass."""
 
 import copy
-import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import MethodType
@@ -11,12 +10,17 @@ import torch
 from torch import Tensor, nn
 
 from data_utils.errors import InputError
-from mt_dnn.modeling.batching import Tokens, unpadded
+from mt_dnn.modeling.batching import Tokens, collate_tokens, unpadded
 from mt_dnn.modeling.encoder.base import EMBEDDINGS, Encoder, Site
 from mt_dnn.modeling.encoder.hooks import Hooks
+from mt_dnn.modeling.encoder.stock_inputs import attention_mask, pack_arguments, takes_types
 
 # A key of a Longformer's config.json. With it, the first token attends to the whole row, as in the stock classifier.
 GLOBAL_ATTENTION = "mt_dnn_global_attention"
+# A key of config.json: the encoder has passed the trial for packs, which cannot be run before its weights are loaded.
+SHARES_CONTEXTS = "mt_dnn_shares_contexts"
+# Given a 2D mask, these look whether it hides anything, and a GPU makes the host wait for the answer.
+_TAKE_READY_MASKS = ("albert", "distilbert", "modernbert")
 
 
 def _attention_in_fp32(attention: nn.Module, hidden: Tensor, *args: Any, **kwargs: Any) -> Any:
@@ -36,7 +40,7 @@ class HuggingFaceEncoder(Encoder):
     def __init__(self, hf: Any) -> None:
         super().__init__(hf)
         self._hooks = Hooks(hf)
-        self._takes_types = "token_type_ids" in inspect.signature(hf.forward).parameters
+        self._takes_types = takes_types(hf)
         if hf.config.model_type == "deberta":
             for layer in hf.encoder.layer:
                 layer.attention.self.forward = MethodType(_attention_in_fp32, layer.attention.self)
@@ -53,6 +57,20 @@ class HuggingFaceEncoder(Encoder):
                 "Train without an adversary, or use a BERT-like model, such as RoBERTa."
             )
 
+    def check_packs(self) -> None:
+        if getattr(self.hf.config, SHARES_CONTEXTS, False):
+            return
+        try:
+            works = _reads_packs(self)
+        except Exception:  # a model that takes no such mask or positions fails in its own way
+            works = False
+        if not works:
+            raise InputError(
+                f"{self.hf.config.model_type} encoders cannot share a context between rows, as a row in a pack would "
+                "not equal the row alone. Leave out `shared_context`, or use an encoder such as RoBERTa or ModernBERT."
+            )
+        setattr(self.hf.config, SHARES_CONTEXTS, True)
+
     def checkpoint_activations(self) -> None:
         if not self.hf.supports_gradient_checkpointing:
             raise InputError(f"{self.hf.config.model_type} encoders lack --activation_checkpointing. Leave it out.")
@@ -66,12 +84,31 @@ class HuggingFaceEncoder(Encoder):
         for layer in self._hooks.layers:
             layer.forward = _compiled_in_training(layer)
 
+    def _row_arguments(self, tokens: Tokens) -> dict[str, Any]:
+        config = self.hf.config
+        ids = tokens.pad(tokens.token_id).masked_fill(~tokens.mask, config.pad_token_id or 0)
+        arguments: dict[str, Any] = {"input_ids": ids}
+        if config.model_type in _TAKE_READY_MASKS:
+            arguments["attention_mask"] = attention_mask(config, tokens.mask[:, None], tokens.pad(tokens.position))
+        else:
+            arguments["attention_mask"] = tokens.mask.long()
+        if self._takes_types:
+            arguments["token_type_ids"] = tokens.pad(tokens.type_id)
+        if tokens.reads is not None and getattr(config, GLOBAL_ATTENTION, False):
+            is_first = torch.arange(ids.shape[1], device=ids.device) == 0
+            arguments["global_attention_mask"] = is_first.long().expand_as(ids)
+        return arguments
+
+    def _pack_arguments(self, tokens: Tokens) -> dict[str, Any]:
+        vectors = self.word_embeddings(tokens.token_id)
+        if tokens.added is not None:
+            vectors = vectors + tokens.added
+        types, positions = tokens.pad(tokens.type_id), tokens.pad(tokens.position)
+        return pack_arguments(self.hf, tokens.pad(vectors), types, positions, tokens.visible(only_reads=False))
+
     def _padded(self, tokens: Tokens) -> Tensor:
-        ids = tokens.pad(tokens.token_id).masked_fill(~tokens.mask, self.hf.config.pad_token_id or 0)
-        more = {"token_type_ids": tokens.pad(tokens.type_id)} if self._takes_types else {}
-        if tokens.reads is not None and getattr(self.hf.config, GLOBAL_ATTENTION, False):
-            more["global_attention_mask"] = (torch.arange(ids.shape[1], device=ids.device) == 0).long().expand_as(ids)
-        output: Tensor = self.hf(input_ids=ids, attention_mask=tokens.mask.long(), **more)[0]
+        arguments = self._row_arguments(tokens) if tokens.owner is None else self._pack_arguments(tokens)
+        output: Tensor = self.hf(**arguments)[0]
         return output
 
     def forward(self, tokens: Tokens) -> Tensor:
@@ -82,7 +119,7 @@ class HuggingFaceEncoder(Encoder):
 
     def above(self, state: Tensor, tokens: Tokens, site: Site) -> Tensor:
         """A stock pass cannot start in the middle, so the layers below run again and their result is dropped."""
-        real = (tokens.sequence, tokens.position)
+        real = (tokens.sequence, tokens.grid.slot % tokens.mask.shape[1])
         with self._hooks.changed(site, lambda own: own.detach().to(state.dtype).index_put(real, state)):
             return self.forward(tokens)
 
@@ -110,6 +147,29 @@ def _takes_perturbation(encoder: Encoder, site: Site) -> bool:
         clean, state = trial(tokens), trial.below(tokens, site)
         same, changed = (trial.above(x, tokens, site) for x in (state, state.flip(-1)))
     return _alike(same, clean, 1e-4) and not _alike(changed, clean, 1e-4)
+
+
+def _sample_pack(encoder: Encoder, context: list[int], rows: list[list[int]]) -> Tokens:
+    ids, positions, owners = list(context), list(range(len(context))), [0] * len(context)
+    for number, row in enumerate(rows, 1):
+        ids += row
+        positions += range(len(context), len(context) + len(row))
+        owners += [number] * len(row)
+    return collate_tokens([ids], [[0] * len(ids)], None, next(encoder.parameters()).device, [positions], [owners])
+
+
+def _reads_packs(encoder: Encoder) -> bool:
+    """Whether a pack's context equals the stock model's pass over it, and a row in a pack equals the row alone."""
+    config = encoder.hf.config
+    if getattr(config, "attention_type", None) == "block_sparse":  # BigBird leaves it off for as short a trial as this
+        return False
+    window = getattr(config, "sliding_window", None) or 0
+    length = min(window + 7, config.max_position_embeddings - 8)  # past a local window
+    context, other, row = [4 + n % 7 for n in range(length)], [9, 8, 7, 6, 5], [6, 4, 9]
+    with _on_trial(encoder) as trial:
+        stock = trial.hf(input_ids=_sample(encoder, [context]).token_id[None])[0][0]
+        alone, packed = (trial(_sample_pack(encoder, context, rows)) for rows in ([row], [other, row]))
+    return _alike(packed[:length], stock, 1e-4) and _alike(packed[-len(row) :], alone[length:], 1e-4)
 
 
 def is_causal(encoder: Encoder) -> bool:
