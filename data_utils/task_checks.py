@@ -82,8 +82,8 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         yield ("columns", "labels"), "is for `task_type: MultiLabel`. Use that, or name one column as `label`."
     if task.truncate == "windows" and (task.events or task.has_question or task.shared_context or kind.has_candidates):
         yield ("truncate",), "cannot be windows with candidates, `events`, `question` or `shared_context`. Try ends."
-    if task.truncate == "ends" and task.events:
-        yield ("truncate",), "cannot be ends with `events`, as the text around them is kept. Remove it."
+    if task.truncate in ("ends", "premise_ends") and task.events:
+        yield ("truncate",), f"cannot be {task.truncate} with `events`, as the text around them is kept. Remove it."
     if task.shared_context and not (task.has_hypothesis or task.events):
         yield ("shared_context",), "needs text pairs, multiple choice or `events`. Remove it."
     if task.pooling == "mean" and (task.events or task.shared_context or kind.per_token):

@@ -15,6 +15,7 @@ Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance
 DataFormat = Literal[
     "PremiseOnly", "PremiseAndOneHypothesis", "PremiseAndMultiHypothesis", "Sequence", "MLM", "CLUE_SPAN"
 ]
+Truncation = Literal["longest_first", "longest", "premise", "ends", "premise_ends", "windows"]
 
 
 class Columns(Settings):
@@ -59,7 +60,7 @@ class TaskDef(AdversarialSettings):
     events: int = Field(default=0, ge=0, le=2)
     question: bool = False
     group_by: Literal["premise", "uid_prefix"] | None = None
-    truncate: Literal["premise", "longest", "ends", "windows"] = "premise"
+    truncate: Truncation = "premise"
     prefix_space: bool = False  # a tagger's first word follows a space too. Unless it is set, preprocessing sets it
     scheme: Scheme | None = None  # of a tagger's tags. Unless it is set, preprocessing sets it
     shared_context: bool = False

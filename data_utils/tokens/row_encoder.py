@@ -2,9 +2,7 @@
 
 import json
 import unicodedata
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -17,7 +15,7 @@ from data_utils.tasks.tagging import SequenceLabeling
 from data_utils.text.marks import EVENT_SIGNS, Span, declared, unmark
 from data_utils.tokens.span_rows import span_record
 from data_utils.tokens.tokenizer import Tokenizer
-from data_utils.tokens.truncation import kept_positions, longest_first, set_window
+from data_utils.tokens.truncation import Tokens, set_window, truncate
 
 ROWS_AT_ONCE = 1024
 
@@ -42,17 +40,6 @@ def record_weight(record: Record) -> int:
 
 def _example_weight(example: Example) -> int:
     return len(example.parts.premise) // 1024 + len(example.parts.words) // 128
-
-
-@dataclass(slots=True)
-class _Text:
-    ids: list[int]
-    spans: dict[str, Span]  # in tokens
-    guarded: list[Span]  # the events with their signs
-
-    def keep(self, positions: list[int]) -> "_Text":
-        spans = {name: (bisect_left(positions, a), bisect_left(positions, b)) for name, (a, b) in self.spans.items()}
-        return _Text([self.ids[n] for n in positions], spans, [])
 
 
 class RowEncoder:
@@ -86,7 +73,7 @@ class RowEncoder:
                     continue
                 yield example, record
 
-    def _record(self, example: Example, texts: list[_Text]) -> Record:
+    def _record(self, example: Example, texts: list[Tokens]) -> Record:
         if self.task.data_format == "CLUE_SPAN":
             record = span_record(example, self.tokenizer)
         else:
@@ -101,10 +88,10 @@ class RowEncoder:
             texts = [f" {word}" if n or self.task.prefix_space else word for n, word in enumerate(example.parts.words)]
         return [unicodedata.normalize("NFC", text) for text in texts]  # macOS may store é as e and an accent
 
-    def _tokenise(self, texts: list[str]) -> list[_Text]:
+    def _tokenise(self, texts: list[str]) -> list[Tokens]:
         backend = self.tokenizer.backend
         if not self.marks:
-            return [_Text(x.ids, {}, []) for x in backend.encode_batch_fast(texts, add_special_tokens=False)]
+            return [Tokens(x.ids) for x in backend.encode_batch_fast(texts, add_special_tokens=False)]
         signs = not self.task.shared_context
         marked, margin = [unmark(text, self.marks, signs=signs) for text in texts], 2 * signs  # a sign and a space
         out = []
@@ -116,10 +103,10 @@ class RowEncoder:
             guarded = [
                 _tokens_in(offsets, a - margin, b + margin) for x, (a, b) in text.spans.items() if x in EVENT_SIGNS
             ]
-            out.append(_Text(tokens.ids, spans, guarded))
+            out.append(Tokens(tokens.ids, spans, guarded))
         return out
 
-    def _texts(self, example: Example, texts: list[_Text]) -> Record:
+    def _texts(self, example: Example, texts: list[Tokens]) -> Record:
         premise, *hypotheses = texts
         template = self.tokenizer.templates[min(len(texts), 2)]
         room = self.limit - template.size
@@ -127,10 +114,7 @@ class RowEncoder:
         windowed = self.task.truncate == "windows"
         if len(premise.ids) + longest > room and not windowed:
             self.cut += 1
-            if self.task.truncate == "longest":
-                longest = longest_first(len(premise.ids), longest, room)[1]
-                hypotheses = [self._shortened(text, longest) for text in hypotheses]
-            premise = self._shortened(premise, room - longest)  # once, so that every candidate has the same context
+            premise, *hypotheses = truncate(texts, room, self.task.truncate)
         ids, types, events = [], [], []
         for pair in [[premise, hypothesis] for hypothesis in hypotheses] or [[premise]]:
             sequence, sequence_types, starts = template.fill([text.ids for text in pair])
@@ -160,20 +144,7 @@ class RowEncoder:
             record["body"] = [starts[0], starts[0] + len(premise.ids)]
         return record | {self.task.events_key: events[0]} if self.task.events else record
 
-    def _shortened(self, text: _Text, room: int) -> _Text:
-        if len(text.ids) <= room:
-            return text
-        positions = kept_positions(
-            len(text.ids), room, text.guarded, text.spans.get("q"), ends=self.task.truncate == "ends"
-        )
-        if positions is None:
-            raise InputError(
-                f"the hypothesis, question and events are never cut, and leave no room within {self.limit} tokens. "
-                "Shorten them, raise --max_seq_len, or set `truncate: longest` in the task to cut a hypothesis too."
-            )
-        return text.keep(positions)
-
-    def _words(self, example: Example, words: list[_Text], kind: SequenceLabeling) -> Record:
+    def _words(self, example: Example, words: list[Tokens], kind: SequenceLabeling) -> Record:
         template = self.tokenizer.templates[1]
         unknown = [self.tokenizer.special_id("unk_token", "[UNK]", "<unk>") or 0]
         pieces: list[int] = []

@@ -1,37 +1,80 @@
 """Choosing the tokens to keep when a row is too long."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from data_utils.errors import InputError
 from data_utils.tasks.base import Record
+from data_utils.tasks.definition import Truncation
 from data_utils.text.marks import Span
 from data_utils.text.windows import MOST_TOKENS, room_for_body
 
 
-def kept_positions(
-    length: int, room: int, events: Sequence[Span], question: Span | None, *, ends: bool = False
-) -> list[int] | None:
-    """The positions of a context to keep, or None if its events and question alone need more than `room`.
+@dataclass(slots=True)
+class Tokens:
+    """One text, without the special tokens that frame it."""
 
-    Without events the context keeps its start, or both `ends`. With events it keeps an equal window around each.
+    ids: list[int]
+    spans: dict[str, Span] = field(default_factory=dict)  # the events and the question, in tokens
+    guarded: list[Span] = field(default_factory=list)  # the events with their signs
+
+    def ranks(self, *, ends: bool = False) -> NDArray[np.int_]:
+        """The tokens with the highest rank are cut first, and those of rank 0 or less never.
+
+        Without events a text keeps its start, or both `ends`. With events it keeps an equal window around each.
+        """
+        positions = np.arange(len(self.ids))
+        ranks = np.minimum(positions + 1, len(self.ids) - positions) if ends else positions + 1
+        if self.guarded:
+            ranks = np.min([np.maximum(start - positions, positions - end + 1) for start, end in self.guarded], axis=0)
+        if "q" in self.spans:
+            ranks[slice(*self.spans["q"])] = 0
+        return ranks
+
+    def count_spared(self) -> int:
+        return int((self.ranks() <= 0).sum()) if self.spans else 0
+
+    def shorten(self, length: int, *, ends: bool) -> "Tokens":
+        if len(self.ids) <= length:
+            return self
+        kept = sorted(np.argsort(self.ranks(ends=ends), kind="stable")[:length].tolist())
+        spans = {name: (bisect_left(kept, a), bisect_left(kept, b)) for name, (a, b) in self.spans.items()}
+        return Tokens([self.ids[n] for n in kept], spans)
+
+
+def truncate(texts: Sequence[Tokens], room: int, how: Truncation) -> list[Tokens]:
+    """Cut a text, a pair, or a premise and its candidates, so that the premise and any one other fit in `room`.
+
+    The premise is cut once, so that every candidate has the same context. Events and the question are never cut.
     """
-    positions = np.arange(length)
-    rank = np.minimum(positions + 1, length - positions) if ends else positions + 1
-    if events:
-        rank = np.min([np.maximum(start - positions, positions - end + 1) for start, end in events], axis=0)
-    if question:
-        rank[slice(*question)] = 0
-    if (rank <= 0).sum() > room or room < 1:
-        return None
-    return sorted(np.argsort(rank, kind="stable")[:room].tolist())
+    premise, *others = texts
+    first, second = len(premise.ids), max((len(text.ids) for text in others), default=0)
+    if first + second <= room:
+        return list(texts)
+    spared_first, spared_second = premise.count_spared(), max((text.count_spared() for text in others), default=0)
+    least_first, least_second = max(spared_first, 1), max(spared_second, min(second, 1))
+    if least_first + least_second > room:
+        raise InputError(
+            f"the question and the events are never cut, and the row needs more than the {room} tokens that there "
+            "is room for. Shorten them, or raise --max_seq_len."
+        )
+    shared = _second_share(first - spared_first, second - spared_second, room - spared_first - spared_second)
+    share = min(max(spared_second + shared, least_second), room - least_first)
+    asked = {"premise": second, "premise_ends": second, "longest": min(second, max(room // 2, room - first))}
+    if how in asked and least_second <= asked[how] <= room - least_first:
+        share = asked[how]
+    ends = how in ("ends", "premise_ends")
+    return [premise.shorten(room - share, ends=ends), *(text.shorten(share, ends=ends) for text in others)]
 
 
-def longest_first(first: int, second: int, room: int) -> tuple[int, int]:
-    """The lengths of two texts after taking tokens off the longer one until both fit."""
-    second = min(second, max(room // 2, room - first))
-    return min(first, room - second), second
+def _second_share(first: int, second: int, room: int) -> int:
+    """What the second text keeps if the longer is cut first. As in Hugging Face, an odd token goes to the longer."""
+    half = (room + 1) // 2 if second >= first else room // 2
+    return min(second, max(half, room - first))
 
 
 def set_window(record: Record, limit: int) -> Record:
@@ -49,3 +92,9 @@ def set_window(record: Record, limit: int) -> Record:
                 "or raise --max_seq_len."
             )
     return record
+
+
+def longest_first(first: int, second: int, room: int) -> tuple[int, int]:
+    """The lengths of two texts after taking tokens off the longer one until both fit."""
+    second = min(second, max(room // 2, room - first))
+    return min(first, room - second), second

@@ -91,10 +91,8 @@ def test_events_at_tokens_600_and_900_both_reach_the_model(prepro, tokenizer):
     ]
 
 
-def test_a_hypothesis_that_cannot_fit_is_refused_unless_the_task_allows_cutting_it(prepro, tokenizer):
-    row = [["0", "1", "dog " * 9, "cat " * 30]]
-    assert "t.tsv, line 1: the hypothesis" in prepro(PAIR, row, "--max_seq_len", 10, fails=True)
-    [record] = prepro(PAIR + ", truncate: longest", row, "--max_seq_len", 10)
+def test_a_hypothesis_that_cannot_fit_is_cut_too(prepro, tokenizer):
+    [record] = prepro(PAIR, [["0", "1", "dog " * 9, "cat " * 30]], "--max_seq_len", 10)
     assert words(tokenizer, record["token_id"]) == "<s> dog dog dog </s> </s> cat cat cat </s>"
 
 
