@@ -1,4 +1,4 @@
-"""The optimiser: its learning rates, gradient clipping and the weights' average. Nothing here waits for the device."""
+"""The optimiser: its learning rates, gradient clipping and the weights' average. Nothing here waits for CUDA."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mt_dnn.config import OptimizerConfig, ScheduleConfig
+from mt_dnn.training.adamax import Adamax
 
 AVERAGE = "average"  # its slot in the stored state
 
@@ -76,15 +77,17 @@ class Optimizer:
                 self.parameters[name] = words.weight if words and weight is words.table else weight
                 grouped.setdefault((weight.dim() > 1, (depths or {}).get(weight, 0)), []).append(self.parameters[name])
         groups: list[dict[str, Any]] = [
-            {"params": weights, "decay": config.weight_decay * is_matrix, "share": config.layer_decay**depth}
-            for (is_matrix, depth), weights in grouped.items()
+            {
+                "params": weights,
+                "weight_decay": config.weight_decay if matrix else 0,
+                "share": config.layer_decay**depth,
+            }
+            for (matrix, depth), weights in grouped.items()
         ]
-        self.fused = config.optimizer != "adamax" and not next(model.parameters()).is_mps
-        for group in groups:  # torch's Adamax would add the decay to the gradient, so unfused steps decay by hand
-            group["weight_decay"] = group["decay"] * self.fused
+        self.fused = config.optimizer == "adamax" or not next(model.parameters()).is_mps
         self.inner: Any
         if config.optimizer == "adamax":
-            self.inner = torch.optim.Adamax(groups, eps=config.adam_eps)
+            self.inner = Adamax(groups, config.adam_eps)
         elif config.optimizer == "sgd":
             self.inner = torch.optim.SGD(groups, fused=self.fused)
         else:
@@ -104,14 +107,11 @@ class Optimizer:
             group["lr"] = rate * group["share"]
         if self.fused:  # these kernels divide and skip for GradScaler, which saves a pass over the gradients
             self.inner.grad_scale, self.inner.found_inf = divisor, (~norm.isfinite()).float()
-        else:
+            self.inner.step()
+        elif norm.isfinite():
             for gradient in gradients:
-                gradient.div_(torch.where(norm.isfinite(), divisor, torch.inf)).nan_to_num_(0, 0, 0)
-            for group in self.inner.param_groups:
-                for weight in group["params"]:
-                    if weight.grad is not None and group["decay"]:
-                        weight.mul_(1 - group["lr"] * group["decay"])
-        self.inner.step()
+                gradient.div_(divisor)
+            self.inner.step()
         self.inner.zero_grad()
         if self.words:
             self.words.clear_gradient()

@@ -120,7 +120,7 @@ def test_optimisers_equal_their_formulas_and_skip_infinite_gradients(name):
     torch.testing.assert_close(list(layer.parameters()), expected, atol=1e-5, rtol=0)
     layer.weight.grad, layer.bias.grad = torch.full((2, 3), torch.inf), torch.ones(2)
     assert not optimizer.step(0.1).isfinite()
-    torch.testing.assert_close(list(layer.parameters()), expected, atol=0.1 if name == "adamax" else 1e-5, rtol=0)
+    torch.testing.assert_close(list(layer.parameters()), expected, atol=1e-5, rtol=0)
 
 
 def test_an_infinite_gradient_in_the_clean_pass_leaves_the_weights_as_they_were(tiny):
