@@ -100,13 +100,15 @@ class Runtime:
         if self.device.type != "cuda":
             yield
             return
-        before = torch.get_float32_matmul_precision()
-        torch.set_float32_matmul_precision("high" if self.precision == "tf32" else "highest")
+        matmul = torch.backends.cuda.matmul
+        before, matmul.fp32_precision = matmul.fp32_precision, "tf32" if self.precision == "tf32" else "ieee"
         try:
             with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
                 yield
         finally:
-            torch.set_float32_matmul_precision(before)
+            matmul.fp32_precision = "none"  # follow torch.backends.fp32_precision again, if that is where it came from
+            if matmul.fp32_precision != before:
+                matmul.fp32_precision = before
 
     def gather(self, value: T) -> list[T]:
         """Every process's `value`, by rank."""

@@ -64,18 +64,26 @@ def test_compiled_layers_stay_within_torchs_limit_for_any_shape_site_and_mode(tr
     assert len(graphs) == 2 and max(graphs.values()) < torch._dynamo.config.recompile_limit
 
 
-@pytest.mark.parametrize(("precision", "products"), [("fp32", "highest"), ("bf16", "highest"), ("tf32", "high")])
-def test_a_gpus_kernels_are_chosen_for_our_passes_alone(precision, products):
+@pytest.mark.parametrize("way", ["matmul_precision", "fp32_precision"])
+@pytest.mark.parametrize(("precision", "products"), [("fp32", "ieee"), ("bf16", "ieee"), ("tf32", "tf32")])
+def test_a_gpus_kernels_are_chosen_for_our_passes_alone(precision, products, way):
     def chosen():
-        return torch.get_float32_matmul_precision(), torch.backends.cuda.cudnn_sdp_enabled()
+        return torch.backends.cuda.matmul.fp32_precision, torch.backends.cuda.cudnn_sdp_enabled()
 
-    torch.set_float32_matmul_precision("medium")
+    def allow_tf32(allowed):
+        if way == "matmul_precision":
+            torch.set_float32_matmul_precision("high" if allowed else "highest")
+        else:
+            torch.backends.fp32_precision = "tf32" if allowed else "none"
+
+    allow_tf32(True)
     try:
         with Runtime(torch.device("cuda", 0), precision).kernels():
             assert chosen() == (products, False)
-        assert chosen() == ("medium", True)
+        assert chosen() == ("tf32", True)
     finally:
-        torch.set_float32_matmul_precision("highest")
+        allow_tf32(False)
+    assert chosen()[0] != "tf32"
 
 
 @pytest.mark.parametrize(("instructions", "precision"), [({"avx512_bf16": True}, "bf16"), ({"avx2": True}, "fp32")])
