@@ -33,6 +33,21 @@ def cpu_name() -> str:
     return str(_cpu_capabilities().get("cpu_name", "")).strip()
 
 
+def _cuda_runs(*, required: bool) -> bool:
+    """torch also counts a GPU as available for which its build has no kernels."""
+    if not torch.cuda.is_available():
+        return False
+    try:
+        torch.ones(1, device="cuda").item()
+    except RuntimeError as error:
+        cause = f"this build of torch cannot run on the GPU ({str(error).strip().splitlines()[0]})"
+        if required:
+            raise InputError(f"{cause}. Install one that supports it, or use --device cpu.") from None
+        log.warning("Using the CPU, as %s.", cause)
+        return False
+    return True
+
+
 @dataclass(frozen=True)
 class Runtime:
     device: torch.device
@@ -58,7 +73,7 @@ class Runtime:
         if hardware.device == "mps":
             log.warning("--device mps is untried. Compare a short run's losses with those of --device cpu.")
             device, best, budget = torch.device("mps"), "fp32", 8192
-        elif hardware.device == "cpu" or precision == "int8" or not torch.cuda.is_available():
+        elif hardware.device == "cpu" or precision == "int8" or not _cuda_runs(required=hardware.device == "cuda"):
             device, best, budget = torch.device("cpu"), "fp32", 512 if precision == "int8" else 2048
             if precision == "fast" and _cpu_capabilities().get("avx512_bf16"):
                 best = "bf16"
@@ -156,7 +171,7 @@ def started(hardware: Hardware) -> Iterator[Runtime]:
         return
     joining = not dist.is_initialized()
     if joining:
-        dist.init_process_group("nccl" if runtime.device.type == "cuda" else "gloo")
+        dist.init_process_group("nccl" if runtime.device.type == "cuda" and dist.is_nccl_available() else "gloo")
     try:
         group = dist.new_group(backend="gloo", timeout=timedelta(hours=2))
         yield replace(runtime, rank=dist.get_rank(), world_size=world_size, host_group=group)
