@@ -11,8 +11,8 @@ from torch import nn
 from transformers import AutoConfig, AutoModel
 from transformers.initialization import no_init_weights
 
+from data_utils import hub
 from data_utils.errors import InputError, located
-from data_utils.tokens.tokenizer import unavailable
 from mt_dnn.modeling.encoder.base import Encoder
 from mt_dnn.modeling.encoder.huggingface import GLOBAL_ATTENTION, HuggingFaceEncoder, is_causal
 from mt_dnn.modeling.encoder.unpadded_bert import UnpaddedBert, is_bert_shaped
@@ -38,10 +38,13 @@ def from_pretrained(auto: Any, source: str | Path, **options: Any) -> tuple[Any,
 
     Hub kernels are off, as transformers would download them once the model is on a GPU.
     """
+    folder = hub.weights_folder(str(source))
     with quiet():
         model, report = auto.from_pretrained(
-            source, dtype=torch.float32, use_kernels=False, output_loading_info=True, **options
+            folder, dtype=torch.float32, use_kernels=False, trust_remote_code=False, output_loading_info=True, **options
         )
+    for weight in model.parameters():  # they may be views of the file, which must be free to change or go
+        weight.data = weight.data.clone()
     return model, sorted(report["missing_keys"])
 
 
@@ -58,7 +61,7 @@ def wrap(hf: Any) -> Encoder:
 
 
 def _config(source: str, dropout: float | None) -> Any:
-    config = AutoConfig.from_pretrained(source)
+    config = AutoConfig.from_pretrained(hub.config_folder(source), trust_remote_code=False)
     for key, value in config.to_dict().items():
         if dropout is not None and "dropout" in key and isinstance(value, float | int):
             setattr(config, key, dropout)
@@ -73,11 +76,9 @@ def load_encoder(source: str, dropout: float | None = None) -> Encoder:
         with quiet():
             hf, missing = from_pretrained(AutoModel, source, config=_config(source, dropout))
     except Exception as error:  # a download, a file format and a configuration each fail in their own ways
-        raise unavailable(source, error) from None
+        raise hub.unavailable(source, error) from None
     if missing := [key for key in missing if not key.startswith("pooler")]:
         raise InputError(f"{source} lacks {len(missing)} of the encoder's weights, such as {missing[0]}. Restore it.")
-    for weight in hf.parameters():  # they may be views of the file, which must be free to change or go
-        weight.data = weight.data.clone()
     if hf.config.model_type == "longformer":
         setattr(hf.config, GLOBAL_ATTENTION, True)
     try:
@@ -99,7 +100,8 @@ def build_encoder(folder: Path, dropout: float | None = None) -> Encoder:
     """An encoder of the shape in a folder's config.json, whose weights are still to be loaded."""
     try:
         with quiet(), no_init_weights():
-            return wrap(AutoModel.from_config(_config(str(folder), dropout), dtype=torch.float32))
+            config = _config(str(folder), dropout)
+            return wrap(AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False))
     except InputError:
         raise
     except Exception as error:  # each model checks its configuration in its own way
