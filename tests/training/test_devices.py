@@ -81,9 +81,11 @@ def test_a_gpus_kernels_are_chosen_for_our_passes_alone(precision, products, way
         with Runtime(torch.device("cuda", 0), precision).kernels():
             assert chosen() == (products, False)
         assert chosen() == ("tf32", True)
+        allow_tf32(False)
+        assert chosen()[0] != "tf32"
     finally:
         allow_tf32(False)
-    assert chosen()[0] != "tf32"
+        torch.backends.cuda.matmul.fp32_precision = torch.backends.mkldnn.matmul.fp32_precision = "none"
 
 
 @pytest.mark.parametrize(("instructions", "precision"), [({"avx512_bf16": True}, "bf16"), ({"avx2": True}, "fp32")])
