@@ -43,9 +43,13 @@ class Accumulator:
         code = "d" if self.kind.real_values else "i"
         self.gold, self.guess = array(code), array(code)
         self.positive, self.groups, self.row_ends = array("d"), array("Q"), array("q")
+        self.fingerprints = array("Q")
         self.rows = self.unanswered = 0
 
-    def add(self, gold: Label, guess: Label, group: object, positives: Sequence[float] = ()) -> None:
+    def add(
+        self, gold: Label, guess: Label, group: object, positives: Sequence[float] = (), fingerprint: int | None = None
+    ) -> None:
+        """`fingerprint` is an unsigned 64-bit hash of the row's text, so reports can find the rows that runs share."""
         self.rows += 1
         self.unanswered += guess is None
         if gold is None or guess is None:
@@ -57,14 +61,19 @@ class Accumulator:
         if self.task.has_groups:
             self.groups.append(self.rows if group is None else text_hash(str(group)))
         self.positive.extend(positives)
+        if fingerprint is not None:
+            self.fingerprints.append(fingerprint)
 
-    def add_decoded(self, gold: Label, row: Decoded, group: object) -> None:
-        self.add(gold, row.guess, group, self.kind.positives(row) if {"AUC", "MAP"} & {*self.names} else ())
+    def add_decoded(self, gold: Label, row: Decoded, group: object, fingerprint: int | None = None) -> None:
+        positives = self.kind.positives(row) if {"AUC", "MAP"} & {*self.names} else ()
+        self.add(gold, row.guess, group, positives, fingerprint)
 
     def answers(self) -> Answers:
         groups = np.unique(self.groups, return_inverse=True)[1] if self.groups else np.arange(len(self.row_ends))
         positive = np.array(self.positive) if self.positive else None
-        return Answers(self.task, np.array(self.gold), np.array(self.guess), positive, groups, np.array(self.row_ends))
+        fingerprints = np.array(self.fingerprints) if len(self.fingerprints) == len(self.row_ends) else None
+        gold, guess, row_ends = np.array(self.gold), np.array(self.guess), np.array(self.row_ends)
+        return Answers(self.task, gold, guess, positive, groups, row_ends, fingerprints)
 
     def scores(self, *, trust_labels: bool = True) -> Scores:
         """Without `trust_labels`, one label on every row is taken for upstream's placeholder."""

@@ -33,6 +33,7 @@ class Answers:
     positive: Array | None  # the probability of class 1
     groups: Array  # numbered from 0, one for each row. Where the task has no groups, each row is one
     row_ends: Array
+    fingerprints: Array | None = None  # of each row's text, where that is known
 
     @property
     def no_relation(self) -> int:
@@ -71,6 +72,7 @@ class Answers:
             positive=None if self.positive is None else self.positive[values],
             groups=np.repeat(np.arange(len(drawn)), sizes[drawn]),
             row_ends=np.cumsum(lengths[rows]),
+            fingerprints=None if self.fingerprints is None else self.fingerprints[rows],
         )
 
     def pairs_with(self, other: "Answers") -> bool:
@@ -89,6 +91,7 @@ class StoredAnswers(BaseModel):
     positive: list[float] | None = None
     group_sizes: list[int] | None = None  # in rows; unset if all are 1
     row_sizes: list[int] | None = None  # in words; unset if all are 1
+    fingerprints: list[int] | None = None
 
     @field_serializer("task")
     def _stored(self, task: TaskDef) -> dict[str, Any]:
@@ -106,6 +109,7 @@ class StoredAnswers(BaseModel):
             positive=None if answers.positive is None else answers.positive.tolist(),
             group_sizes=group_sizes,
             row_sizes=row_sizes,
+            fingerprints=None if answers.fingerprints is None else answers.fingerprints.tolist(),
         )
 
     @classmethod
@@ -129,4 +133,5 @@ class StoredAnswers(BaseModel):
         sizes = self.group_sizes or [1] * len(row_ends)
         positive = None if self.positive is None else np.array(self.positive)
         groups = np.repeat(np.arange(len(sizes)), sizes)
-        return Answers(self.task, np.array(self.gold), np.array(self.guess), positive, groups, row_ends)
+        fingerprints = None if self.fingerprints is None else np.array(self.fingerprints, np.uint64)
+        return Answers(self.task, np.array(self.gold), np.array(self.guess), positive, groups, row_ends, fingerprints)

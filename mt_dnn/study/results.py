@@ -147,5 +147,7 @@ class Results:
 
     def save(self, run: Run) -> None:
         with self.changing() as runs:
-            write_text(self.folder / "details" / f"{run.run}.json", run.details.model_dump_json() + "\n")
+            # A sweep's runs answer the same rows, so the fingerprints, which would be most of the file, are left out.
+            details = run.details.model_dump_json(exclude={"answers": {"__all__": {"__all__": {"fingerprints"}}}})
+            write_text(self.folder / "details" / f"{run.run}.json", details + "\n")
             runs[run.run] = run
