@@ -47,7 +47,7 @@ def read_run(folder: Path) -> Run:
         method=config.method_name,
         seed=config.seed,
         merit=outcome.best_score,
-        seconds=round(outcome.seconds, 1),
+        seconds=float(f"{outcome.seconds:.6g}"),
         settings=settings,
         hardware=outcome.hardware,
         details=details,

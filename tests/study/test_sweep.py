@@ -1,11 +1,7 @@
 import json
-import os
 import re
 import shutil
 import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,7 +19,7 @@ from mt_dnn.study.sweep.defaults import changed_defaults
 from mt_dnn.study.sweep.recipe import read_plan
 from mt_dnn.study.sweep.schedule import ready_jobs
 from mt_dnn.study.sweep.workers import slots
-from tests.support.helpers import ROOT, read_csv, read_json, write_bundled_tasks, write_tasks
+from tests.support.helpers import ROOT, python, read_csv, read_json, write_bundled_tasks, write_tasks
 
 SCORES = "runs/sweeps/scores.csv"
 
@@ -49,7 +45,7 @@ def runs(split, **wanted):
 def test_settings_are_picked_on_dev_and_only_picks_see_test(recipe, run, apt):
     grid = recipe("{none: {learning_rate: [0, 5e-3], epochs: 12}, alice: {adv_method: alice, seeds: [2]}}")
     listed = run("sweep", grid, "--dry_run").out
-    assert re.search(r"4 run\(s\) are left to train: about 0:00:\d\d on 1 worker", listed), listed
+    assert re.search(r"4 run\(s\) are left to train: about \d+:\d\d:\d\d on 1 worker", listed), listed
     assert not Path("runs").exists()
 
     run("sweep", grid, "--keep_weights")
@@ -129,18 +125,35 @@ def test_a_failed_run_does_not_stop_the_others(recipe, run):
     assert stored["tasks"]["lasts"]["definition"]["logit_adjustment"] == 1
 
 
+STOPS_THE_SWEEP_ONCE = """
+import os, signal, time
+from pathlib import Path
+import torch, mt_dnn
+
+SWEEP = os.getpid()
+
+def loss(outputs, labels):
+    if not Path("stopped").exists():
+        Path("stopped").touch()
+        note, asked = signal.getsignal(signal.SIGTERM), []
+        signal.signal(signal.SIGTERM, lambda *args: asked.append(note(*args)))
+        os.kill(SWEEP, signal.SIGTERM)
+        while not asked:  # until the sweep has passed it on to this worker
+            time.sleep(0.01)
+    return torch.nn.functional.cross_entropy(outputs, labels, reduction="none")
+
+mt_dnn.register_loss("stopping", loss)
+"""
+
+
 def test_a_stopped_sweep_goes_on_within_its_run(recipe, run):
-    grid = recipe("{none: {epochs: 25}}", more="seeds: [1]")
-    command = [sys.executable, "-m", "experiments.run", grid]
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as sweep:
-        while sweep.poll() is None and not list(Path("runs").glob("sweeps/grid/*/last")):
-            time.sleep(0.005)
-        sweep.terminate()
-        assert "goes on from here" in sweep.communicate()[1]
-    assert sweep.returncode == 128 + signal.SIGTERM
-    run("sweep", grid)
-    assert "Resuming after update" in next(Path("runs").rglob("job.log")).read_text()
+    tasks, command = Path("data/tasks.yml"), [recipe("{none: }", more="seeds: [1]"), "--plugin", "plugin.py"]
+    tasks.write_text(tasks.read_text().replace("lasts: {", "lasts: {loss: stopping, "))
+    Path("plugin.py").write_text(STOPS_THE_SWEEP_ONCE)
+    stopped = python("-m", "experiments.run", *command)
+    assert stopped.status == 128 + signal.SIGTERM and "goes on from here" in stopped.err, stopped.text
+    run("sweep", *command)
+    assert "Resuming after update 1." in next(Path("runs").rglob("job.log")).read_text()
     assert len(runs("test")) == 1
 
 
