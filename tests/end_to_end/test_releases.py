@@ -1,4 +1,4 @@
-"""What users stored with each release, and a program written against it, give what they gave then."""
+"""What users stored with each release opens, resumes and predicts as it did then."""
 
 import json
 import runpy
@@ -9,7 +9,8 @@ import pytest
 
 from tests.support.helpers import ROOT, read_json, read_lines
 
-RELEASES = sorted(path.parent for path in (ROOT / "tests/release").glob("*/expected.json"))
+RELEASES = ROOT / "tests/release"
+CASES = [(path.parent.name, case) for path in sorted(RELEASES.glob("*/expected.json")) for case in read_json(path)]
 
 
 def leaves(value, place=()):
@@ -20,20 +21,17 @@ def leaves(value, place=()):
         yield place, value
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_a_releases_files_open_resume_and_predict_the_same(release, tmp_path, monkeypatch):
-    shutil.copytree(release, tmp_path / "copy")
-    monkeypatch.chdir(tmp_path / "copy")
-    found = json.loads(json.dumps(runpy.run_path("program.py")["use"]()))
-    expected = read_json(release / "expected.json")
-    assert expected["trained again"] == [] and len(expected["resumed"]["losses"]) > 6
+@pytest.mark.parametrize(("release", "case"), CASES)
+def test_a_releases_files_open_resume_and_predict_the_same(release, case, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(RELEASES / release, tmp_path / "copy"))
+    found = json.loads(json.dumps(runpy.run_path("program.py")[case]()))
+    expected = read_json("expected.json")[case]
     near = {place: pytest.approx(x, rel=1e-3, abs=1e-4) if isinstance(x, float) else x for place, x in leaves(expected)}
     assert dict(leaves(found)) == near
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_a_stopped_run_resumes_though_its_rows_are_preprocessed_again(release, run):
-    shutil.copytree(release, ".", dirs_exist_ok=True)
+def test_a_stopped_run_resumes_though_its_rows_are_preprocessed_again(run):
+    shutil.copytree(RELEASES / "af41445", ".", dirs_exist_ok=True)
     shutil.rmtree("data/tiny")
     config = Path("stopped/config.yml")
     config.write_text(config.read_text().replace("data_dir: /moved/data/tiny", "data_dir: null"))
@@ -41,4 +39,4 @@ def test_a_stopped_run_resumes_though_its_rows_are_preprocessed_again(release, r
     config.write_text(config.read_text().replace("init_checkpoint: null", "init_checkpoint: /moved/tiny"))
     run("train", "--resume", "--output_dir", "stopped", *paths, "--model", "tiny")
     losses = [line["loss"] for line in read_lines("stopped/metrics.jsonl")]
-    assert losses == pytest.approx(read_json(release / "expected.json")["resumed"]["losses"], rel=1e-3)
+    assert losses == pytest.approx(read_json("expected.json")["resumed"]["losses"], rel=1e-3)

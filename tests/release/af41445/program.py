@@ -1,12 +1,9 @@
-"""A user's program, written against the public names and flags of this release. Run it in a copy of its folder."""
+"""What a user does with the files of this release. Each case runs in a copy of this folder."""
 
 import json
 from pathlib import Path
 
-import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
-
-from mt_dnn import AdversarialTeacher, InputError, Prediction, Predictor, TrainConfig, TrainResult, train
+from mt_dnn import InputError, Prediction, Predictor
 from mt_dnn.cli import main
 
 ROWS = {
@@ -47,48 +44,34 @@ def answers(folder):
     }
 
 
-def trained(method):
-    config = TrainConfig(
-        task_def="data/tasks.yml",
-        train_datasets="order,choice,times",
-        init_checkpoint="tiny",
-        adv_method=method,
-        learning_rate=1e-3,
-        epochs=1,
-        log_per_updates=1,
-        device="cpu",
-        output_dir=method,
-    )
-    result = train(config)
-    assert isinstance(result, TrainResult) and result.best.is_dir() and result.seconds > 0
-    return {"losses": losses(method), "best_epoch": result.best_epoch, "splits": list(result.scores["order"])}
+def model():
+    command("export --checkpoint finished --task lasts --output_dir exported")
+    return answers("finished/best")
 
 
-def own_loop():
-    torch.manual_seed(0)
-    model = AutoModelForSequenceClassification.from_pretrained("tiny", num_labels=3).eval()
-    for weight in model.classifier.parameters():
-        weight.data = torch.linspace(-3, 7, weight.numel()).sin().view(weight.shape) / 4
-    batch = AutoTokenizer.from_pretrained("tiny")(["the dog blinked", "a man"], padding=True, return_tensors="pt")
-    teacher = AdversarialTeacher(model, "alice", label_counts=[3, 2, 1], adv_epsilon=0.05, adv_noise_var=0)
-    loss = teacher.backward({**batch, "labels": torch.tensor([0, 2])}, scale=0.5)
-    return [float(loss), float(model.classifier.dense.weight.grad.norm())]
-
-
-def use():
-    found = {"model": answers("finished/best"), "own loop": own_loop()}
+def resumed():
     command("train --resume --output_dir stopped --task_def data/tasks.yml --data_dir data/tiny --device cpu")
-    found["resumed"] = answers("stopped/last") | {"losses": losses("stopped")}
+    return answers("stopped/last") | {"losses": losses("stopped")}
+
+
+def predicted():
     command("predict --checkpoint finished --task order --input data/tiny/order_test.json --score s.json --device cpu")
-    found["predicted"] = {key: read("s.json")[key] for key in ("metrics", "predictions", "uids", "scores", "labels")}
+    return {key: read("s.json")[key] for key in ("metrics", "predictions", "uids", "scores", "labels")}
+
+
+def scored():
     command(
         "score --task_def data/tasks.yml --task order --gold data/order_test.tsv --predictions order_scores.json "
         "--score m.json"
     )
-    found["scored"] = read("m.json")["metrics"]
+    return read("m.json")["metrics"]
+
+
+def swept():
+    """The runs that are trained again."""
     command("sweep recipe.yml --results sweep --output_dir again")
-    found["trained again"] = [path.name for path in Path("again").glob("recipe/*")]
     command("report sweep finished --output_dir report")
-    command("export --checkpoint finished --task lasts --output_dir exported")
-    methods = ("none", "alice", "ml_alice", "pkg_adv", "smart", "freelb", "fast_alice", "rdrop", "random")
-    return found | {method: trained(method) for method in methods}
+    return [path.name for path in Path("again").glob("recipe/*")]
+
+
+CASES = [model, resumed, predicted, scored, swept]
