@@ -7,15 +7,19 @@ from pathlib import Path
 
 from data_utils.errors import InputError
 
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_JSON_LINES_FILE = re.compile(r"\..*|(?!(config|tokenizer|mt_dnn)\.json).*\.json")
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 
 
 def is_local(name: str) -> bool:
-    """Whether a name is a path here. The folder of JSON lines that is named after a hub model is not that model."""
+    """Whether a name stands for a path here. A folder of JSON lines that is named after a hub model does not."""
     path = Path(name)
-    if (path / "manifest.json").is_file() and not (path / "config.json").is_file():
-        return path.is_absolute()
-    return path.exists()
+    if not _HUB_NAME.fullmatch(name):
+        return True
+    if not path.is_dir():
+        return path.exists()
+    return not all(_JSON_LINES_FILE.fullmatch(file.name) for file in path.iterdir())
 
 
 def revision(name: str) -> str | None:
@@ -58,6 +62,8 @@ def fetch(name: str, file: str) -> Path | None:
 def config_folder(name: str) -> Path:
     """The folder here that holds a model's config.json, and each further file that has been fetched."""
     config = fetch(name, "config.json")
+    if config is None and is_local(name) and not Path(name).exists():
+        raise InputError(f"cannot load the model {name!r}: there is no such folder. Check the path.")
     if config is None:
         raise InputError(f"{name} has no config.json, so it is not a model. Pass a model's folder or hub name.")
     return config.parent

@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import json
-import logging
 import re
 import tempfile
 from dataclasses import dataclass
@@ -13,14 +12,17 @@ from typing import Any
 
 import tokenizers
 
+from data_utils import hub
 from data_utils.errors import InputError
 from data_utils.files import recover
-
-log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "FacebookAI/roberta-base"
 
 _FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
+_VOCABULARIES = (
+    *("vocab.txt", "vocab.json", "merges.txt", "added_tokens.json"),
+    *("spm.model", "spiece.model", "sentencepiece.bpe.model", "sentencepiece.model", "tokenizer.model"),
+)
 _POSITIONS_AFTER_PAD = (
     *("roberta", "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl", "camembert", "mpnet", "longformer"),
     *("data2vec-text", "esm", "ibert", "layoutlmv3", "lilt", "luke", "markuplm", "xmod"),
@@ -35,6 +37,8 @@ _ROLES = {  # of special tokens, with their usual names
     "eos_token": ("</s>",),
 }
 _KEPT_WHOLE = "mt_dnn_kept_whole"  # a key of tokenizer_config.json: the special tokens that a text may hold
+_SPLIT = "mt_dnn_split"  # another: the special tokens that the vocabulary also has as pieces, which no text may spell
+_TRAINED = "mt_dnn.json"
 _PROBE = "In 2024, Zoë's CAFÉ re-opened: 時間 passes!"
 
 
@@ -42,46 +46,29 @@ def model_source(name: str) -> str:
     """A hub name or a folder as it is, and for a run folder its best model."""
     folder = recover(Path(name))
     if (folder / "config.yml").is_file() and not (folder / "config.json").is_file():
-        for choice in ("best", "last"):
-            if (model := recover(folder / choice)).is_dir():
-                if choice == "last":
-                    log.warning("%s has no best/, so last/ is used. Its scores may not be the run's.", name)
-                return str(model)
+        if (best := recover(folder / "best")).is_dir():
+            return str(best)
+        if (last := recover(folder / "last")).is_dir():
+            raise InputError(f"{name} has no best/. Let the run finish an epoch, or pass {last} for its last weights.")
         if (folder / "fold_0").is_dir():
             raise InputError(f"{name} is a cross-validation without a model. Go on with --resume --refit to get one.")
         raise InputError(f"{name} is a run that has not saved a model yet. Let it finish an epoch first.")
-    return str(folder) if folder.is_dir() else name
+    return str(folder) if hub.is_local(str(folder)) and folder.is_dir() else name
+
+
+def trained_folder(name: str) -> Path | None:
+    """The folder of a model that was trained with this package, fetched if it is on the hub. None for any other."""
+    source = model_source(name)
+    if hub.fetch(source, _TRAINED) is None:
+        return None
+    for file in _FILES:
+        hub.fetch(source, file)
+    return hub.weights_folder(source)
 
 
 def data_folder(root_dir: Path, model: str) -> Path:
     """Where the JSON lines for a model go: under its hub name, or the last name of its folder."""
-    return root_dir / (Path(model).resolve().name if Path(model).exists() else model)
-
-
-def unavailable(name: str, error: Exception) -> InputError:
-    cause = re.sub(r"\s*\(Request ID:.*", "", str(error).strip().splitlines()[0] if str(error).strip() else "")
-    return InputError(
-        f"cannot load the model {name!r} ({cause or type(error).__name__}). "
-        "Check the name and the network, or pass a folder that holds the model."
-    )
-
-
-def _fetch(source: str, file: str) -> bytes | None:
-    if Path(source).is_dir():
-        return (Path(source) / file).read_bytes() if (Path(source) / file).is_file() else None
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
-
-    try:
-        cached = try_to_load_from_cache(source, file)
-        if cached is not None:  # a path, or the cache's note that the model has no such file
-            return Path(cached).read_bytes() if isinstance(cached, str) else None
-        return Path(hf_hub_download(source, file)).read_bytes()
-    except errors.RemoteEntryNotFoundError:
-        return None
-    except Exception as error:  # the hub client has many types for one cause
-        if file != "config.json" and isinstance(error, errors.LocalEntryNotFoundError):
-            return None
-        raise unavailable(source, error) from None
+    return root_dir / (Path(model).resolve().name if hub.is_local(model) else model)
 
 
 def _not_fast(source: str, which: str) -> InputError:
@@ -103,14 +90,16 @@ def _converted(source: str) -> dict[str, bytes]:
     """Have transformers build `tokenizer.json` for a model that only has vocabulary files."""
     from transformers import AutoTokenizer
 
+    for file in _VOCABULARIES:
+        hub.fetch(source, file)
     with tempfile.TemporaryDirectory() as folder:
         try:
-            loaded = AutoTokenizer.from_pretrained(source)
+            loaded = AutoTokenizer.from_pretrained(hub.config_folder(source), trust_remote_code=False)
             loaded.save_pretrained(folder)
         except ImportError as error:  # only tokenizers that are written in Python need further packages
             raise _not_fast(source, f"({' '.join(str(error).split()):.100})") from None
         except Exception as error:
-            raise unavailable(source, error) from None
+            raise hub.unavailable(source, error) from None
         if not (Path(folder) / _FILES[0]).is_file():
             raise _not_fast(source, type(loaded).__name__)
         if len(loaded) <= len(loaded.all_special_ids):
@@ -151,6 +140,8 @@ class Tokenizer:
         self.backend.no_padding()
         self.backend.no_truncation()
         self.backend.encode_special_tokens = True  # "</s>" in a text is text
+        if _SPLIT in self._settings:
+            self._split(self._settings[_SPLIT])
         self.vocab_size: int = self.backend.get_vocab_size()
         skipped = config.get("pad_token_id", 1) + 1 if config.get("model_type") in _POSITIONS_AFTER_PAD else 0
         self.max_length: int = config.get("max_position_embeddings", 512 + skipped) - skipped
@@ -159,20 +150,21 @@ class Tokenizer:
     @classmethod
     def load(cls, name: str) -> "Tokenizer":
         source = model_source(name)
-        config = _fetch(source, "config.json")
-        if config is None and (Path(source) / "manifest.json").is_file():
-            raise InputError(f"{name} is a folder of JSON lines here, and hides the hub's model. Move or rename it.")
-        if config is None:
-            raise InputError(f"{name} has no config.json, so it is not a model. Pass a model's folder or hub name.")
-        files = {file: content for file in _FILES if (content := _fetch(source, file)) is not None}
+        config = (hub.config_folder(source) / "config.json").read_bytes()
+        files = {file: path.read_bytes() for file in _FILES if (path := hub.fetch(source, file))}
         if _FILES[0] not in files:
             files = _converted(source)
+        trained = hub.fetch(source, _TRAINED)  # such a model goes on reading text as it learnt to
         try:
             tokenizer = cls(files, json.loads(config))
-            trained = (Path(source) / "mt_dnn.json").is_file()  # such a model goes on reading text as it learnt to
-            if not trained and (added := tokenizer._added_special_tokens()):
-                settings = json.loads(files.get(_FILES[1], "{}")) | {_KEPT_WHOLE: tokenizer._whole + added}
-                return cls(files | {_FILES[1]: json.dumps(settings, indent=2).encode()}, json.loads(config))
+            if trained:
+                return tokenizer
+            if added := tokenizer._added_special_tokens():
+                tokenizer._record(_KEPT_WHOLE, added)
+                tokenizer = cls(tokenizer.files, json.loads(config))
+            if spelled := tokenizer._spelled_special_tokens():
+                tokenizer._record(_SPLIT, spelled)
+                tokenizer._split(spelled)
             return tokenizer
         except Exception as error:  # the tokenizers library raises plain Exception
             raise InputError(f"{source}: the tokenizer or config.json is damaged ({error}). Restore it.") from None
@@ -186,6 +178,25 @@ class Tokenizer:
         others = sorted(set(self.special_ids) - framing - set(self.roles.values()))
         tokens = [str(self.backend.id_to_token(n)) for n in others]
         return [x for x in tokens if json.dumps(x) in listed or self.backend.model.token_to_id(x) is None]
+
+    def _spelled_special_tokens(self) -> list[str]:
+        """Those whose id a text can still get, as `</s>` is an ordinary piece too in XLM-R's vocabulary."""
+        tokens = {n: str(self.backend.id_to_token(n)) for n in self.special_ids if n != self.roles.get("unk_token")}
+        return [
+            x for n, x in tokens.items() if len(x) > 1 and n in self.backend.encode(x, add_special_tokens=False).ids
+        ]
+
+    def _split(self, tokens: list[str]) -> None:
+        """End a word after the first character of each of these tokens, so that no piece holds all of it."""
+        starts = tokenizers.Regex("|".join(f"{re.escape(x[0])}(?={re.escape(x[1:])})" for x in tokens))
+        steps = [self.backend.pre_tokenizer, tokenizers.pre_tokenizers.Split(starts, "merged_with_previous")]
+        self.backend.pre_tokenizer = tokenizers.pre_tokenizers.Sequence([step for step in steps if step is not None])
+
+    def _record(self, key: str, tokens: list[str]) -> None:
+        """List these tokens in tokenizer_config.json, which is stored with a model."""
+        settings = json.loads(self.files.get(_FILES[1], "{}"))
+        settings[key] = settings.get(key, []) + tokens
+        self.files = self.files | {_FILES[1]: json.dumps(settings, indent=2).encode()}
 
     def save(self, folder: Path) -> None:
         for name, content in self.files.items():

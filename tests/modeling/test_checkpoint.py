@@ -29,11 +29,11 @@ def test_one_changed_bit_is_refused_and_weights_without_a_checksum_load(train, r
     assert run(*PREDICT).out == expected
 
 
-def test_falling_back_to_the_last_model_is_said(train, run):
+def test_the_last_model_is_not_served_for_a_missing_best(train, run):
     train("lasts")
-    assert "last/" not in run(*PREDICT).err
     shutil.rmtree("run/best")
-    assert run(*PREDICT).err.count("run has no best/, so last/ is used") == 1
+    assert f"or pass {Path('run/last')} for its last weights" in run(*PREDICT, fails=True).err
+    run(*PREDICT, "--checkpoint", "run/last")
 
 
 @posix

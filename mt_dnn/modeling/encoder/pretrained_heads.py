@@ -9,7 +9,7 @@ import torch.nn.functional as F
 import transformers
 from torch import Tensor, nn
 
-from data_utils.tokens.tokenizer import unavailable
+from data_utils import hub
 from mt_dnn.modeling.encoder.loading import from_pretrained, quiet
 from mt_dnn.modeling.metadata import Activation
 
@@ -49,7 +49,7 @@ def pretrained_classifier(source: str) -> PretrainedHead | None:
     """The head of a fine-tuned Hugging Face model. If there is none, only the configuration is read."""
     try:
         with quiet():
-            config = transformers.AutoConfig.from_pretrained(source)
+            config = transformers.AutoConfig.from_pretrained(hub.config_folder(source), trust_remote_code=False)
         name = (config.architectures or [""])[0]
         ending = next((ending for ending in _TASK_TYPES if name.endswith(ending)), None)
         if ending is None:
@@ -61,7 +61,7 @@ def pretrained_classifier(source: str) -> PretrainedHead | None:
             return replace(head, refusal=f"{name} is not a class of transformers")
         model, missing = from_pretrained(getattr(transformers, name), source)
     except Exception as error:  # a download, a file format and a configuration each fail in their own ways
-        raise unavailable(source, error) from None
+        raise hub.unavailable(source, error) from None
     if missing:
         return replace(head, refusal=f"its weight {missing[0]} is not stored")
     return _with_layers(head, model) or replace(head, refusal=f"the head of {name} has other layers or inputs")

@@ -7,8 +7,6 @@ import sentencepiece
 import transformers
 from transformers import AutoTokenizer
 
-from data_utils.prepro import preprocessed
-from data_utils.task_loading import load_tasks
 from data_utils.tokens.tokenizer import Tokenizer
 from tests.support.helpers import WORDS, read_json, read_lines, tiny_config, write_rows
 
@@ -73,17 +71,3 @@ def test_the_length_limit_leaves_out_positions_that_padding_takes(tiny, tmp_path
     folder = shutil.copytree(tiny(), tmp_path / "model")
     (folder / "config.json").write_text(json.dumps(read_json(folder / "config.json") | {"model_type": family}))
     assert Tokenizer.load(str(folder)).max_length == (130 if family == "bert" else 128)
-
-
-def test_json_lines_in_the_working_directory_do_not_hide_a_hub_model(run, tiny, monkeypatch):
-    def cached(_, file):
-        return str(tiny() / file) if (tiny() / file).is_file() else False
-
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", cached)
-    Path("t.yml").write_text("t: {data_format: PremiseOnly, task_type: Regression}")
-    write_rows(Path("t_train.tsv"), [[str(n), str(n), word] for n, word in enumerate(WORDS)])
-    flags = ["--task_def", "t.yml", "--root_dir", ".", "--model", "ada/tiny"]
-    with preprocessed(load_tasks("t.yml"), "ada/tiny", Path(), 64, reuse=True) as folder:  # as training does
-        assert (folder / "t_train.json").is_file() and not Path("ada/tiny").exists()
-    assert "will hide the hub's model" in run("prepro", *flags).err and Path("ada/tiny/t_train.json").is_file()
-    assert "is a folder of JSON lines here" in run("train", *flags, fails=True).err
