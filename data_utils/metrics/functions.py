@@ -94,7 +94,9 @@ def _report(answers: Answers) -> str:
     names = [printable(name, one_line=True) for name in answers.task.label_names]
     ids = list(range(len(names)))
     matrix = _sklearn("confusion_matrix", answers.gold, answers.guess, labels=ids)
-    scores = _sklearn("precision_recall_fscore_support", answers.gold, answers.guess, labels=ids, zero_division=0)
+    scores = _sklearn(
+        "precision_recall_fscore_support", answers.gold, answers.guess, labels=ids, average=None, zero_division=0
+    )
     rows = [["gold", "precision", "recall", "F1", "count", "predicted:", *names]]
     for n, name in enumerate(names):
         rows.append(

@@ -59,6 +59,7 @@ PRESETS = {
         Method("smart", None, "climb", divergence="sym_kl"),
         Method("freelb", "climb", None, free=True, steps=3, shared_dropout=True),
         Method("fast_alice", "climb", "same", shared_dropout=True),
+        Method("symmetric", "climb", "same", divergence="sym_kl", two_sided=True),
         Method("pgd", "climb", None),
         Method("rdrop", None, "zero"),
         Method("random", None, "random"),
@@ -73,6 +74,7 @@ SUMMARIES = {  # for --help
     "smart": "only the perturbation against the clean answer",
     "freelb": "several steps against the label, each of which also trains",
     "fast_alice": "alice, with one perturbation and one pass for both terms",
+    "symmetric": "fast_alice, with the symmetric KL moving both outputs, and fresh dropout",
     "pgd": "only the perturbation against the label",
     "rdrop": "a control, whose passes differ only in their dropout",
     "random": "a control, whose perturbation has a random direction",
@@ -102,7 +104,7 @@ def name_error(setting: str, name: str | None) -> str | None:
     return known.unknown(name) if isinstance(known, Registry) else f"cannot be {name!r:.80}. {one_of(name, known)}"
 
 
-def resolve(settings: AdversarialSettings) -> Method | None:
+def resolve(settings: AdversarialSettings, *, has_attention_site: bool = True) -> Method | None:
     """The method that the settings ask for, with every open choice filled in. None is standard training."""
     for setting in ("adv_method", "adv_rule", "adv_divergence"):
         if error := name_error(setting, getattr(settings, setting)):
@@ -119,11 +121,11 @@ def resolve(settings: AdversarialSettings) -> Method | None:
     return replace(
         preset,
         max_layer=preset.max_layer if settings.adv_max_layer is None else settings.adv_max_layer,
-        site=settings.adv_site,
+        site=settings.adv_site or ("attention" if has_attention_site else "hidden"),
         divergence=settings.adv_divergence or preset.divergence,
         alpha=settings.adv_alpha,
         clean_weight=settings.adv_clean_weight,
-        two_sided=settings.adv_two_sided and preset.consistency is not None,
+        two_sided=preset.two_sided or (settings.adv_two_sided and preset.consistency is not None),
         steps=steps,
         reuse=can_reuse and (by_default if settings.adv_search is None else settings.adv_search == "reuse"),
         shared_dropout=preset.shared_dropout if settings.adv_dropout is None else settings.adv_dropout == "shared",

@@ -82,7 +82,8 @@ class ConvertConfig(Settings):
     task_def: str | None = None
     """The task definitions, for a file from before 2020, which does not hold them."""
     pooler_activation: Literal["tanh", "none"] | None = None
-    """Unset: the one that the file's layout implies. Runs from September 2021 to January 2022 need tanh."""
+    """Unset: the one that the file's layout implies. A run from September 2021 to October 2022 does not show it: pass
+    tanh for one before February 2022, and otherwise none."""
 
 
 def convert(argv: Sequence[str]) -> None:

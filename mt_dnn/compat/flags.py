@@ -36,12 +36,13 @@ def _upstream_name(script: Script, spelled: str) -> str | None:
     current = {*script.shared, *script.rewrites, *script.extras, *script.unused, *script.switches} - {*script.older}
     if name in current or name in script.older:
         return name
-    if name in (*script.settings.model_fields, "model"):
+    ours = {*script.settings.model_fields, "model"}
+    if name in ours or not any(flag.startswith(name) for flag in current):
         return None
-    matches = sorted(flag for flag in current if flag.startswith(name))
+    matches = sorted(flag for flag in current | ours if flag.startswith(name))
     if len(matches) > 1:
         raise InputError(f"{spelled} could mean {', '.join(f'--{flag}' for flag in matches)}. Write it in full.")
-    return matches[0] if matches else None
+    return matches[0]
 
 
 def translate(script: Script, argv: Sequence[str]) -> Flags:

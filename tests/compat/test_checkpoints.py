@@ -116,12 +116,15 @@ def test_each_layout_gives_upstreams_scores(run, predict, tiny, tmp_path, layout
     content = checkpoint(tiny(family), layout)
     save(content, _use_new_zipfile_serialization=layout == "master")
     run("prepro", "--task_def", "data/tasks.yml", "--model", tiny(family))
+    stored = "model_0.pt"
+    if layout == "v0.2":  # its activation is not recorded
+        assert "--pooler_activation tanh if" in predict("--task_id", 0, fails=True).err
+        run("convert", "--checkpoint", stored, "--output_dir", stored := "model", "--pooler_activation", "none")
     for n, task in enumerate(list(HEADS)[:4]):
-        outcome = predict("--task_id", n, task=task)
+        predict("--task_id", n, task=task, checkpoint=stored)
         records = read_lines(tmp_path / f"data/tiny-{family}/{task}_dev.json")
         expected = upstream_scores(tiny(family), content["state"], layout, task, records)
         assert read_json(tmp_path / "s.json")["scores"] == pytest.approx(expected, abs=1e-5)
-        assert ("--pooler_activation tanh" in outcome.err) == (layout == "v0.2")
 
 
 def test_convert_writes_a_model_folder(run, predict, tiny, tmp_path):

@@ -157,3 +157,8 @@ def test_model_ckpt_in_our_run(train, tmp_path):
     assert "stands for run/best" in train("lasts", model="run/model_0.pt", out="c").out
     (tmp_path / "run/results.json").unlink()
     assert "has not finished an epoch" in train("lasts", model="run/model_0.pt", out="d", fails=True).err
+
+
+def test_a_prefix_of_an_upstream_flag_and_of_one_of_ours_is_refused(run):
+    assert "could mean --weight_average, --weight_decay" in run("train", "--weight", 0.99, fails=True).err
+    assert translate(TRAIN, ["--weight_d", "0.1"]).argv == ["--weight_decay", "0.1"]

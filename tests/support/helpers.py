@@ -17,7 +17,10 @@ ROOT = Path(__file__).parents[2]
 BERT_SHAPED = ["roberta", "bert", "xlm-roberta", "electra"]
 STOCK = ["albert", "distilbert", "deberta-v2", "modernbert"]
 
-METHODS = ["none", "alice", "ml_alice", "pkg_adv", "smart", "freelb", "fast_alice", "pgd", "rdrop", "random"]
+METHODS = [
+    *("none", "alice", "ml_alice", "pkg_adv", "smart", "freelb"),
+    *("fast_alice", "symmetric", "pgd", "rdrop", "random"),
+]
 
 FILLER = ["the", "a", "man", "woman", "dog", "cat", "house", "road", "saw", "left", "came", "went", "old", "new"]
 SHORT, LONG = ["blinked", "sneezed", "knocked"], ["studied", "built", "reigned"]

@@ -1,6 +1,5 @@
 """The heads in a .pt file: their tasks, and which of its weights are theirs."""
 
-import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,8 +12,6 @@ from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import NAME, TaskDef
 from mt_dnn.compat.pt.file import PtFile
 from mt_dnn.modeling.metadata import HeadMetadata
-
-log = logging.getLogger(__name__)
 
 Activation = Literal["tanh", "none"]
 
@@ -81,12 +78,11 @@ def _head(file: PtFile, own: str, task: TaskDef, activation: Activation | None) 
         layers["pooler"], activation = f"{own}.0.dense", activation or "none"
     elif "transformer_cache" in file.config:
         if activation is None:
-            log.warning(
-                "%s does not say whether its pooler had an activation. None is used, as by MT-DNN since February "
-                "2022. For an earlier run, use `mt-dnn convert --pooler_activation tanh`.",
-                file.path,
+            raise file.error(
+                "does not say whether its pooler had an activation. Run `mt-dnn convert` on it, with "
+                "--pooler_activation tanh if it was trained before February 2022, or else --pooler_activation none."
             )
-        layers["pooler"], activation = "pooler.dense", activation or "none"
+        layers["pooler"] = "pooler.dense"
     elif activation is None and (asked := file.config.get("pooler_actf", "tanh")) != "tanh":
         return f"has the pooler activation {asked}, and that is not supported. Train the task again."
     else:
