@@ -3,6 +3,7 @@
 import json
 import re
 from functools import cache
+from http import HTTPStatus
 from pathlib import Path
 
 from data_utils.errors import InputError
@@ -52,9 +53,11 @@ def fetch(name: str, file: str) -> Path | None:
     except errors.RemoteEntryNotFoundError:
         return None
     except errors.LocalEntryNotFoundError as error:
-        if file == "config.json" or isinstance(error.__cause__, errors.HfHubHTTPError):
-            raise unavailable(name, error.__cause__ or error) from None
-        return None  # offline, the model is what the cache holds
+        cause = error.__cause__ or error
+        failed = isinstance(cause, errors.HfHubHTTPError) and cause.response.status_code != HTTPStatus.NOT_FOUND
+        if failed or file == "config.json":
+            raise unavailable(name, cause) from None
+        return None  # a mirror answers with a plain 404, and offline the model is what the cache holds
     except Exception as error:  # the hub client has many types for one cause
         raise unavailable(name, error) from None
 

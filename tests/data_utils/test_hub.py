@@ -43,7 +43,8 @@ def test_tokenizer_and_weights_come_from_one_commit_online_and_offline(served, t
         Tokenizer.load("ada/other")
 
 
-def test_weights_in_shards_are_all_fetched(served, tiny, tmp_path):
+def test_weights_in_shards_are_all_fetched_from_a_mirror(served, tiny, tmp_path):
+    served.mirror = True
     folder = shutil.copytree(tiny("bert"), tmp_path / "shards", ignore=shutil.ignore_patterns("*.safetensors"))
     stock = AutoModel.from_pretrained(tiny("bert"))
     stock.save_pretrained(folder, max_shard_size="20KB")

@@ -18,6 +18,7 @@ from data_utils import hub
 class Hub:
     folders: dict[str, Path] = field(default_factory=dict)  # any other name is private
     reachable: bool = True
+    mirror: bool = False  # it does not say why it answers 404
 
     def commit(self, name):
         return hashlib.sha1(b"".join(path.read_bytes() for path in sorted(self.folders[name].iterdir()))).hexdigest()
@@ -31,6 +32,8 @@ class Hub:
         if request.url.path.startswith("/api/"):
             return httpx2.Response(200, json={"id": name, "sha": self.commit(name)})
         path, headers = self.folders[name] / rest[-1], {"X-Repo-Commit": self.commit(name)}
+        if not path.is_file() and self.mirror:
+            return httpx2.Response(404)
         if not path.is_file():
             return httpx2.Response(404, headers=headers | {"X-Error-Code": "EntryNotFound"})
         content = path.read_bytes()
