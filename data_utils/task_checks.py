@@ -13,6 +13,7 @@ from data_utils.metrics.functions import METRICS, metrics_of
 from data_utils.rows.zero_shot import template_errors
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import NAME, TaskDef
+from data_utils.tasks.inverse_labels import inverse_label_errors
 from data_utils.yaml_file import KeyPath, YamlFile, schema_errors
 
 log = logging.getLogger(__name__)
@@ -58,6 +59,7 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
     for key in sorted(task.model_fields_set & kind.refused_keys):
         yield (key,), f"does not apply to {task.task_type}. Remove it."
     yield from kind.label_errors(task)
+    yield from ((("inverse_labels",), message) for message in inverse_label_errors(task))
     for metric in task.metric_meta or kind.metrics[:1]:
         if metric not in (known := metrics_of(task.task_type)):
             hint = "" if metric in METRICS else " If a plug-in defines it, pass --plugin FILE."

@@ -58,6 +58,7 @@ class TaskDef(AdversarialSettings):
     dev_share: float = Field(default=0.15, ge=0, lt=1)
     skip_unlabelled: bool = False
     events: int = Field(default=0, ge=0, le=2)
+    inverse_labels: dict[str, str] | None = None  # with it, each pair of events is asked both ways
     question: bool = False
     group_by: Literal["premise", "uid_prefix"] | None = None
     truncate: Truncation = "premise"

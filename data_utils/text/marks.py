@@ -54,5 +54,13 @@ def unmark(text: str, names: tuple[str, ...], *, signs: bool) -> Marked:
     return Marked(out + text[done:], spans)
 
 
+def second_comes_first(text: str) -> bool:
+    return text.find("<e2>") < text.find("<e1>")
+
+
+def swap_events(text: str) -> str:
+    return re.sub(r"<(/?)e([12])>", lambda mark: f"<{mark[1]}e{3 - int(mark[2])}>", text)
+
+
 def declared(events: int, question: bool) -> tuple[str, ...]:
     return (*tuple(EVENT_SIGNS)[:events], *(("q",) if question else ()))

@@ -12,7 +12,7 @@ from data_utils.rows.examples import Example
 from data_utils.tasks.base import Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tasks.tagging import SequenceLabeling
-from data_utils.text.marks import EVENT_SIGNS, Span, declared, unmark
+from data_utils.text.marks import EVENT_SIGNS, Span, declared, second_comes_first, swap_events, unmark
 from data_utils.tokens.span_rows import span_record
 from data_utils.tokens.tokenizer import Tokenizer
 from data_utils.tokens.truncation import Tokens, set_window, truncate
@@ -80,10 +80,18 @@ class RowEncoder:
             record = self._words(example, texts, self.tagging) if self.tagging else self._texts(example, texts)
         return set_window(record, self.limit) if "body" in record else record
 
+    def _swaps_signs(self, example: Example) -> bool:
+        """Under `inverse_labels` the signs follow the text's order, so a pair and its reverse have the same tokens."""
+        if self.task.inverse_labels is None or self.task.shared_context:
+            return False
+        return second_comes_first(" ".join([example.parts.premise, *example.parts.hypotheses]))
+
     def _inputs(self, example: Example) -> list[str]:
         if self.task.data_format == "CLUE_SPAN":
             return []
         texts = [example.parts.premise, *example.parts.hypotheses]
+        if self._swaps_signs(example):
+            texts = list(map(swap_events, texts))
         if self.tagging:  # the space is part of a word's first token in byte-level vocabularies
             texts = [f" {word}" if n or self.task.prefix_space else word for n, word in enumerate(example.parts.words)]
         return [unicodedata.normalize("NFC", text) for text in texts]  # macOS may store é as e and an accent
@@ -142,6 +150,8 @@ class RowEncoder:
         record["attention_mask"] = [1] * len(ids[0])
         if windowed:
             record["body"] = [starts[0], starts[0] + len(premise.ids)]
+        if self._swaps_signs(example):
+            return record | {"events": events[0][::-1], "swapped_signs": True}
         return record | {self.task.events_key: events[0]} if self.task.events else record
 
     def _words(self, example: Example, words: list[Tokens], kind: SequenceLabeling) -> Record:

@@ -17,7 +17,8 @@ from mt_dnn.export.check import padded_inputs, random_batch
 from mt_dnn.export.packs import AXES, Packed
 from mt_dnn.export.part import Loaded, Part
 from mt_dnn.modeling.encoder.pretrained_heads import ACTIVATIONS
-from mt_dnn.modeling.pooling import normalised_mean
+from mt_dnn.modeling.heads.classification import join_ways
+from mt_dnn.modeling.pooling import both_ways, normalised_mean
 
 GRAPH = "model.onnx"
 ABOUT = "task.json"
@@ -32,6 +33,7 @@ class _Padded(nn.Module):
         super().__init__()
         self.encoder, self.pooler, self.output = part.model.encoder.hf, part.pooler, part.output
         self.activation, self.mean = ACTIVATIONS[part.activation], part.mean
+        self.inverse = part.inverse
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
         event_positions = inputs.get("event_positions")
@@ -43,6 +45,9 @@ class _Padded(nn.Module):
             if event_positions is not None:
                 events = hidden.gather(1, event_positions[..., None].expand(-1, -1, hidden.shape[-1]))
                 read = torch.cat([read, events.flatten(1)], 1)
+            if self.inverse and self.output:
+                logits = self.output(self.activation(self.pooler(both_ways(read))))
+                return join_ways(logits, torch.tensor(self.inverse))
             hidden = self.activation(self.pooler(read))
         return self.output(hidden) if self.output else hidden
 

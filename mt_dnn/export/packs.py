@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from data_utils.tasks.base import Record
 from mt_dnn.export.part import Part
 from mt_dnn.modeling.encoder.pretrained_heads import ACTIVATIONS
-from mt_dnn.modeling.encoder.unpadded_bert import first_position
+from mt_dnn.modeling.encoder.stock_inputs import pack_arguments
+from mt_dnn.modeling.heads.classification import join_ways
 from mt_dnn.modeling.packs import features
 
 AXES = {
@@ -16,6 +17,15 @@ AXES = {
     "hypothesis_mask": {0: "rows", 1: "hypothesis"},
     "event_positions": {0: "rows"},
 }
+
+
+def _with_reverses(inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Each row followed by its reverse."""
+    doubled = dict(inputs)
+    for name, rows in inputs.items():
+        if name != "context_ids":
+            doubled[name] = torch.stack([rows, rows.flip(1) if name == "event_positions" else rows], 1).flatten(0, 1)
+    return doubled
 
 
 class Packed(nn.Module):
@@ -31,8 +41,14 @@ class Packed(nn.Module):
             part.output,
         )
         self.activation, self.hypothesis_type = part.activation, part.model.tokenizer.templates[2].text_types[1]
+        self.inverse = part.inverse
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
+        if self.inverse is None:
+            return self._logits(inputs)
+        return join_ways(self._logits(_with_reverses(inputs)), torch.tensor(self.inverse))
+
+    def _logits(self, inputs: dict[str, Tensor]) -> Tensor:
         context, events = inputs["context_ids"], inputs.get("event_positions")
         start = context.shape[0]
         ids, mask = (
@@ -60,12 +76,10 @@ class Packed(nn.Module):
         vectors = self.encoder.get_input_embeddings()(torch.cat([context, ids.flatten()]))
         if events is not None:
             vectors = vectors + self.pooling.role_embeddings(torch.cat([zeros, roles.flatten()]))
-        hidden = self.encoder(
-            inputs_embeds=vectors[None],
-            position_ids=positions[None] + first_position(self.encoder.config),
-            token_type_ids=(positions[None] >= start).long() * self.hypothesis_type,
-            attention_mask=torch.where((owners == 0) | (owners == owners[:, None]), 0.0, -1e9)[None, None],
-        )[0][0]
+        types = (positions >= start).long() * self.hypothesis_type
+        visible = (owners == 0) | (owners == owners[:, None])
+        arguments = pack_arguments(self.encoder, vectors[None], types[None], positions[None], visible[None])
+        hidden = self.encoder(**arguments)[0][0]
         places = start + torch.arange(rows)[:, None] * ids.shape[1] + torch.arange(ids.shape[1])
         mean = points = None
         if self.pooling.task.has_hypothesis:

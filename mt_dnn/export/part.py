@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from data_utils.errors import InputError
 from data_utils.task_loading import pick_task
 from data_utils.tasks import task_type
+from data_utils.tasks.inverse_labels import inverse_ids
 from mt_dnn.modeling.metadata import Activation
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.modeling.packs import PackedPooling
@@ -33,6 +34,7 @@ class Part:
     output: nn.Linear | None = None  # with the temperature and a regression's units folded in
     stock_model: tuple[str, str | None] = ("AutoModel", None)
     packs: PackedPooling | None = None  # set if the task shares contexts
+    inverse: list[int] | None = None  # each label's opposite, if pairs of events are asked both ways
 
     @property
     def per_row(self) -> bool:
@@ -50,6 +52,7 @@ class Part:
         head = self.model.heads[self.task]
         known = {
             "scheme": head.task.scheme,
+            "signs_in_text_order": self.inverse is not None and self.packs is None,
             "truncate": head.task.truncate in ("ends", "windows") and head.task.truncate,
         }
         unanswerable = head.kind.has_thresholds and self.per_token
@@ -102,4 +105,5 @@ def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
         output,
         head.stock_model,
         head.pooling if isinstance(head.pooling, PackedPooling) else None,
+        inverse_ids(head.task),
     )

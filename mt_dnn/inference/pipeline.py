@@ -13,6 +13,7 @@ from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked, too_few_to_deb
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Decoded, Label, Outputs, Record
 from data_utils.tasks.definition import TaskDef
+from data_utils.tasks.inverse_labels import inverse_ids
 from data_utils.tokens.row_encoder import RowEncoder, chunks, record_weight
 from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER, raw_outputs
 from mt_dnn.modeling.model import MultiTaskModel
@@ -40,6 +41,7 @@ class Pipeline:
         own = first.heads[head].task
         for other in models[1:]:
             same_task = head in other.heads and own.has_head_of(other.heads[head].task)
+            same_task = same_task and inverse_ids(own) == inverse_ids(other.heads[head].task)
             if not same_task or other.tokenizer.fingerprint != first.tokenizer.fingerprint:
                 raise InputError(
                     f"the models of an ensemble need one tokenizer and the same task {head!r}. Pass such models."

@@ -3,10 +3,12 @@
 The context attends to itself alone, and a row's own tokens attend to the context and to each other. So a row's outputs
 are the same in any pack. Its own tokens are its hypothesis, and a marker for each event. A marker copies the id and the
 position of the event's first token, and adds a learnt role (Zhong and Chen, 2021; Ye et al., 2022).
+Under `inverse_labels` a row is followed by its reverse, whose markers have each other's roles.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 import torch
@@ -38,7 +40,7 @@ def _grouped(keys: Iterable[Hashable], sizes: Iterable[int], most_rows: int | No
 
 @dataclass(frozen=True)
 class PackedBatch(Batch):
-    """A unit is a row, or a candidate in multiple choice. Places count among the tokens that the head reads."""
+    """A unit is a row, its reverse, or a candidate. Places count among the tokens that the head reads."""
 
     role: Tensor  # [T]: 0, or for a marker the number of its event from 1
     hypotheses: Tensor  # the places of all hypotheses' tokens
@@ -87,14 +89,18 @@ class PackedPooling(Pooling):
         super().__init__(task.events)
         self.task, self.contexts = task, contexts
         self.vectors = task.has_hypothesis + (0, 2, 6)[task.events]
+        self.ways = 1 if task.inverse_labels is None else 2
         self.roles = nn.Parameter(0.02 * torch.randn(task.events, embedding_width)) if task.events else None
 
+    def _own_tokens(self, record: Record) -> int:
+        return self.ways * self.contexts.own_tokens(record)
+
     def _packs(self, records: Sequence[Record], most_rows: int | None = None) -> list[list[int]]:
-        return _grouped(map(self.contexts.of, records), map(self.contexts.own_tokens, records), most_rows)
+        return _grouped(map(self.contexts.of, records), map(self._own_tokens, records), most_rows)
 
     def evaluation_batches(self, records: Sequence[Record], token_budget: int, most: int | None) -> list[list[int]]:
         packs, contexts = self._packs(records, most), self.contexts
-        lengths = (len(contexts.of(records[x[0]])) + sum(contexts.own_tokens(records[n]) for n in x) for x in packs)
+        lengths = (len(contexts.of(records[x[0]])) + sum(self._own_tokens(records[n]) for n in x) for x in packs)
         return within_budget(packs, [(1, length) for length in lengths], token_budget, most)
 
     def training_batches(self, records: list[Record], size: int, steps: int, ranks: int) -> list[list[list[Record]]]:
@@ -114,17 +120,19 @@ class PackedPooling(Pooling):
         packs: list[_Pack] = []
         # Without dropout or δ, equal units have equal outputs. A zero-shot question repeats a candidate in each row.
         only_answers = torch.is_inference_mode_enabled() and not self.training
-        hypotheses: list[list[int]] = [[]] * len(ids)
-        points, read = np.zeros((len(ids), 2 * events), np.int64), 0
-        for units in _grouped(keys, (len(own) - cut + events for own, cut in zip(ids, cuts, strict=True))):
-            first, cut = units[0], cuts[units[0]]
+        hypotheses: list[list[int]] = [[]] * (self.ways * len(ids))
+        points, read = np.zeros((len(hypotheses), 2 * events), np.int64), 0
+        sizes = (self.ways * (len(own) - cut + events) for own, cut in zip(ids, cuts, strict=True))
+        for members in _grouped(keys, sizes):
+            first, cut = members[0], cuts[members[0]]
             packs.append(pack := _Pack(ids[first][:cut], types[first][:cut], list(range(cut)), [0] * cut, [0] * cut))
             added: dict[Hashable, tuple[list[int], list[int]]] = {}
-            for n in units:
-                key = (tuple(ids[n]), tuple(types[n]), tuple(marked[n])) if only_answers else n
+            for n, way in product(members, range(self.ways)):
+                unit, markers = self.ways * n + way, marked[n][::-1] if way else marked[n]
+                key = (tuple(ids[n]), tuple(types[n]), tuple(markers)) if only_answers else unit
                 if key not in added:
-                    added[key] = pack.add(ids[n], types[n], cut, marked[n])
-                hypotheses[n], points[n] = ([read + place for place in places] for places in added[key])
+                    added[key] = pack.add(ids[n], types[n], cut, markers)
+                hypotheses[unit], points[unit] = ([read + place for place in places] for places in added[key])
             read += len(pack.reads)
         tokens = collate_tokens(
             [pack.ids for pack in packs],
@@ -135,8 +143,8 @@ class PackedPooling(Pooling):
             [pack.owners for pack in packs],
         )
         lengths = np.array([len(places) for places in hypotheses])
-        role, unit = joined(pack.roles for pack in packs), np.repeat(np.arange(len(ids)), lengths)
-        arrays = (role, joined(hypotheses), unit, lengths[:, None].astype(np.float32), points)
+        role, units = joined(pack.roles for pack in packs), np.repeat(np.arange(len(lengths)), lengths)
+        arrays = (role, joined(hypotheses), units, lengths[:, None].astype(np.float32), points)
         return PackedBatch(records, tokens, *(on_device(array, device) for array in arrays))
 
     def role_embeddings(self, role: Tensor) -> Tensor:

@@ -47,6 +47,25 @@ class Pooling(nn.Module):
         return hidden.reshape(-1, self.vectors * hidden.shape[-1])
 
 
+class BothWaysPooling(Pooling):
+    """Two lines for each pair of events, the second with their roles swapped.
+
+    The signs around the events follow the text's order here, so the reversed pair has the same tokens.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(events=2)
+
+    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
+        return both_ways(super().forward(hidden, batch))
+
+
+def both_ways(read: Tensor) -> Tensor:
+    """Each line holds a sequence's first token and its two events, side by side."""
+    start, first, second = read.chunk(3, 1)
+    return torch.cat([read, start, second, first], 1).reshape(-1, read.shape[1])
+
+
 class MeanPooling(Pooling):
     """The mean of a sequence's tokens, scaled to length 1, as sentence encoders are pretrained to give it."""
 
