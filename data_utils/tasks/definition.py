@@ -54,6 +54,7 @@ class TaskDef(AdversarialSettings):
     optional_splits: Names = Field(default_factory=list)
     files: dict[str, str] = Field(default_factory=dict)
     encoding: Encoding | None = None
+    sheet: str | None = None  # of its workbooks
     columns: Columns | None = None
     dev_share: float = Field(default=0.15, ge=0, lt=1)
     skip_unlabelled: bool = False
@@ -120,6 +121,9 @@ class TaskDef(AdversarialSettings):
 
     def with_encoding(self, encoding: str | None) -> Self:
         return self.model_copy(update={"encoding": encoding}) if encoding else self
+
+    def with_sheet(self, sheet: str | None) -> Self:
+        return self.model_copy(update={"sheet": sheet}) if sheet else self
 
     def stored(self) -> dict[str, Any]:
         """The definition as a model folder keeps it, without the paths of this machine."""
