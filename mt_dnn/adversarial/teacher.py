@@ -32,60 +32,88 @@ def teach(
     return LossOutput(rest, teacher.metrics | {"loss": teacher.passes.total, "dead_gradients": teacher.search.dead})
 
 
+@dataclass(frozen=True)
+class _CleanPass:
+    outputs: Tensor
+    loss: Tensor
+    reuse: Reuse | None  # set if the searches take their directions from this pass
+    gradient: Tensor | None  # of the loss at the site, for those searches
+
+
 class _Teacher:
     def __init__(self, method: Method, passes: Passes, probe: bool) -> None:
         self.method, self.passes, self.probe = method, passes, probe
         self.target = passes.problem.target
         self.search = Search(method, passes)
         self.metrics: dict[str, Tensor] = {}
+        self.zero = passes.total.new_zeros(())
 
     def alice(self) -> Tensor:
-        """clean_weight · loss(x) + loss(x + δ₁) + alpha · D(x + δ₂, x), or the terms of it that the method has."""
-        method, passes, search = self.method, self.passes, self.search
+        """loss(x + δ₁) + alpha · D(x + δ₂, x) + clean_weight · loss(x).
+
+        A term is 0 here if the method lacks it, or if it has been sent backward already to free its graph.
+        """
+        clean = self._clean_pass()
+        delta1 = self._search_against_label(clean)
+        delta2 = self._search_against_clean(clean, delta1)
+        adversarial_loss, perturbed = self._perturbed_passes(delta1, delta2)
+        consistency = self._consistency(perturbed, clean.outputs)
+        return adversarial_loss + self.method.alpha * consistency + self.method.clean_weight * clean.loss
+
+    def _clean_pass(self) -> _CleanPass:
+        """Its graph is kept only if the consistency term moves the clean outputs too."""
+        method, passes = self.method, self.passes
         state = passes.attached if method.two_sided else passes.detached
         with torch.set_grad_enabled(bool(method.clean_weight or method.two_sided or method.reuse)):
-            clean = passes.forward(state)
-        clean_loss = self.target.loss(clean)
-        self.metrics["clean_loss"] = clean_loss.detach()
-
-        reuse = Reuse(search, clean, state) if method.reuse else None
-        trains_now = bool(method.clean_weight) and not method.two_sided
+            outputs = passes.forward(state)
+        loss = self.target.loss(outputs)
+        self.metrics["clean_loss"] = loss.detach()
+        reuse = Reuse(self.search, outputs, state) if method.reuse else None
         gradient = None
-        if trains_now:
-            passes.train(method.clean_weight * clean_loss)
-            gradient = passes.unscaled(state.grad, method.clean_weight) if reuse else None
+        if method.clean_weight and not method.two_sided:
+            passes.train(method.clean_weight * loss)
+            if reuse:
+                gradient = passes.unscaled(state.grad, method.clean_weight)
         elif reuse and reuse.needs_label_gradient:
-            gradient = passes.gradient(clean_loss, state, keep_graph=method.two_sided)
-        if not method.two_sided:
-            clean, clean_loss = clean.detach(), clean_loss.detach()
+            gradient = passes.gradient(loss, state, keep_graph=method.two_sided)
+        if method.two_sided:
+            return _CleanPass(outputs, loss, reuse, gradient)
+        return _CleanPass(outputs.detach(), self.zero, reuse, gradient)
 
-        first = None
-        if method.label:
-            first = reuse.first(gradient) if reuse else search.exact(search.label_objective(clean.shape[-1]))
-        if method.consistency == "climb":
-            second = reuse.second(gradient) if reuse else search.exact(search.consistency_objective(clean))
-        else:
-            second = first if method.consistency in ("same", None) and first is not None else search.unsearched()
-        last = self._perturbed_terms(first, second, clean)
-        return last if trains_now else last + method.clean_weight * clean_loss
+    def _search_against_label(self, clean: _CleanPass) -> Tensor | None:
+        if not self.method.label:
+            return None
+        if clean.reuse:
+            return clean.reuse.first(clean.gradient)
+        return self.search.exact(self.search.label_objective(clean.outputs.shape[-1]))
 
-    def _perturbed_terms(self, first: Tensor | None, second: Tensor, clean: Tensor) -> Tensor:
+    def _search_against_clean(self, clean: _CleanPass, delta1: Tensor | None) -> Tensor:
+        if self.method.consistency == "climb":
+            if clean.reuse:
+                return clean.reuse.second(clean.gradient)
+            return self.search.exact(self.search.consistency_objective(clean.outputs))
+        if self.method.consistency in ("same", None) and delta1 is not None:
+            return delta1
+        return self.search.unsearched()
+
+    def _perturbed_passes(self, delta1: Tensor | None, delta2: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss at x + δ₁ and the outputs at x + δ₂, in as few passes as the two allow."""
         passes, stacked = self.passes, self.passes.problem.stacked
-
-        def consistency(outputs: Tensor) -> Tensor:
-            return self.method.alpha * divergence(DIVERGENCES[self.method.divergence], outputs, clean, self.target)
-
-        if first is None:
-            return consistency(self._perturbed(passes.attached, second))
-        if first is second:
-            outputs = self._perturbed(passes.attached, first)
-            loss = self.target.loss(outputs)
-            return loss + consistency(outputs) if self.method.consistency else loss
+        if delta1 is None:
+            return self.zero, self._perturbed(passes.attached, delta2)
+        if delta1 is delta2:
+            outputs = self._perturbed(passes.attached, delta1)
+            return self.target.loss(outputs), outputs
         if stacked and not (self.probe or self.method.shared_dropout):
-            outputs, others = stacked(torch.cat([passes.attached + first, passes.attached + second]))
-            return self.target.loss(outputs) + consistency(others)
-        passes.train(self.target.loss(self._perturbed(passes.detached, first)))
-        return consistency(passes.forward(passes.attached + second))
+            first, second = stacked(torch.cat([passes.attached + delta1, passes.attached + delta2]))
+            return self.target.loss(first), second
+        passes.train(self.target.loss(self._perturbed(passes.detached, delta1)))
+        return self.zero, passes.forward(passes.attached + delta2)
+
+    def _consistency(self, perturbed: Tensor, clean: Tensor) -> Tensor:
+        if not self.method.consistency:
+            return self.zero
+        return divergence(DIVERGENCES[self.method.divergence], perturbed, clean, self.target)
 
     def free_steps(self) -> Tensor:
         """FreeLB: the mean loss along the path of the search."""
