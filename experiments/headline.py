@@ -14,7 +14,7 @@ from experiments.run import RECIPES
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
 from mt_dnn.cli.study import run_sweep
-from mt_dnn.study.report.comparison import contests
+from mt_dnn.study.report.comparison import comparisons
 from mt_dnn.study.report.document import as_markdown
 from mt_dnn.study.run_reading import read_runs
 from mt_dnn.study.settings import SweepConfig
@@ -53,7 +53,7 @@ def repeat(argv: list[str]) -> None:
     print(papers.headline_cost(committed).text, flush=True)
     for sweep in sweeps:
         run_sweep(sweep)
-    print(as_markdown([papers.headline_table(contests(read_runs([config.output_dir]), None))]))
+    print(as_markdown([papers.headline_table(comparisons(read_runs([config.output_dir]), None))]))
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ class Answers:
     @property
     def width(self) -> int:
         """The number of labels if a row may have several, and otherwise 0."""
-        return len(self.task.label_names) * TASK_TYPES[self.task.task_type].several_labels
+        return len(self.task.label_names) if TASK_TYPES[self.task.task_type].several_labels else 0
 
     def per_group(self, values: Array) -> Array:
         return np.bincount(self.groups, values)

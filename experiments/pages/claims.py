@@ -4,17 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from experiments.pages.papers import evidence, mark
-from mt_dnn.study.report.comparison import Contest, Lead, leads
+from mt_dnn.study.report.comparison import Comparison, Difference, differences
 from mt_dnn.study.report.document import Table
 from mt_dnn.study.report.published import TABLES, PaperTable
 
 
-def finding(lead: Lead, theirs: float) -> str:
+def finding(difference: Difference, theirs: float) -> str:
     """A published loss holds if we find a loss too."""
-    agrees = lead.size * theirs > 0
-    if lead.verdict in ("better", "worse"):
+    agrees = difference.size * theirs > 0
+    if difference.verdict in ("better", "worse"):
         return "reproduced" if agrees else "contradicted"
-    if lead.verdict == "untested" and lead.bootstrap and lead.bootstrap.low * lead.bootstrap.high > 0:
+    if (
+        difference.verdict == "untested"
+        and difference.bootstrap
+        and difference.bootstrap.low * difference.bootstrap.high > 0
+    ):
         return f"{'holds' if agrees else 'fails'} with one seed"
     return "not shown"
 
@@ -27,24 +31,26 @@ def _published(rival: str) -> Iterator[tuple[PaperTable, str, str, str]]:
             yield from ((table, name, task, metric) for task, metric in table.columns)
 
 
-def _leads_over(method: str, contest: Contest, metric: str) -> dict[str, Lead]:
-    systems = sorted(contest.systems, key=lambda system: system.name != method)
-    return leads(replace(contest, systems=systems), "test", metric) if systems[0].name == method else {}
+def _differences_over(method: str, comparison: Comparison, metric: str) -> dict[str, Difference]:
+    systems = sorted(comparison.systems, key=lambda system: system.name != method)
+    return differences(replace(comparison, systems=systems), "test", metric) if systems[0].name == method else {}
 
 
-def claims_table(found: list[Contest], rival: str) -> Table:
+def claims_table(found: list[Comparison], rival: str) -> Table:
     """Each published lead over the papers' row `rival`, with a row for every recipe that has both sides."""
     rows = [["Claim", "Source", "Their lead", "Our lead", "95% interval", "Finding"]]
-    known: dict[tuple[str, str, str], dict[str, Lead]] = {}
+    known: dict[tuple[str, str, str], dict[str, Difference]] = {}
     for table, name, task, metric in _published(rival):
-        for contest, system in evidence(found, table, task, table.methods[name]):
-            key = (contest.recipe, task, metric)
+        for comparison, system in evidence(found, table, task, table.methods[name]):
+            key = (comparison.recipe, task, metric)
             if key not in known:
-                known[key] = _leads_over(table.methods[rival], contest, metric)
-            if lead := known[key].get(system.name):
+                known[key] = _differences_over(table.methods[rival], comparison, metric)
+            if difference := known[key].get(system.name):
                 theirs = table.figures(name, task)[metric] - table.figures(rival, task)[metric]
-                interval = f"{lead.bootstrap.low:.2f} to {lead.bootstrap.high:.2f}" if lead.bootstrap else ""
+                interval = (
+                    f"{difference.bootstrap.low:.2f} to {difference.bootstrap.high:.2f}" if difference.bootstrap else ""
+                )
                 claim = f"{name} on {task}, {metric}{mark(system)}"
-                sizes = f"{theirs:+.2f}", f"{lead.size:+.2f}"
-                rows.append([claim, table.title, *sizes, interval, finding(lead, theirs)])
+                sizes = f"{theirs:+.2f}", f"{difference.size:+.2f}"
+                rows.append([claim, table.title, *sizes, interval, finding(difference, theirs)])
     return Table(rows, text_columns=2)

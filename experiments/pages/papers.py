@@ -7,7 +7,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from data_utils.tokens.tokenizer import DEFAULT_MODEL
-from mt_dnn.study.report.comparison import Contest, System, contests
+from mt_dnn.study.report.comparison import Comparison, System, comparisons
 from mt_dnn.study.report.document import Block, Heading, Paragraph, Table
 from mt_dnn.study.report.page import figure, summary
 from mt_dnn.study.report.plots import STYLE, as_svg
@@ -33,10 +33,10 @@ WITHOUT_DATA = ("storycloze", "mavenere")
 Scores = dict[tuple[str, str], list[float]]  # a value for each seed, by task and metric
 
 
-def like_the_papers(runs: list[Run]) -> list[Contest]:
+def like_the_papers(runs: list[Run]) -> list[Comparison]:
     """RoBERTa-base, trained on one task and scored on test."""
     own = [run for run in runs if run.encoder == DEFAULT_MODEL and "+" not in run.trained_on]
-    return contests([run for run in own if any(score.split == "test" for score in run.scores)], None)
+    return comparisons([run for run in own if any(score.split == "test" for score in run.scores)], None)
 
 
 def _shares(system: System) -> bool:
@@ -44,7 +44,7 @@ def _shares(system: System) -> bool:
 
 
 def mark(system: System) -> str:
-    return " ‡" * _shares(system)
+    return " ‡" if _shares(system) else ""
 
 
 def _published() -> dict[str, Scores]:
@@ -62,21 +62,21 @@ def _published() -> dict[str, Scores]:
     return found
 
 
-def headline_systems(found: list[Contest]) -> list[System]:
+def headline_systems(found: list[Comparison]) -> list[System]:
     """In the order of the table's rows."""
     tasks = {task for task, _ in HEADLINE}
-    systems = [x for contest in found for x in contest.systems if x.task in tasks and not x.zero_shot]
+    systems = [x for comparison in found for x in comparison.systems if x.task in tasks and not x.zero_shot]
     order = list(HEADLINE_METHODS)
     return sorted((x for x in systems if x.name in order), key=lambda x: (not _shares(x), order.index(x.name)))
 
 
-def headline_cost(found: list[Contest]) -> Paragraph:
+def headline_cost(found: list[Comparison]) -> Paragraph:
     runs = [run for system in headline_systems(found) for run in system.runs]
     hours = sum(run.seconds or 0 for run in runs) / 3600
     return Paragraph(f"The table has {len(runs)} runs. They took us {hours:.0f} hours of training in all.")
 
 
-def _ours(found: list[Contest]) -> dict[str, Scores]:
+def _ours(found: list[Comparison]) -> dict[str, Scores]:
     rows: dict[str, Scores] = {}
     for system in headline_systems(found):
         name = f"Ours, {HEADLINE_METHODS[system.name]}, {'shared contexts' if _shares(system) else 'row by row'}"
@@ -86,13 +86,13 @@ def _ours(found: list[Contest]) -> dict[str, Scores]:
     return rows
 
 
-def headline_table(found: list[Contest]) -> Table:
+def headline_table(found: list[Comparison]) -> Table:
     published = [[name, *(figure(own[key][0]) for key in HEADLINE)] for name, own in _published().items()]
     ours = [[name, *(summary(own.get(key, [])) for key in HEADLINE)] for name, own in _ours(found).items()]
     return Table([["", *HEADLINE.values()], *published, *ours])
 
 
-def headline_plot(found: list[Contest]) -> str:
+def headline_plot(found: list[Comparison]) -> str:
     rows = _published() | _ours(found)
     with matplotlib.rc_context(STYLE):
         drawing = Figure((10, 1 + 0.3 * len(rows)), layout="constrained", facecolor="white")
@@ -110,14 +110,16 @@ def headline_plot(found: list[Contest]) -> str:
         return as_svg(drawing)
 
 
-def evidence(found: list[Contest], table: PaperTable, task: str, method: str) -> list[tuple[Contest, System]]:
+def evidence(found: list[Comparison], table: PaperTable, task: str, method: str) -> list[tuple[Comparison, System]]:
     """Systems with more seeds come first, and among equals those that read row by row as the papers do."""
     wanted = (task, method, table.zero_shot)
-    own = [(contest, x) for contest in found for x in contest.systems if (x.task, x.name, x.zero_shot) == wanted]
+    own = [
+        (comparison, x) for comparison in found for x in comparison.systems if (x.task, x.name, x.zero_shot) == wanted
+    ]
     return sorted(own, key=lambda pair: (-len(pair[1].runs), _shares(pair[1])))
 
 
-def paper_tables(found: list[Contest]) -> Iterator[Block]:
+def paper_tables(found: list[Comparison]) -> Iterator[Block]:
     for table in TABLES:
         rows = [["Method", *(f"{task} {metric}" for task, metric in table.columns)]]
         for name, method in table.methods.items():
@@ -130,11 +132,11 @@ def paper_tables(found: list[Contest]) -> Iterator[Block]:
                         for (task, metric), own in zip(table.columns, ours, strict=True)
                     )
                     rows.append([label, *cells])
-        yield Heading(3, table.title + " (zero-shot from CosmosQA)" * table.zero_shot)
+        yield Heading(3, f"{table.title} (zero-shot from CosmosQA)" if table.zero_shot else table.title)
         yield Table(rows)
 
 
-def _cell(systems: list[tuple[Contest, System]], split: str, metric: str) -> str:
+def _cell(systems: list[tuple[Comparison, System]], split: str, metric: str) -> str:
     """The score of the first system that has one."""
     for _, system in systems:
         if values := system.values(split, metric):

@@ -33,17 +33,17 @@ def run_sweep(config: SweepConfig) -> None:
         raise InputError("\n  ".join(plan.missing.messages))
 
     from mt_dnn.study.sweep.estimate import dry_run
-    from mt_dnn.study.sweep.job import Workplace
+    from mt_dnn.study.sweep.job import SweepContext
     from mt_dnn.study.sweep.workers import Sweep, slots
 
     results, folder = Results(config.results or config.output_dir), config.output_dir / plan.name
-    place = Workplace(
+    context = SweepContext(
         config.root_dir, folder, results, plan.about, plan.zero_shot, config.keep_weights or plan.keep_weights
     )
     if config.dry_run:
-        dry_run(plan, place, len(slots(config.workers)))
+        dry_run(plan, context, len(slots(config.workers)))
     else:
-        Sweep(plan, place, config.workers, guarded).run()
+        Sweep(plan, context, config.workers, guarded).run()
 
 
 def report(argv: Sequence[str]) -> None:
@@ -66,7 +66,7 @@ def robustness(argv: Sequence[str]) -> None:
 
     from mt_dnn.modeling.checkpoint import load_model
     from mt_dnn.runtime import Runtime, keep_freed_memory
-    from mt_dnn.study.robustness import default_metrics, try_contrast_sets, try_model
+    from mt_dnn.study.robustness import default_metrics, score_contrast_sets, score_under_attacks
 
     keep_freed_memory()
     runtime, found = Runtime.alone(config), dict[str, dict[str, Scores]]()
@@ -76,11 +76,11 @@ def robustness(argv: Sequence[str]) -> None:
         if not metrics:
             raise InputError(f"the task {name!r} only helps in training and has nothing to score. Pick another.")
         model = load_model(path).to(runtime.device)
-        for trials in (
-            try_model(model, name, config.input, config, metrics, runtime),
-            try_contrast_sets(model, name, Path(config.input).parent, metrics, runtime),
+        for attacks in (
+            score_under_attacks(model, name, config.input, config, metrics, runtime),
+            score_contrast_sets(model, name, Path(config.input).parent, metrics, runtime),
         ):
-            for condition, answers in trials:
+            for condition, answers in attacks:
                 found.setdefault(path, {})[condition] = answers.scores()
                 log.info("%s: %s done", path, condition)
     log.info("\n%s", _side_by_side(found))

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from data_utils.errors import InputError, located
 from data_utils.files import check_version, read_versioned, write_text
 from data_utils.metrics.accumulator import Accumulator, Scores
 from data_utils.metrics.answers import StoredAnswers
-from mt_dnn.study.settings import Exam
+from mt_dnn.study.settings import FinalEvaluation
 
 FORMAT_VERSION = 1
 SCORES = "scores.csv"
@@ -28,14 +28,14 @@ STEEPEST_ATTACK = 2  # the version of a line with an attack. In version 1, the a
 Curve = list[tuple[int, float]]  # by update
 
 
-def is_trial(split: str) -> bool:
-    """Whether a score's split names a trial of robustness, such as `test:clean`."""
+def is_attack(split: str) -> bool:
+    """Whether a score's split belongs to a test of robustness, such as `test:clean`."""
     return ":" in split
 
 
 class Score(BaseModel):
     task: str
-    split: str  # `test:typos 0.1` is the split `test` under a trial of robustness
+    split: str  # `test:typos 0.1` is the split `test` under that attack
     metric: str
     value: float
     baseline: float | None = None  # of the best constant guess
@@ -49,7 +49,7 @@ class Details(BaseModel):
 
     format_version: int = FORMAT_VERSION
     about: str = ""
-    exam: Exam | None = None  # set once it has been taken
+    evaluation: FinalEvaluation | None = Field(default=None, alias="exam")  # set once it is done
     methods: dict[str, str] = Field(default_factory=dict)  # as the log describes them, with every default filled in
     label_counts: dict[str, dict[str, int]] = Field(default_factory=dict)
     losses: dict[str, Curve] = Field(default_factory=dict)
@@ -58,6 +58,8 @@ class Details(BaseModel):
 
 
 class Run(BaseModel):
+    model_config = ConfigDict(populate_by_name=True)
+
     run: str
     recipe: str = ""
     trained_on: str  # the tasks, joined by +
@@ -65,7 +67,7 @@ class Run(BaseModel):
     method: str
     seed: int
     picked: bool = True
-    merit: float | None = None  # the dev score that picks among settings
+    selection_score: float | None = Field(default=None, validation_alias="merit", serialization_alias="merit")  # on dev
     seconds: float | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     hardware: str = ""
@@ -139,7 +141,8 @@ class Results:
             writer = csv.DictWriter(text, [*COLUMNS, *added], lineterminator="\n")
             writer.writeheader()
             for run in runs.values():
-                shared = run.model_dump(exclude={"scores", "details"}) | {"settings": json.dumps(run.settings)}
+                shared = run.model_dump(exclude={"scores", "details"}, by_alias=True)
+                shared["settings"] = json.dumps(run.settings)
                 for score in run.scores:
                     shared["format_version"] = STEEPEST_ATTACK if ":attack " in score.split else FORMAT_VERSION
                     writer.writerow(shared | score.model_dump() | score.notes)
@@ -148,6 +151,7 @@ class Results:
     def save(self, run: Run) -> None:
         with self.changing() as runs:
             # A sweep's runs answer the same rows, so the fingerprints, which would be most of the file, are left out.
-            details = run.details.model_dump_json(exclude={"answers": {"__all__": {"__all__": {"fingerprints"}}}})
+            left_out = {"answers": {"__all__": {"__all__": {"fingerprints"}}}}
+            details = run.details.model_dump_json(exclude=left_out, by_alias=True)
             write_text(self.folder / "details" / f"{run.run}.json", details + "\n")
             runs[run.run] = run

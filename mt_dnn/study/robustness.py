@@ -22,19 +22,19 @@ from mt_dnn.modeling.batching import by_length
 from mt_dnn.modeling.encoder import EMBEDDINGS
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
-from mt_dnn.study.settings import Trials
+from mt_dnn.study.settings import Attacks
 
 CONTRAST_SPLITS = ("original_test", "perturbed_test", "contrast_test")
 FP16_SCALE = 1024.0  # keeps the attack's gradients from rounding to zero
 
 
-def _sample(examples: list[Example], trials: Trials) -> list[Example]:
+def _sample(examples: list[Example], attacks: Attacks) -> list[Example]:
     groups = defaultdict(list)
     for example in examples:
         groups[example.line if example.group is None else example.group].append(example)
     members, drawn = list(groups.values()), list[Example]()
-    for n in np.random.default_rng(trials.seed).permutation(len(members)):
-        if trials.rows is None or len(drawn) < trials.rows:
+    for n in np.random.default_rng(attacks.seed).permutation(len(members)):
+        if attacks.rows is None or len(drawn) < attacks.rows:
             drawn += members[n]
     return drawn
 
@@ -44,15 +44,13 @@ def _under_attack(
 ) -> Accumulator:
     model, runtime, kind = pipeline.models[0], pipeline.runtime, pipeline.kind
     head = model.heads[pipeline.head]
-    records = [record for _, record in pipeline.encode(examples, "", Errors())]  # the clean trial has checked them
+    records = [record for _, record in pipeline.encode(examples, "", Errors())]  # the clean pass has checked them
     parts = [kind.in_windows(record) for record in records]
     pieces, found = [piece for own in parts for piece in own], dict[int, Outputs]()
     for rows in by_length(pieces, runtime.tokens_per_batch // 2, runtime.rows_per_batch):
         batch = head.collate([pieces[n] for n in rows], runtime.device, alone=True)  # a shared δ would be weaker
-        target, scale = (
-            head.target(batch, head.units(batch.records), False),
-            FP16_SCALE if runtime.precision == "fp16" else 1.0,
-        )
+        target = head.target(batch, head.units(batch.records), False)
+        scale = FP16_SCALE if runtime.precision == "fp16" else 1.0
         with runtime.kernels(), runtime.autocast():
             problem = problem_at(EMBEDDINGS, model, pipeline.head, batch, target)
             outputs = attacked(problem, head.row_of_units(batch), size, steps, scale)
@@ -69,23 +67,23 @@ def default_metrics(task: TaskDef) -> list[str]:
     return list(dict.fromkeys([*accuracy, *metric_names(task)[:1]]))
 
 
-def try_model(
-    model: MultiTaskModel, name: str, path: Path, trials: Trials, metrics: Sequence[str], runtime: Runtime
+def score_under_attacks(
+    model: MultiTaskModel, name: str, path: Path, attacks: Attacks, metrics: Sequence[str], runtime: Runtime
 ) -> Iterator[tuple[str, Accumulator]]:
     """Each condition with its answers. The rows and typos are the same for every model."""
     if is_preprocessed(path):
         raise InputError(f"{path} holds token ids, but typos need the text. Pass the TSV or table as --input.")
     pipeline = Pipeline([model.eval().requires_grad_(False)], name, runtime)
-    task, examples = pipeline.task, _sample(labelled_examples(path, pipeline.task), trials)
+    task, examples = pipeline.task, _sample(labelled_examples(path, pipeline.task), attacks)
     yield "clean", pipeline.accumulate(pipeline.scored(examples, path), list(metrics))
-    for size in trials.sizes:
-        yield f"attack {size:g}", _under_attack(pipeline, examples, Accumulator(task, [*metrics]), size, trials.steps)
-    for share in trials.typos:
-        mistyped = [with_typos(example, share, trials.seed) for example in examples]
+    for size in attacks.sizes:
+        yield f"attack {size:g}", _under_attack(pipeline, examples, Accumulator(task, [*metrics]), size, attacks.steps)
+    for share in attacks.typos:
+        mistyped = [with_typos(example, share, attacks.seed) for example in examples]
         yield f"typos {share:g}", pipeline.accumulate(pipeline.scored(mistyped, path), list(metrics))
 
 
-def try_contrast_sets(
+def score_contrast_sets(
     model: MultiTaskModel, name: str, folder: Path, metrics: Sequence[str], runtime: Runtime
 ) -> Iterator[tuple[str, Accumulator]]:
     pipeline = Pipeline([model], name, runtime)

@@ -23,9 +23,11 @@ _REMEDY = "Restore it, or train again."
 
 
 def _losses(path: Path) -> dict[str, Curve]:
+    if not path.is_file():
+        return {}
     points = defaultdict(list)
     try:
-        for entry in map(json.loads, path.read_bytes().splitlines() if path.is_file() else ()):
+        for entry in map(json.loads, path.read_bytes().splitlines()):
             points[entry["task"]].append((entry["step"], entry["loss"]))
     except (ValueError, LookupError, TypeError):
         raise InputError(located(path, None, f"damaged. {_REMEDY}")) from None
@@ -46,7 +48,7 @@ def read_run(folder: Path) -> Run:
         encoder=outcome.encoder,
         method=config.method_name,
         seed=config.seed,
-        merit=outcome.best_score,
+        selection_score=outcome.best_score,
         seconds=float(f"{outcome.seconds:.6g}"),
         settings=settings,
         hardware=outcome.hardware,

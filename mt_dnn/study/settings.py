@@ -47,7 +47,7 @@ class ReportConfig(Settings):
     """The method that the others are tested against. Unset: the method `none`, or else the first."""
 
 
-class Trials(Settings):
+class Attacks(Settings):
     sizes: tuple[Annotated[float, Field(gt=0)], ...] = (0.01, 0.02, 0.05, 0.1)
     """Bounds of the embedding attack, in units of the embeddings' RMS."""
     steps: int = Field(default=3, ge=1)
@@ -60,15 +60,15 @@ class Trials(Settings):
     """Decides the typos and the rows."""
 
 
-class Exam(Settings):
+class FinalEvaluation(Settings):
     """What is measured on a picked run, besides dev."""
 
     test: bool
     zero_shot: dict[str, str]  # each task's fingerprint
-    robustness: Trials | None
+    robustness: Attacks | None
     debias: bool = False
 
-    def covers(self, other: "Exam") -> bool:
+    def covers(self, other: "FinalEvaluation") -> bool:
         same_tasks = other.zero_shot.items() <= self.zero_shot.items() and other.debias <= self.debias
         return self.test == other.test and same_tasks and other.robustness in (None, self.robustness)
 
@@ -86,5 +86,5 @@ class _Subjects(Settings):
     """A JSON file to write, with the scores by model and condition."""
 
 
-class RobustnessConfig(Hardware, Trials, _Subjects):
+class RobustnessConfig(Hardware, Attacks, _Subjects):
     """Score models under an embedding attack, under typos and on contrast sets."""

@@ -11,7 +11,7 @@ from data_utils.metrics.accumulator import Accumulator
 from data_utils.task_loading import load_tasks
 from experiments import results_page
 from experiments.pages import claims, papers
-from mt_dnn.study.report.comparison import Lead
+from mt_dnn.study.report.comparison import Difference
 from mt_dnn.study.report.statistics import Bootstrap
 from mt_dnn.study.results import Results, Run
 from mt_dnn.study.run_reading import read_runs
@@ -146,7 +146,7 @@ def test_the_results_page_is_that_of_the_committed_scores(tmp_path):
 )
 def test_a_claim_is_reproduced_only_over_rows_and_seeds(theirs, interval, over_seeds, finding):
     over_rows = 0.01 if interval[0] * interval[1] > 0 else 0.3
-    lead = Lead(sum(interval) / 2, Bootstrap(*interval, over_rows), over_rows, over_seeds, 1)
+    lead = Difference(sum(interval) / 2, Bootstrap(*interval, over_rows), over_rows, over_seeds, 1)
     assert claims.finding(lead, theirs) == finding
 
 

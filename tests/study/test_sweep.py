@@ -196,8 +196,8 @@ def test_a_faulty_recipe_is_refused_before_any_run(recipe, run, methods, more, f
 
 
 def test_the_papers_search_ranges():
-    cells = read_plan(SweepConfig(recipe=str(RECIPES["ml_alice_table1"]), tasks="timeml")).cells
-    sizes = {cell.candidates[0].method: len(cell.candidates) for cell in cells}
+    groups = read_plan(SweepConfig(recipe=str(RECIPES["ml_alice_table1"]), tasks="timeml")).groups
+    sizes = {group.candidates[0].method: len(group.candidates) for group in groups}
     assert sizes == {"none": 6, "freelb": 6, "smart": 18, "alice": 18, "ml_alice_hidden": 36, "ml_alice": 36}
 
 
@@ -233,8 +233,8 @@ def test_each_recipe_is_sound(run, tmp_path, name):
     ):
         Path(f"data/{stem}.tsv").touch()
     plan = read_plan(SweepConfig(recipe=str(RECIPES[name])))
-    assert plan.cells and not plan.missing.count
-    for candidate in (candidate for cell in plan.cells for candidate in cell.candidates):
+    assert plan.groups and not plan.missing.count
+    for candidate in (candidate for group in plan.groups for candidate in group.candidates):
         config = candidate.config()
         assert not unused_settings(config, resolve(config)), candidate.key
 
@@ -256,12 +256,12 @@ def test_recipes_of_each_kind_run_on_a_tiny_model(run, tiny, tmp_path, name, met
     small = [f"init_checkpoint={tiny()}", "epochs=1", "learning_rate=1e-3", "batch_size=8"]
     chosen = ["--methods", method, "--tasks", tasks, "--seeds", 1]
     run("sweep", RECIPES[name], *chosen, "--set", *small, "adv_alpha=1", "adv_max_layer=1")
-    exam, rows = read_plan(SweepConfig(recipe=str(RECIPES[name]))).exam, read_csv(SCORES)
-    assert {(row["task"], row["method"]) for row in rows} == {(x, method) for x in exam.zero_shot or [tasks]}
-    assert {row["task"] for row in rows if row["split"] == "debiased_test"} == set(exam.zero_shot)
-    assert any(row["split"] == "test" for row in rows) == exam.test
-    assert any(":attack" in row["split"] for row in rows) == bool(exam.robustness and exam.robustness.sizes)
-    assert any(":typos" in row["split"] for row in rows) == bool(exam.robustness and exam.robustness.typos)
+    evaluation, rows = read_plan(SweepConfig(recipe=str(RECIPES[name]))).evaluation, read_csv(SCORES)
+    assert {(row["task"], row["method"]) for row in rows} == {(x, method) for x in evaluation.zero_shot or [tasks]}
+    assert {row["task"] for row in rows if row["split"] == "debiased_test"} == set(evaluation.zero_shot)
+    assert any(row["split"] == "test" for row in rows) == evaluation.test
+    assert any(":attack" in row["split"] for row in rows) == bool(evaluation.robustness and evaluation.robustness.sizes)
+    assert any(":typos" in row["split"] for row in rows) == bool(evaluation.robustness and evaluation.robustness.typos)
 
 
 def test_a_lead_under_a_trial_has_an_interval(recipe, run):
@@ -289,7 +289,7 @@ def test_settings_are_picked_on_folds_and_the_pick_is_refitted(recipe, run):
 
     Path(grid).write_text(Path(grid).read_text().replace("seeds: [1, 2]", "seeds: [2]"))  # it was only refitted
     jobs = ready_jobs(read_plan(SweepConfig(recipe=grid)), Results(Path("runs/sweeps")))
-    assert [(job.seed, job.exam) for job in jobs] == [(2, None)] * 2
+    assert [(job.seed, job.evaluation) for job in jobs] == [(2, None)] * 2
     run("sweep", grid)
     assert [row["seed"] for row in runs("folds")].count("2") == 2 and runs("test", seed="2", picked="True")
 
@@ -297,7 +297,7 @@ def test_settings_are_picked_on_folds_and_the_pick_is_refitted(recipe, run):
 def test_a_changed_default_changes_a_runs_name_unless_the_recipe_sets_it(recipe, monkeypatch):
     def keys():
         grid = recipe("{none: , alice: {adv_method: alice}, own: {weight_decay: 0.01}}")
-        return [cell.candidates[0].key for cell in read_plan(SweepConfig(recipe=grid)).cells]
+        return [group.candidates[0].key for group in read_plan(SweepConfig(recipe=grid)).groups]
 
     def changed():
         return [now != then for now, then in zip(keys(), before, strict=True)]
@@ -352,6 +352,6 @@ def test_narrowing_or_a_failure_loses_nothing(recipe, run):
 
 def test_part_of_a_recipe_holds_the_same_runs():
     whole, part = (
-        read_plan(SweepConfig(recipe=str(RECIPES["multi_task"]), tasks=x)).cells for x in (None, "timeml,tea")
+        read_plan(SweepConfig(recipe=str(RECIPES["multi_task"]), tasks=x)).groups for x in (None, "timeml,tea")
     )
-    assert part == [cell for cell in whole if cell.candidates[0].trained_on in ("timeml", "tea")]
+    assert part == [group for group in whole if group.candidates[0].trained_on in ("timeml", "tea")]

@@ -8,7 +8,7 @@ from statistics import fmean
 from data_utils.metrics.answers import Answers
 from data_utils.metrics.functions import METRICS
 from mt_dnn.study.report.statistics import LEVEL, Bootstrap, holm, paired_bootstrap, resampled_scores, t_test
-from mt_dnn.study.results import Run, Score, is_trial
+from mt_dnn.study.results import Run, Score, is_attack
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class System:
 
 
 @dataclass(frozen=True)
-class Contest:
+class Comparison:
     """The systems of one recipe on one task. The first is the reference."""
 
     recipe: str
@@ -52,13 +52,13 @@ class Contest:
 
     @property
     def splits(self) -> list[str]:
-        """Test splits first. Trials of robustness are among them."""
+        """Test splits first. Attacks are among them."""
         found = (x.split for system in self.systems for run in system.runs for x in run.scores if x.task == self.task)
         return sorted(dict.fromkeys(found), key=lambda split: (split != "test", split.endswith("dev")))
 
     @property
     def main_split(self) -> str:
-        return next((split for split in self.splits if not is_trial(split)), self.splits[0])
+        return next((split for split in self.splits if not is_attack(split)), self.splits[0])
 
     def metrics(self, split: str) -> dict[str, Score]:
         """A score of each metric, for its rows and its baseline. The task's first metric comes first."""
@@ -68,7 +68,7 @@ class Contest:
         return found
 
 
-def contests(runs: Iterable[Run], reference: str | None) -> list[Contest]:
+def comparisons(runs: Iterable[Run], reference: str | None) -> list[Comparison]:
     grouped: dict[tuple[str, str], dict[tuple[str, str, str], list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
         for task in dict.fromkeys(score.task for score in run.scores):
@@ -80,14 +80,18 @@ def contests(runs: Iterable[Run], reference: str | None) -> list[Contest]:
         for key in sorted(
             by_system, key=lambda key: (key[0] != reference, key[0].split()[0] != "none", key[2] != task)
         ):
-            name = ", ".join([key[0], *[key[1]] * varies[1], *[f"on {key[2]}"] * varies[2]])
+            name, encoder, trained_on = key
+            if varies[1]:
+                name += f", {encoder}"
+            if varies[2]:
+                name += f", on {trained_on}"
             systems.append(System(name, task, sorted(by_system[key], key=lambda run: run.seed)))
-        found.append(Contest(recipe, task, systems))
+        found.append(Comparison(recipe, task, systems))
     return found
 
 
 @dataclass(frozen=True)
-class Lead:
+class Difference:
     """A system against the reference. The p-values are corrected for the number of systems."""
 
     size: float
@@ -106,8 +110,8 @@ class Lead:
         return "better" if self.size * self.sign > 0 else "worse"
 
 
-def leads(contest: Contest, split: str, metric: str) -> dict[str, Lead]:
-    reference, *others = contest.systems
+def differences(comparison: Comparison, split: str, metric: str) -> dict[str, Difference]:
+    reference, *others = comparison.systems
     base, base_answers = reference.values(split, metric), reference.answers(split)
     others = [system for system in others if base and system.values(split, metric)]
     known = metric in METRICS and bool(others and base_answers) and len(base_answers[0].group_sizes) > 1
@@ -123,6 +127,6 @@ def leads(contest: Contest, split: str, metric: str) -> dict[str, Lead]:
     over_seeds = holm([t_test(system.values(split, metric), base) for system in others])
     sign = METRICS[metric].sign if metric in METRICS else 1
     return {
-        system.name: Lead(fmean(system.values(split, metric)) - fmean(base), interval, rows, seeds, sign)
+        system.name: Difference(fmean(system.values(split, metric)) - fmean(base), interval, rows, seeds, sign)
         for system, interval, rows, seeds in zip(others, intervals, over_rows, over_seeds, strict=True)
     }

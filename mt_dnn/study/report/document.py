@@ -67,9 +67,9 @@ class Table:
     def html(self) -> str:
         lines = []
         for number, row in enumerate(self.rows):
-            tag, figure = "td" if number else "th", ' class="figure"'
-            texts = (_html(cell, self.literal) for cell in row)
-            cells = (f"<{tag}{figure * (n >= self.text_columns)}>{x}</{tag}>" for n, x in enumerate(texts))
+            tag, texts = "td" if number else "th", [_html(cell, self.literal) for cell in row]
+            cells = [f"<{tag}>{text}</{tag}>" for text in texts[: self.text_columns]]
+            cells += [f'<{tag} class="figure">{text}</{tag}>' for text in texts[self.text_columns :]]
             quiet = ' class="reference"' if self.own_rows is not None and number > self.own_rows else ""
             lines.append(f"<tr{quiet}>{''.join(cells)}</tr>")
         return f'<div class="wide"><table>{"".join(lines)}</table></div>'

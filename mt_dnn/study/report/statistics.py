@@ -46,13 +46,13 @@ class Bootstrap:
 
 def paired_bootstrap(first: Array, second: Array) -> Bootstrap | None:
     """The percentile interval of the first system's lead, and the two-sided p-value that matches it."""
-    leads = (first - second).round(9)  # equal scores may be sums in another order
-    leads = leads[~np.isnan(leads)]
-    if not len(leads):
+    differences = (first - second).round(9)  # equal scores may be sums in another order
+    differences = differences[~np.isnan(differences)]
+    if not len(differences):
         return None
-    low, high = np.quantile(leads, [LEVEL / 2, 1 - LEVEL / 2])
-    rarer = min((leads <= 0).sum(), (leads >= 0).sum())
-    return Bootstrap(float(low), float(high), min(2 * float(rarer + 1) / (len(leads) + 1), 1.0))
+    low, high = np.quantile(differences, [LEVEL / 2, 1 - LEVEL / 2])
+    rarer = min((differences <= 0).sum(), (differences >= 0).sum())
+    return Bootstrap(float(low), float(high), min(2 * float(rarer + 1) / (len(differences) + 1), 1.0))
 
 
 def t_test(first: Sequence[float], second: Sequence[float]) -> float | None:

@@ -18,7 +18,7 @@ from mt_dnn.console.logs import silenced
 from mt_dnn.console.progress import aligned
 from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER
 from mt_dnn.runtime import Runtime, started
-from mt_dnn.study.sweep.job import Workplace, configured
+from mt_dnn.study.sweep.job import SweepContext, configured
 from mt_dnn.study.sweep.plan import Plan
 from mt_dnn.study.sweep.schedule import Job, pick, ready_jobs
 from mt_dnn.training.data.loading import chosen_tasks, load_data
@@ -53,9 +53,9 @@ def passes(method: Method | None) -> int:
         return TRAINED_PASS
     if method.free:
         return TRAINED_PASS * method.steps
-    trained = 2 + bool(method.label and method.consistency == "climb")
-    searched = 0 if method.reuse else bool(method.label) + (method.consistency == "climb")
-    return TRAINED_PASS * trained + SEARCH_STEP * method.steps * searched
+    deltas = 2 if method.label and method.consistency == "climb" else 1
+    searching = SEARCH_STEP * method.steps if method.searches and not method.reuse else 0
+    return TRAINED_PASS + deltas * (TRAINED_PASS + searching)
 
 
 @dataclass(frozen=True)
@@ -95,42 +95,43 @@ def _pace(job: Job, root_dir: Path) -> _Pace:
 
 
 def _seconds(job: Job, pace: _Pace, *, searched: bool, trains: bool) -> float:
-    config, exam = job.config(), job.exam
+    config, evaluation = job.config(), job.evaluation
     methods = task_methods(job.candidate.tasks, config)
     epoch = pace.dev + sum(pace.train[name] * passes(methods[name]) for name in methods)
     if config.folds and not searched:
-        epoch = epoch * (config.folds - 1 + config.refit) + sum(pace.train.values())
-    seconds = trains * config.epochs * epoch
-    return seconds + (pace.test if exam and exam.test else 0)
+        times_over_the_rows = config.folds if config.refit else config.folds - 1
+        epoch = epoch * times_over_the_rows + sum(pace.train.values())
+    seconds = config.epochs * epoch if trains else 0.0
+    return seconds + (pace.test if evaluation and evaluation.test else 0)
 
 
-def dry_run(plan: Plan, place: Workplace, workers: int) -> None:
-    runs = place.results.read()
-    listed = [(job, job.name) for job in ready_jobs(plan, place.results)]
-    trained = {name for name in runs if (place.output_dir / name / "best").is_dir()}
-    for cell in plan.cells:
-        if pick(cell, runs, ()) is None:  # the first candidate stands in for the pick
-            first = cell.candidates[0]
+def dry_run(plan: Plan, context: SweepContext, workers: int) -> None:
+    runs = context.results.read()
+    listed = [(job, job.name) for job in ready_jobs(plan, context.results)]
+    trained = {name for name in runs if (context.output_dir / name / "best").is_dir()}
+    for group in plan.groups:
+        if pick(group, runs, ()) is None:  # the first candidate stands in for the pick
+            first = group.candidates[0]
             listed += [
                 (
-                    Job(first, x, plan.exam, x in (cell.search_seeds or cell.seeds)),
+                    Job(first, x, plan.evaluation, x in (group.search_seeds or group.seeds)),
                     f"{first.trained_on}-{first.method}-PICK-seed{x}",
                 )
-                for x in cell.seeds
+                for x in group.seeds
             ]
     paces: dict[tuple[object, ...], _Pace] = {}
     rows, total = [("run", "time", "settings")], 0.0
-    searched = {job.name for job, _ in listed if job.exam is None}
+    searched = {job.name for job, _ in listed if job.evaluation is None}
     for job, name in listed:
         estimate, config = "", job.candidate.config()
-        follows = bool(job.exam) and (job.name in searched or job.name in runs)  # its search
-        reuses = job.exam and job.name in searched and not config.refit
+        follows = bool(job.evaluation) and (job.name in searched or job.name in runs)  # its search
+        reuses = job.evaluation and job.name in searched and not config.refit
         only_folds = follows and config.folds and not config.refit
         trains = job.name not in trained and not (reuses or only_folds)
         key = (job.candidate.trained_on, *(getattr(config, setting) for setting in PACE_SETTINGS))
         if not plan.missing.count:
             with silenced():
-                paces[key] = paces.get(key) or _pace(job, place.root_dir)
+                paces[key] = paces.get(key) or _pace(job, context.root_dir)
                 seconds = _seconds(job, paces[key], searched=follows, trains=trains)
             total, estimate = total + seconds, str(timedelta(seconds=round(seconds)))
         settings = " ".join(f"{k}={v}" for k, v in job.candidate.settings.items()) if name == job.name else "as picked"
@@ -141,5 +142,7 @@ def dry_run(plan: Plan, place: Workplace, workers: int) -> None:
         log.info("%s. There is no estimate of the time without the data:", count)
         log.info("%s", "\n".join(f"  {message}" for message in plan.missing.messages))
     else:
-        left_out = ", without zero-shot and robustness" if plan.exam.zero_shot or plan.exam.robustness else ""
+        left_out = (
+            ", without zero-shot and robustness" if plan.evaluation.zero_shot or plan.evaluation.robustness else ""
+        )
         log.info("%s: about %s on %d worker(s)%s.", count, timedelta(seconds=round(total / workers)), workers, left_out)

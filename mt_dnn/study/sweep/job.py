@@ -1,4 +1,4 @@
-"""One run of a sweep, in a process of its own: train it, examine it if it is a pick, and record it."""
+"""One run of a sweep, in a process of its own: train it, evaluate it if it is a pick, and record it."""
 
 import shutil
 from dataclasses import dataclass, field
@@ -23,17 +23,17 @@ from mt_dnn.plugins import Registered
 from mt_dnn.run.folder import CONFIG, saved_config
 from mt_dnn.run.state import RESULTS, Outcome
 from mt_dnn.runtime import started
-from mt_dnn.study.results import Results, Run, is_trial
-from mt_dnn.study.robustness import default_metrics, try_model
+from mt_dnn.study.results import Results, Run, is_attack
+from mt_dnn.study.robustness import default_metrics, score_under_attacks
 from mt_dnn.study.run_reading import read_run
-from mt_dnn.study.settings import Exam
+from mt_dnn.study.settings import FinalEvaluation
 from mt_dnn.study.sweep.schedule import Job
 from mt_dnn.training.data.loading import chosen_tasks, load_data
 from mt_dnn.training.validation import Validator
 
 
 @dataclass(frozen=True)
-class Workplace:
+class SweepContext:
     """What the jobs of a sweep share."""
 
     root_dir: Path
@@ -64,56 +64,59 @@ def _train(job: Job, config: TrainConfig) -> TrainConfig:
         if not lacks_folds:
             config = config.model_copy(update={"folds": began.folds, "refit": config.refit or began.refit})
     finished = (folder / RESULTS).is_file()
-    lacks_model = job.exam and (config.refit or not config.folds) and not (folder / "best").is_dir()
+    lacks_model = job.evaluation and (config.refit or not config.folds) and not (folder / "best").is_dir()
     if not finished or lacks_model or lacks_folds:
         again = lacks_folds or (finished and (folder / "metrics.jsonl").is_file())  # its model has been deleted
         train(config.model_copy(update={"overwrite" if again else "resume": True}))
     return config
 
 
-def work(job: Job, place: Workplace) -> None:
-    place.plugins.restore()
-    candidate, folder = job.candidate, place.output_dir / job.name
-    config = configured(job, place.root_dir, folder)
-    earlier = place.results.read().get(job.name)
+def work(job: Job, context: SweepContext) -> None:
+    context.plugins.restore()
+    candidate, folder = job.candidate, context.output_dir / job.name
+    config = configured(job, context.root_dir, folder)
+    earlier = context.results.read().get(job.name)
     if earlier:
-        earlier.details = place.results.details(job.name)
-    kept_before = bool(earlier and earlier.details.exam) and (folder / "best").is_dir()
+        earlier.details = context.results.details(job.name)
+    kept_before = bool(earlier and earlier.details.evaluation) and (folder / "best").is_dir()
     config = _train(job, config)
     has_model = config.refit or not config.folds
     shutil.rmtree(folder / "last", ignore_errors=True)
     own = {"run": job.name, "recipe": candidate.recipe, "method": candidate.method, "settings": candidate.settings}
-    run = read_run(folder).model_copy(update=own | {"encoder": candidate.encoder, "picked": job.exam is not None})
-    run.details.about, run.details.exam = place.about, job.exam
-    if job.exam and has_model:
-        _examine(run, job.exam, config, place)
+    run = read_run(folder).model_copy(update=own | {"encoder": candidate.encoder, "picked": job.evaluation is not None})
+    run.details.about, run.details.evaluation = context.about, job.evaluation
+    if job.evaluation and has_model:
+        _evaluate(run, job.evaluation, config, context)
         if earlier:
-            _carry_over(earlier, run, job.exam)
-    place.results.save(run)
-    if job.exam and has_model and not (place.keep_weights or kept_before):
+            _carry_over(earlier, run, job.evaluation)
+    context.results.save(run)
+    if job.evaluation and has_model and not (context.keep_weights or kept_before):
         shutil.rmtree(folder / "best")
 
 
-def _carry_over(earlier: Run, run: Run, exam: Exam) -> None:
-    """Keep what an earlier exam of this run measured and this one did not."""
-    if (before := earlier.details.exam) is None:
+def _carry_over(earlier: Run, run: Run, evaluation: FinalEvaluation) -> None:
+    """Keep what an earlier evaluation of this run measured and this one did not."""
+    if (before := earlier.details.evaluation) is None:
         return
-    tasks = before.zero_shot.keys() - exam.zero_shot.keys()
+    tasks = before.zero_shot.keys() - evaluation.zero_shot.keys()
 
     def outlasts(task: str, split: str) -> bool:
-        return task in tasks or (is_trial(split) and not exam.robustness)
+        return task in tasks or (is_attack(split) and not evaluation.robustness)
 
     run.scores += [x for x in earlier.scores if outlasts(x.task, x.split)]
     for task, by_split in earlier.details.answers.items():
         kept = {split: own for split, own in by_split.items() if outlasts(task, split)}
         run.details.answers[task] = kept | run.details.answers.get(task, {})
-    both = {"zero_shot": before.zero_shot | exam.zero_shot, "robustness": exam.robustness or before.robustness}
-    debias = exam.debias and (before.debias or not tasks)  # of every task that it now lists
-    run.details.exam = exam.model_copy(update=both | {"debias": debias})
+    both = {
+        "zero_shot": before.zero_shot | evaluation.zero_shot,
+        "robustness": evaluation.robustness or before.robustness,
+    }
+    debias = evaluation.debias and (before.debias or not tasks)  # of every task that it now lists
+    run.details.evaluation = evaluation.model_copy(update=both | {"debias": debias})
 
 
-def _examine(run: Run, exam: Exam, config: TrainConfig, place: Workplace) -> None:
-    best, split = config.output_dir / "best", "test" if exam.test else "dev"
+def _evaluate(run: Run, evaluation: FinalEvaluation, config: TrainConfig, context: SweepContext) -> None:
+    best, split = config.output_dir / "best", "test" if evaluation.test else "dev"
     tasks, datasets = chosen_tasks(config)
 
     def text_file(name: str, task: TaskDef) -> Path:
@@ -121,23 +124,25 @@ def _examine(run: Run, exam: Exam, config: TrainConfig, place: Workplace) -> Non
 
     with started(config) as runtime:
         model = load_model(best).to(runtime.device)
-        if exam.test:
+        if evaluation.test:
             with starting_folder(config, Flags()) as start:
                 validator = Validator(load_data(config, tasks, datasets, start).held_out, config, runtime)
             outcome = Outcome.read(config.output_dir)
             for found in validator.run(model, "test", outcome.best_epoch, outcome.best_step, mid_epoch=False):
                 if found.scores.metrics:
                     run.add_answers(found.task, found.split, validator.accumulators[found.task, found.split])
-        for name, task in place.zero_shot.items():
+        for name, task in context.zero_shot.items():
             head = next(own for own, task in tasks.items() if can_be_asked(task))
             pipeline, path = Pipeline([model], head, runtime, zero_shot=ZeroShotTask(name, task)), text_file(name, task)
             examples, metrics = labelled_examples(path, pipeline.task), metric_names(pipeline.task)
             rows = list(pipeline.scored(examples, path))
             run.add_answers(name, split, pipeline.accumulate(rows, metrics))
-            if exam.debias and task.can_be_debiased:
+            if evaluation.debias and task.can_be_debiased:
                 pipeline.debias(examples, path, rows)
                 run.add_answers(name, f"debiased_{split}", pipeline.accumulate(rows, metrics))
         for name, task in tasks.items():
-            if exam.robustness and (metrics := default_metrics(task)):
-                for trial, answers in try_model(model, name, text_file(name, task), exam.robustness, metrics, runtime):
-                    run.add_answers(name, f"{split}:{trial}", answers)
+            if evaluation.robustness and (metrics := default_metrics(task)):
+                for attack, answers in score_under_attacks(
+                    model, name, text_file(name, task), evaluation.robustness, metrics, runtime
+                ):
+                    run.add_answers(name, f"{split}:{attack}", answers)

@@ -11,7 +11,7 @@ from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import DEFAULT_MODEL
 from mt_dnn.config import TrainConfig
 from mt_dnn.run.folder import FREE
-from mt_dnn.study.settings import Exam
+from mt_dnn.study.settings import FinalEvaluation
 from mt_dnn.study.sweep.defaults import changed_defaults
 
 TASK_KEYS = {"class_weights", "logit_adjustment"}  # of a task definition, which a method may set too
@@ -56,7 +56,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Cell:
+class Group:
     """A method on some tasks. One of its candidates is picked, on the search seeds, and run with every seed."""
 
     candidates: list[Candidate]
@@ -68,8 +68,8 @@ class Cell:
 class Plan:
     name: str
     about: str
-    cells: list[Cell]
-    exam: Exam
+    groups: list[Group]
+    evaluation: FinalEvaluation
     zero_shot: dict[str, TaskDef]
     missing: Errors  # data files
     keep_weights: bool

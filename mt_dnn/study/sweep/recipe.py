@@ -21,8 +21,8 @@ from data_utils.tokens.tokenizer import model_source
 from data_utils.yaml_file import KeyPath, YamlFile, read_yaml, schema_errors
 from mt_dnn.config import TrainConfig
 from mt_dnn.plugins import unknown_names
-from mt_dnn.study.settings import Exam, SweepConfig, Trials
-from mt_dnn.study.sweep.plan import TASK_KEYS, Candidate, Cell, Plan, fingerprint
+from mt_dnn.study.settings import Attacks, FinalEvaluation, SweepConfig
+from mt_dnn.study.sweep.plan import TASK_KEYS, Candidate, Group, Plan, fingerprint
 
 FORMAT_VERSION = 1
 MOST_CANDIDATES = 10_000
@@ -51,7 +51,7 @@ class Recipe(Settings):
     keep_weights: bool = False
     zero_shot: Names = Field(default_factory=list)
     debias: bool = False
-    robustness: Trials | None = None
+    robustness: Attacks | None = None
     task_def: str | None = None
     tasks: Annotated[dict[str, Block], BeforeValidator(_as_blocks)] = Field(min_length=1)
     methods: dict[str, Block] = Field(min_length=1)
@@ -118,13 +118,13 @@ class _Planner:
         entries = {entry: comma_list(entry) for entry in recipe.tasks if {*comma_list(entry)} <= {*self.kept}}
         if not entries:
             raise InputError(f"--tasks leaves nothing to train. Add one of: {'; '.join(recipe.tasks)}.")
-        cells = []
+        groups = []
         for entry, names in entries.items():
             checksums = [checksum for name in names for checksum in self._checksums(name)]
             methods = _kept(recipe.methods, self.config.methods, "--methods")
-            cells += [self._cell(entry, names, method, checksums) for method in methods]
-            for cell in cells[-len(methods) :]:
-                self._check_scoring(entry, cell, has_dev=bool(self.with_dev & {*names}))
+            groups += [self._group(entry, names, method, checksums) for method in methods]
+            for group in groups[-len(methods) :]:
+                self._check_scoring(entry, group, has_dev=bool(self.with_dev & {*names}))
         zero_shot = {name: self.defined[name] for name in recipe.zero_shot if name in self.kept}
         fingerprints = {}
         for name, task in zero_shot.items():
@@ -135,24 +135,26 @@ class _Planner:
             rows = labelled_examples(path, asked) if path else []  # an error in them must not wait for the training
             if path and recipe.debias and task.can_be_debiased and (cause := too_few_to_debias(len(rows))):
                 self.errors.add(path, None, cause)
-        for names in entries.values() if zero_shot else ():
-            if sum(can_be_asked(self.defined[name]) for name in names) != 1:
+        for names in entries.values():
+            if zero_shot and sum(can_be_asked(self.defined[name]) for name in names) != 1:
                 self._error(("zero_shot",), "needs exactly one multiple-choice task in each entry of `tasks`.")
         debias = recipe.debias and any(task.can_be_debiased for task in zero_shot.values())
         if recipe.debias and not debias and not self.config.tasks:
             self._error(("debias",), "needs a `zero_shot` task with a candidate for each label. Add one, or remove it.")
         self.errors.check()
-        exam = Exam(test=recipe.test, zero_shot=fingerprints, robustness=recipe.robustness, debias=debias)
+        evaluation = FinalEvaluation(
+            test=recipe.test, zero_shot=fingerprints, robustness=recipe.robustness, debias=debias
+        )
         return Plan(
-            self.file.path.stem, recipe.about.strip(), cells, exam, zero_shot, self.missing, recipe.keep_weights
+            self.file.path.stem, recipe.about.strip(), groups, evaluation, zero_shot, self.missing, recipe.keep_weights
         )
 
-    def _check_scoring(self, entry: str, cell: Cell, *, has_dev: bool) -> None:
+    def _check_scoring(self, entry: str, group: Group, *, has_dev: bool) -> None:
         """Each run needs what its pick is made on, and a model if it is to be tested."""
         recipe = self.recipe
-        for candidate in cell.candidates:
+        for candidate in group.candidates:
             folds, refit = (candidate.settings.get(key) for key in ("folds", "refit"))
-            needs_score, place = bool(cell.search_seeds) or not recipe.test, ("methods", candidate.method)
+            needs_score, place = bool(group.search_seeds) or not recipe.test, ("methods", candidate.method)
             if folds and not refit and (recipe.test or recipe.zero_shot or recipe.robustness):
                 self._error(place, "has `folds`, which leave no model to test. Add `refit: true`, or `test: false`.")
             elif needs_score and refit and not folds:
@@ -181,7 +183,7 @@ class _Planner:
         else:
             self.errors.add(self.file.path, self.file.line(*keys), f"{'.'.join(map(str, keys))} {message}")
 
-    def _cell(self, entry: str, names: list[str], method: str, checksums: list[str]) -> Cell:
+    def _group(self, entry: str, names: list[str], method: str, checksums: list[str]) -> Group:
         recipe = self.recipe
         if not NAME.fullmatch(method):
             self._error(("methods", method), "becomes a folder's name, so use only letters, digits, - and _.")
@@ -203,7 +205,7 @@ class _Planner:
                 start = self._model_checksums(checked[1].get("init_checkpoint"))
                 candidate = Candidate(self.file.path.stem, method, *checked, checksums + start)
                 candidates[candidate.key] = candidate
-        return Cell(list(candidates.values()), seeds, search_seeds if len(candidates) > 1 else [])
+        return Group(list(candidates.values()), seeds, search_seeds if len(candidates) > 1 else [])
 
     def _points(self, given: Mapping[str, Any], places: Mapping[str, KeyPath]) -> Iterator[dict[str, Any]]:
         """A list of values is searched."""

@@ -8,22 +8,22 @@ from typing import Any
 from mt_dnn.config import TrainConfig
 from mt_dnn.run.state import FOLDS
 from mt_dnn.study.results import Details, Results, Run
-from mt_dnn.study.settings import Exam
-from mt_dnn.study.sweep.plan import Candidate, Cell, Plan
+from mt_dnn.study.settings import FinalEvaluation
+from mt_dnn.study.sweep.plan import Candidate, Group, Plan
 
 
 @dataclass(frozen=True)
 class Job:
     candidate: Candidate
     seed: int
-    exam: Exam | None  # None while the candidate is only searched
+    evaluation: FinalEvaluation | None  # None while the candidate is only searched
     needs_folds: bool = True  # false for a further seed of a pick, which the folds no longer decide
 
     def config(self, **more: Any) -> TrainConfig:
         config = self.candidate.config(seed=self.seed, **more)
         if config.folds and config.refit:  # a search needs only the folds, and a pick's further seeds only the model
             folds = config.folds if self.needs_folds else None
-            return config.model_copy(update={"refit": self.exam is not None, "folds": folds})
+            return config.model_copy(update={"refit": self.evaluation is not None, "folds": folds})
         return config
 
     @property
@@ -37,41 +37,47 @@ def _searched(candidate: Candidate, seed: int, runs: Mapping[str, Run]) -> Run |
     return None if run and candidate.settings.get("folds") and all(x.split != FOLDS for x in run.scores) else run
 
 
-def ranked(cell: Cell, runs: Mapping[str, Run]) -> list[Candidate]:
+def ranked(group: Group, runs: Mapping[str, Run]) -> list[Candidate]:
     """The candidates whose search is done, the best on dev first. Ties go to the recipe's order."""
-    merits = {}
-    for candidate in cell.candidates:
-        own = [_searched(candidate, seed, runs) for seed in cell.search_seeds]
+    scores = {}
+    for candidate in group.candidates:
+        own = [_searched(candidate, seed, runs) for seed in group.search_seeds]
         if all(own):
-            merits[candidate.key] = fmean([run.merit or 0 for run in own if run] or [0])
-    return sorted((x for x in cell.candidates if x.key in merits), key=lambda x: -merits[x.key])
+            scores[candidate.key] = fmean([run.selection_score or 0 for run in own if run] or [0])
+    return sorted((x for x in group.candidates if x.key in scores), key=lambda x: -scores[x.key])
 
 
-def searches(cell: Cell, runs: Mapping[str, Run]) -> list[Job]:
-    jobs = (Job(candidate, seed, None) for seed in cell.search_seeds for candidate in cell.candidates)
+def searches(group: Group, runs: Mapping[str, Run]) -> list[Job]:
+    jobs = (Job(candidate, seed, None) for seed in group.search_seeds for candidate in group.candidates)
     return [job for job in jobs if not _searched(job.candidate, job.seed, runs)]
 
 
-def pick(cell: Cell, runs: Mapping[str, Run], failed: Collection[str]) -> Candidate | None:
+def pick(group: Group, runs: Mapping[str, Run], failed: Collection[str]) -> Candidate | None:
     """None while the search goes on."""
-    waiting = any(job.name not in failed for job in searches(cell, runs))
-    return None if waiting else next(iter(ranked(cell, runs)), None)
+    waiting = any(job.name not in failed for job in searches(group, runs))
+    return None if waiting else next(iter(ranked(group, runs)), None)
 
 
-def _has_taken(details: Details, exam: Exam) -> bool:
-    return details.exam is not None and details.exam.covers(exam)
+def _is_evaluated(details: Details, evaluation: FinalEvaluation) -> bool:
+    return details.evaluation is not None and details.evaluation.covers(evaluation)
 
 
 def ready_jobs(plan: Plan, results: Results, failed: Collection[str] = ()) -> list[Job]:
-    """Every cell's first seed comes before any second one, so that a sweep that is cut short still compares."""
+    """Every group's first seed comes before any second one, so that a sweep that is cut short still compares."""
     runs, jobs = results.read(), []
-    for cell in plan.cells:
-        own = searches(cell, runs)
-        if best := pick(cell, runs, failed):
-            own = [Job(best, seed, plan.exam, seed in (cell.search_seeds or cell.seeds)) for seed in cell.seeds]
-            own = [job for job in own if job.name not in runs or not _has_taken(results.details(job.name), plan.exam)]
+    for group in plan.groups:
+        own = searches(group, runs)
+        if best := pick(group, runs, failed):
+            own = [
+                Job(best, seed, plan.evaluation, seed in (group.search_seeds or group.seeds)) for seed in group.seeds
+            ]
+            own = [
+                job
+                for job in own
+                if job.name not in runs or not _is_evaluated(results.details(job.name), plan.evaluation)
+            ]
         jobs += [
-            ((cell.seeds if job.exam else cell.search_seeds).index(job.seed), job)
+            ((group.seeds if job.evaluation else group.search_seeds).index(job.seed), job)
             for job in own
             if job.name not in failed
         ]
@@ -79,13 +85,13 @@ def ready_jobs(plan: Plan, results: Results, failed: Collection[str] = ()) -> li
 
 
 def mark_picks(plan: Plan, results: Results, failed: Collection[str]) -> None:
-    """Once it has a score, a cell's pick displaces the runs that it had under other settings."""
+    """Once it has a score, a group's pick displaces the runs that it had under other settings."""
     with results.changing() as runs:
-        for cell in plan.cells:
-            best = pick(cell, runs, failed)
-            if best and any(best.run_name(seed) in runs for seed in cell.seeds):
-                encoders = {candidate.encoder for candidate in cell.candidates}
+        for group in plan.groups:
+            best = pick(group, runs, failed)
+            if best and any(best.run_name(seed) in runs for seed in group.seeds):
+                encoders = {candidate.encoder for candidate in group.candidates}
                 for name, run in runs.items():
                     same = (run.recipe, run.trained_on, run.method) == (best.recipe, best.trained_on, best.method)
                     if same and run.encoder in encoders:
-                        run.picked = name == best.run_name(run.seed) and results.details(name).exam is not None
+                        run.picked = name == best.run_name(run.seed) and results.details(name).evaluation is not None

@@ -17,8 +17,8 @@ import torch
 from data_utils.errors import InputError
 from mt_dnn.console.signals import Stopped, stop_requests, stop_when_closed
 from mt_dnn.runtime import keep_freed_memory
-from mt_dnn.study.results import Run, is_trial
-from mt_dnn.study.sweep.job import Workplace, work
+from mt_dnn.study.results import Run, is_attack
+from mt_dnn.study.sweep.job import SweepContext, work
 from mt_dnn.study.sweep.plan import Plan
 from mt_dnn.study.sweep.schedule import Job, mark_picks, ranked, ready_jobs
 
@@ -55,31 +55,31 @@ def process_context() -> Any:
     return context
 
 
-def _in_process(job: Job, place: Workplace, slot: Slot, guard: Guard, lifeline: Connection) -> None:
+def _in_process(job: Job, context: SweepContext, slot: Slot, guard: Guard, lifeline: Connection) -> None:
     stop_when_closed(lifeline)
     if slot.gpu is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = slot.gpu
     torch.set_num_threads(slot.threads)
     keep_freed_memory()
     with (
-        (place.output_dir / job.name / LOG).open("w", 1, "utf-8") as file,
+        (context.output_dir / job.name / LOG).open("w", 1, "utf-8") as file,
         redirect_stdout(file),
         redirect_stderr(file),
     ):
         os.dup2(file.fileno(), 2)  # a traceback, too
-        status = guard(lambda: work(job, place))
+        status = guard(lambda: work(job, context))
     sys.exit(status)
 
 
 def _first_scores(run: Run) -> str:
-    """Each split's first metric. Trials of robustness are left to the report."""
-    firsts = {(x.task, x.split): x for x in reversed(run.scores) if not is_trial(x.split)}
+    """Each split's first metric. Attacks are left to the report."""
+    firsts = {(x.task, x.split): x for x in reversed(run.scores) if not is_attack(x.split)}
     return ", ".join(f"{x.task} {x.split} {x.metric} {x.value:.2f}" for x in reversed(firsts.values())) or "no scores"
 
 
 class Sweep:
-    def __init__(self, plan: Plan, place: Workplace, workers: int | None, guard: Guard) -> None:
-        self.plan, self.place, self.guard = plan, place, guard
+    def __init__(self, plan: Plan, context: SweepContext, workers: int | None, guard: Guard) -> None:
+        self.plan, self.context, self.guard = plan, context, guard
         self.free = slots(workers)
         self.running: dict[BaseProcess, tuple[Job, Slot]] = {}
         self.failed: dict[str, str] = {}
@@ -100,7 +100,7 @@ class Sweep:
         if signals:
             raise Stopped("Stopped. The same command goes on from here.", signals[0])
         self._tidy()
-        log.info("The scores are in %s. `mt-dnn report %s` compares them.", *[self.place.results.folder] * 2)
+        log.info("The scores are in %s. `mt-dnn report %s` compares them.", *[self.context.results.folder] * 2)
         if self.failed:
             lines = [f"{len(self.failed)} run(s) failed. The same command tries them again.", *self.failed.values()]
             raise InputError("\n  ".join(lines))
@@ -108,11 +108,11 @@ class Sweep:
     def _start_jobs(self, lifeline: Connection) -> bool:
         """Fill the free slots, and say whether anything is running."""
         busy = {job.name for job, _ in self.running.values()}
-        for job in ready_jobs(self.plan, self.place.results, self.failed):
+        for job in ready_jobs(self.plan, self.context.results, self.failed):
             if self.free and job.name not in busy:
                 slot = self.free.pop(0)
-                (self.place.output_dir / job.name).mkdir(parents=True, exist_ok=True)
-                arguments = (job, self.place, slot, self.guard, lifeline)
+                (self.context.output_dir / job.name).mkdir(parents=True, exist_ok=True)
+                arguments = (job, self.context, slot, self.guard, lifeline)
                 process = process_context().Process(target=_in_process, args=arguments)
                 process.start()
                 self.running[process] = (job, slot)
@@ -123,7 +123,7 @@ class Sweep:
         for process in [process for process in self.running if not process.is_alive()]:
             job, slot = self.running.pop(process)
             self.free.append(slot)
-            run = None if process.exitcode else self.place.results.read().get(job.name)
+            run = None if process.exitcode else self.context.results.read().get(job.name)
             if run:
                 log.info("Finished %s: %s; %.0f s of training", job.name, _first_scores(run), run.seconds)
             else:
@@ -132,7 +132,7 @@ class Sweep:
         self._tidy()
 
     def _cause(self, job: Job, status: int) -> str:
-        path = self.place.output_dir / job.name / LOG
+        path = self.context.output_dir / job.name / LOG
         text = path.read_text(encoding="utf-8", errors="replace").strip() if path.is_file() else ""
         if status == 0:
             return f"{job.name} gave no score to keep. Give its tasks a labelled dev or test split."
@@ -143,10 +143,10 @@ class Sweep:
 
     def _tidy(self) -> None:
         """Record the picks, and delete the weights of the candidates that another has beaten."""
-        mark_picks(self.plan, self.place.results, self.failed)
-        runs = self.place.results.read()
-        for cell in self.plan.cells:
-            for beaten in ranked(cell, runs)[1:]:
-                for seed in cell.search_seeds:
-                    if self.place.results.details(beaten.run_name(seed)).exam is None:
-                        shutil.rmtree(self.place.output_dir / beaten.run_name(seed) / "best", ignore_errors=True)
+        mark_picks(self.plan, self.context.results, self.failed)
+        runs = self.context.results.read()
+        for group in self.plan.groups:
+            for beaten in ranked(group, runs)[1:]:
+                for seed in group.search_seeds:
+                    if self.context.results.details(beaten.run_name(seed)).evaluation is None:
+                        shutil.rmtree(self.context.output_dir / beaten.run_name(seed) / "best", ignore_errors=True)
