@@ -1,11 +1,12 @@
 """CoNLL files: a word on each line with its tags, and an empty line after each sentence."""
 
 import json
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby, islice
+from itertools import dropwhile, groupby, islice
 from pathlib import Path
 
 from data_utils.errors import Errors, InputError, located
@@ -13,6 +14,8 @@ from data_utils.files import replacing
 from data_utils.rows.parts import Parts
 from data_utils.tables import Line, casefold, text_lines
 from data_utils.tasks.definition import Columns, TaskDef
+
+log = logging.getLogger(__name__)
 
 SUFFIXES = (".conll", ".conll03", ".bio", ".iob", ".iob2", ".bmes")
 
@@ -31,6 +34,14 @@ def _cells(text: str) -> list[str]:
 def _top(path: Path, encoding: str | None) -> list[list[str]]:
     """The first lines, without any that could be comments."""
     return [_cells(text) for _, text in islice(text_lines(path, encoding), _LINES_JUDGED) if not text.startswith("# ")]
+
+
+def count_columns(path: Path, encoding: str | None = None) -> int:
+    """As most of its first lines have them."""
+    widths = Counter(len(cells) for cells in _top(path, encoding) if cells)
+    if not widths:
+        raise InputError(located(path, None, "there are no words in it. Add some, or check the path."))
+    return widths.most_common(1)[0][0]
 
 
 def is_conll(path: Path, encoding: str | None) -> bool:
@@ -52,12 +63,11 @@ class Conll:
     def __init__(self, path: Path, task: TaskDef, errors: Errors, *, need_labels: bool) -> None:
         self.path, self.encoding, self.errors, self.header = path, task.encoding, errors, ["words", "tags"]
         filled, columns = [cells for cells in _top(path, task.encoding) if cells], task.columns or Columns()
-        if not filled:
-            raise InputError(located(path, None, "there are no words in it. Add some, or check the path."))
-        self.width = Counter(map(len, filled)).most_common(1)[0][0]
+        self.width = count_columns(path, task.encoding)
         self._last_cells = {cells[-1] for cells in filled}
         first = [casefold(cell) for cell in filled[0]]
-        wanted = ((columns.premise, _WORD_NAMES, 0), (columns.label, _TAG_NAMES, self.width - 1))
+        last = len(list(dropwhile("prediction".__eq__, reversed(first)))) if "prediction" in first else self.width
+        wanted = ((columns.premise, _WORD_NAMES, 0), (columns.label, _TAG_NAMES, max(last - 1, 0)))
         named = [
             next((first.index(x) for x in (casefold(own or ""), *usual) if x in first), None)
             for own, usual, _ in wanted
@@ -74,9 +84,24 @@ class Conll:
                 places.append(place if self.headed and place is not None else usual)
         self.word, self.tag = places
         self.has_labels = self.word != self.tag < self.width
+        numbered = bool(columns.label and columns.label.isdecimal())
+        if not (self.headed or numbered) and self.tag - 1 > self.word and self._holds_tags(filled, self.tag - 1, task):
+            cause = (
+                f"columns {self.tag} and {self.tag + 1} both hold tags, as after a prediction. To use its labels, say "
+                f"which are the gold ones, as in `columns: {{label: {self.tag}}}` in the task."
+            )
+            if need_labels:
+                raise InputError(located(path, None, cause))
+            log.info(located(path, None, cause))
+            self.has_labels = False
         if self.word >= self.width or (need_labels and not self.has_labels):
             cause = f"has {self.width} column(s), too few for a word and its tag. Add the tags, or correct `columns`."
             raise InputError(located(path, None, cause))
+
+    def _holds_tags(self, lines: list[list[str]], column: int, task: TaskDef) -> bool:
+        """Whether most of a column's different values are tags of the task, or of the last column."""
+        values = {cells[column] for cells in lines if len(cells) == self.width} - {"O"}
+        return 2 * len(values & {*task.label_names, *self._last_cells}) >= len(values) > 0
 
     def _numbered(self) -> Iterator[tuple[int, str, list[str] | None]]:
         """Each line with its cells, which are empty after a sentence and None for a header or a comment."""

@@ -27,6 +27,8 @@ class ScoreConfig(Settings):
     """The labelled rows."""
     encoding: Encoding | None = None
     """The encoding of --gold, such as cp1250. Unset: the task's own, or else it is detected."""
+    sheet: str | None = None
+    """The sheet of --gold to read, if it is a workbook with several. Unset: the task's own."""
     predictions: Path
     """One label or class id a line, a table with a `prediction` column, or a file that predict.py wrote. Rows are
     joined on uid where both files have one, and are otherwise taken in order."""
@@ -46,7 +48,7 @@ def score(argv: Sequence[str]) -> None:
     tasks = load_tasks(spec, [config.task] if config.task else [])
     name = pick_task(config.task, tasks, spec)
     task = with_metrics(tasks[name], config.metric)
-    scores = score_labels(name, task, config.gold, config.predictions, config.encoding)
+    scores = score_labels(name, task, config.gold, config.predictions, config.encoding, config.sheet)
     if scores.note:
         log.warning("%s: %s", name, scores.note)
     log.info("%s", score_table([(name, config.gold.name, scores)]))

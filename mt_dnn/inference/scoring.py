@@ -3,6 +3,8 @@
 import json
 import logging
 import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +12,13 @@ from data_utils.errors import Errors, InputError, located
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.prepro import with_inferred_labels
 from data_utils.rows import conll
-from data_utils.rows.examples import ExampleFile
+from data_utils.rows.examples import Example, ExampleFile
 from data_utils.rows.layouts import Named
+from data_utils.rows.parts import Parts
 from data_utils.tables import casefold, has_header, is_prediction_column, printable, read_table, text_lines
 from data_utils.tasks import task_type
 from data_utils.tasks.base import TaskType
-from data_utils.tasks.definition import TaskDef
+from data_utils.tasks.definition import Columns, TaskDef
 from data_utils.text.cell_parsing import whole
 
 log = logging.getLogger(__name__)
@@ -29,15 +32,45 @@ class _Guess(NamedTuple):
     text: str
     uid: str | None = None
     may_abstain: bool = False  # it comes with probabilities, so an empty text means that the model was unsure
+    letters: str | None = None  # of the row that it is for, if the file says
+
+
+def _letters(parts: Parts) -> str:
+    """A row's input, as far as another program would have left it alone."""
+    return re.sub(r"\W", "", casefold("".join([parts.premise, *parts.hypotheses, *parts.words])))
+
+
+def _from_conll(path: Path, task: TaskDef, errors: Errors) -> list[_Guess]:
+    """The tags in its last column."""
+    word, width = task.columns.premise if task.columns else None, conll.count_columns(path)
+    if word and word.isdecimal() and int(word) >= width:  # the file has fewer columns than the gold one
+        word = None
+    plain = task.model_copy(update={"columns": Columns(premise=word, label=str(width)), "encoding": None})
+    file = conll.Conll(path, plain, errors, need_labels=False)
+    if not file.has_labels:
+        raise InputError(located(path, None, "has one column, too few for a word and its tag. Add the tags."))
+    return [_Guess(n, cells[1], letters=_letters(file.parts(cells, 0))) for n, cells in file.lines()]
+
+
+def _letters_in(header: list[str], task: TaskDef) -> Callable[[list[str]], str | None]:
+    """A way to get a row's input from a table of predictions, which gives None if the table lacks it."""
+    layout = Named(header, task)
+    layout.label = layout.uid = layout.group = None
+    layout.marks = {}
+    complete = not layout.missing() and (layout.question is not None or not (task.columns and task.columns.question))
+
+    def letters(cells: list[str]) -> str | None:
+        with suppress(InputError):
+            return _letters(layout.parts(cells, 0)) if complete else None
+        return None
+
+    return letters
 
 
 def _predicted(path: Path, task: TaskDef, errors: Errors) -> list[_Guess]:
     """One label a line, or what `predict.py` writes with --output or --score."""
-    if task.data_format == "Sequence" and path.suffix.lower() in conll.SUFFIXES:  # its last column
-        plain = task.model_copy(update={"columns": None, "encoding": None})
-        file = conll.Conll(path, plain, errors, need_labels=True)
-        file.tag = file.width - 1
-        return [_Guess(n, cells[1]) for n, cells in file.lines()]
+    if task.data_format == "Sequence" and path.suffix.lower() in conll.SUFFIXES:
+        return _from_conll(path, task, errors)
     if path.suffix.lower() == ".json" and not _is_table(path):
         return _from_score_file(path)
     if _is_table(path):
@@ -50,8 +83,9 @@ def _predicted(path: Path, task: TaskDef, errors: Errors) -> list[_Guess]:
             log.info("%s was predicted more than once. Its column %s is scored.", path, latest)
         label = header.index(latest)
         ours = any("probabilit" in name for name in header[label:])
+        letters = _letters_in(table.header, task)
         return [
-            _Guess(n, cells[label].strip(), None if uid is None else cells[uid].strip(), ours)
+            _Guess(n, cells[label].strip(), None if uid is None else cells[uid].strip(), ours, letters(cells))
             for n, cells in table.lines
         ]
     return [_Guess(number, text.strip()) for number, text in text_lines(path) if text.strip()]
@@ -89,14 +123,15 @@ def _are_class_ids(guesses: list[_Guess], kind: TaskType) -> bool:
         return False  # reported with its line when the predictions are read
 
 
+def _count_rows(guesses: list[_Guess]) -> bool:
+    """Whether the uids are those that `predict.py` gives an input without any."""
+    return [guess.uid for guess in guesses] == [str(n) for n in range(len(guesses))]
+
+
 def _joined(guesses: list[_Guess], uids: list[str], gold: Path, path: Path) -> list[_Guess]:
     """The predictions in the order of the gold rows' uids."""
     known, errors, by_uid = set(uids), Errors(), dict[str, _Guess]()
     printed = {printable(uid): uid for uid in uids if not uid.isprintable()}
-    numbers = [str(n) for n in range(len(uids))]  # what `predict.py` gives an input without uids
-    if [guess.uid for guess in guesses] == numbers and known != set(numbers):
-        log.warning("The uids in %s are row numbers and not those of %s, so it is read in order.", path, gold)
-        return guesses
     for guess in guesses:
         uid = guess.uid or ""
         uid = uid if uid in known else printed.get(uid, whole(uid))
@@ -111,34 +146,55 @@ def _joined(guesses: list[_Guess], uids: list[str], gold: Path, path: Path) -> l
     return [by_uid[uid] for uid in uids]
 
 
-def score_labels(name: str, task: TaskDef, gold: Path, predictions: Path, encoding: str | None = None) -> Scores:
-    """`encoding` is that of `gold`."""
+def _refuse_other_texts(examples: Iterable[Example], guesses: list[_Guess], gold: Path, path: Path) -> None:
+    for example, guess in zip(examples, guesses, strict=True):
+        if guess.letters not in (None, _letters(example.parts)):
+            cause = (
+                f"the text is not that of line {example.line} of {gold}. Give the rows in its order, or with its uids."
+            )
+            raise InputError(located(path, guess.line, cause))
+
+
+def score_labels(
+    name: str, task: TaskDef, gold: Path, predictions: Path, encoding: str | None = None, sheet: str | None = None
+) -> Scores:
+    """`encoding` and `sheet` are those of `gold`."""
     lists_labels, training = bool(task.labels), Path(task.files.get("train", ""))
     if training.is_file() and not (gold.is_file() and training.samefile(gold)):
-        task = with_inferred_labels(name, task, training).with_encoding(encoding)
+        task = with_inferred_labels(name, task, training).with_encoding(encoding).with_sheet(sheet)
     else:
-        task = with_inferred_labels(name, task.with_encoding(encoding), gold)
+        task = with_inferred_labels(name, task.with_encoding(encoding).with_sheet(sheet), gold)
     errors, kind, accumulator = Errors(), task_type(task), Accumulator(task, metric_names(task, gold.stem))
     examples = ExampleFile(gold, task, errors, need_labels=True)
     uids, guesses = [example.parts.uid for example in examples], _predicted(predictions, task, errors)
     errors.check()
-    has_uids = not (
-        isinstance(layout := examples.layout, conll.Conll) or (isinstance(layout, Named) and layout.uid is None)
-    )
-    if has_uids and any(guess.uid for guess in guesses):
+    layout = examples.layout
+    if isinstance(layout, conll.Conll) and layout.tag == layout.width - 1 and gold.samefile(predictions):
+        cause = "its last column would be scored against itself. Pass the gold file as --gold, or set `columns`."
+        raise InputError(located(gold, None, cause))
+    has_uids = not (isinstance(layout, conll.Conll) or (isinstance(layout, Named) and layout.uid is None))
+    by_order = not (has_uids and any(guess.uid for guess in guesses))
+    if has_uids and _count_rows(guesses) and set(uids) != {guess.uid for guess in guesses}:
+        if any(guess.letters is None for guess in guesses):
+            cause = f"its uids are row numbers and not those of {gold}, and it has no texts to show that their order"
+            raise InputError(located(predictions, None, f"{cause} is the same. Predict that file, or add the texts."))
+        by_order = True
+    if not by_order:
         guesses = _joined(guesses, uids, gold, predictions)
     if len(guesses) != len(uids):
         cause = (
             f"holds {len(guesses):,} predictions for the {len(uids):,} rows of {gold}. Give one for each row, in order."
         )
         raise InputError(located(predictions, None, cause))
+    if by_order:
+        _refuse_other_texts(examples, guesses, gold, predictions)
     if _are_class_ids(guesses, kind):
         if not lists_labels:
             cause = "holds class ids, and the task does not say which label has which. List its `labels` in that order."
             raise InputError(located(predictions, None, cause))
         log.info("%s holds class ids: 0 is %r, and so on in the order of `labels`.", predictions, kind.names[0])
         kind = task_type(task.model_copy(update={"labels": [str(n) for n in range(len(kind.names))]}))
-    for example, (line, text, _, may_abstain) in zip(examples, guesses, strict=True):
+    for example, (line, text, _, may_abstain, _) in zip(examples, guesses, strict=True):
         try:
             unsure = may_abstain and not (text or kind.empty_is_label or kind.per_token)
             guess = None if unsure else kind.parse_guess(text, example.parts.candidate_ids, example.parts.count)

@@ -36,7 +36,11 @@ def test_rows_are_joined_on_uid(score):
 
 def test_without_uids_on_both_sides_rows_go_in_order(score):
     assert score("prediction\nred\ngreen\nblue\nred\n") == 75
-    assert score("uid,prediction\n0,red\n1,green\n2,blue\n3,red\n") == 75
+    assert "no texts to show" in score("uid,prediction\n0,red\n1,green\n2,blue\n3,red\n", fails=True)
+    numbered = "uid,text,prediction\n0,One.,red\n1,two,green\n2,{},blue\n3,{},red\n"
+    assert score(numbered.format("three", "four")) == 75
+    assert "line 4: the text is not that of line 4" in score(numbered.format("four", "three"), fails=True)
+    assert "line 2: the text is not" in score("text,prediction\nfour,red\none,red\nthree,red\ntwo,red\n", fails=True)
     assert score("uid,prediction\n1,red\n0,green\n", gold="text,label\none,red\ntwo,green\n") == 100
     assert score("uid,prediction\n0,green\n1,red\n", gold="uid,text,label\n1,one,red\n0,two,green\n") == 100
 
