@@ -202,7 +202,7 @@ class Named:
 class NamedFile(Named):
     def __init__(self, path: Path, task: TaskDef, required: list[str], errors: Errors) -> None:
         self.path, self.required, self.errors = path, required, errors
-        table = read_table(path, required, errors, task.encoding)
+        table = read_table(path, required, errors, task.encoding, task.sheet)
         self.delimiter = table.delimiter
         try:
             super().__init__(table.header, task)
@@ -210,7 +210,7 @@ class NamedFile(Named):
             raise InputError(located(path, None, str(error))) from None
 
     def lines(self) -> Iterator[Line]:
-        return read_table(self.path, self.required, self.errors, self.task.encoding).lines
+        return read_table(self.path, self.required, self.errors, self.task.encoding, self.task.sheet).lines
 
 
 class PlainText(Named):
@@ -252,7 +252,7 @@ def open_layout(path: Path, task: TaskDef, errors: Errors, *, need_labels: bool)
         return Squad(path, task.encoding)
 
     def names(*wanted: str) -> bool:
-        return has_header(path, wanted, task.encoding)
+        return has_header(path, wanted, task.encoding, task.sheet)
 
     columns = task.columns or Columns()
     label, *others = columns.labels or _label_names(task)

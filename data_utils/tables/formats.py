@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from data_utils.errors import Errors, InputError, located, one_of
@@ -12,31 +14,40 @@ from data_utils.tables.header import MissingColumnError
 from data_utils.tables.json_rows import json_writer, read_json
 from data_utils.tables.parquet import parquet_writer, read_parquet
 from data_utils.tables.text import first_bytes
-from data_utils.tables.xlsx import read_xlsx, xlsx_writer
+from data_utils.tables.totals import without_totals
+from data_utils.tables.xlsx import filled_sheets, read_xlsx, xlsx_writer
 
 _FORMATS = {".jsonl": "json", ".ndjson": "json", ".json": "json", ".xlsx": "xlsx", ".parquet": "parquet"}
 _WRITTEN = (".csv", ".tsv", *_FORMATS)
 _OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 
 
-def read_table(path: Path, required: Collection[str], errors: Errors, encoding: str | None = None) -> Table:
+def read_table(
+    path: Path, required: Collection[str], errors: Errors, encoding: str | None = None, sheet: str | None = None
+) -> Table:
     """Read a file with named columns, of which those in `required` must each be there once."""
+    read: Callable[[Errors], Table]
     match _format(path):
         case "json":
             return read_json(path, required, errors, encoding)
-        case "xlsx":
-            return read_xlsx(path, required, errors)
         case "parquet":
             return read_parquet(path, required)
+        case "xlsx":
+            read = partial(read_xlsx, path, required, sheet)
         case _:
-            return DelimitedFile(path, required, encoding).table(errors)
+            read = DelimitedFile(path, required, encoding).table
+    table = read(errors)
+    return replace(table, lines=without_totals(path, table.lines, lambda: read(Errors()).lines))
 
 
-def has_header(path: Path, names: Collection[str], encoding: str | None = None) -> bool:
+def has_header(path: Path, names: Collection[str], encoding: str | None = None, sheet: str | None = None) -> bool:
     """Whether the file names these columns. A row below rows of data is no header, whatever it says."""
-    if _format(path) == "delimited":
-        header = DelimitedFile(path, names, encoding).header
-        return header.holds(names) and not header.below_data
+    match _format(path):
+        case "delimited":
+            header = DelimitedFile(path, names, encoding).header
+            return header.holds(names) and not header.below_data
+        case "xlsx":
+            return any(own.header.holds(names) for own in filled_sheets(path, names, sheet))
     try:
         read_table(path, names, Errors(), encoding)
     except MissingColumnError:

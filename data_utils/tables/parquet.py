@@ -51,7 +51,16 @@ def _texts(column: Any) -> list[str]:
         column = column.cast("string").cast("float64")
     elif pyarrow.types.is_timestamp(column.type):  # Python has no nanoseconds
         column = column.cast(pyarrow.timestamp("us", column.type.tz), safe=False)
-    return [as_text(value) for value in column.to_pylist()]
+    try:
+        return [as_text(value) for value in column.to_pylist()]
+    except (ValueError, OverflowError, LookupError):  # Python lacks nanoseconds, far dates and some time zones
+        if not (pyarrow.types.is_temporal(column.type) or pyarrow.types.is_nested(column.type)):
+            raise
+    return [_as_arrow_prints(column.slice(n, 1)) for n in range(len(column))]
+
+
+def _as_arrow_prints(one_value: Any) -> str:
+    return "" if one_value.null_count else " ".join(one_value.to_string().strip("[]").split())
 
 
 @contextmanager

@@ -2,8 +2,10 @@
 
 import codecs
 import logging
+import math
 import re
 import stat
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
@@ -74,22 +76,42 @@ def encoding_of(path: Path) -> str:
     with _reading(path), path.open("rb") as file:
         file.seek(_BLOCK)
         telling = islice(filterfalse(bytes.isascii, iter(partial(file.read, _BLOCK), b"")), 64)
-        return _detected(path, path.resolve(), b"".join([head, *telling]))
+        return _detected(path, (path.resolve(), path.stat().st_mtime_ns), b"".join([head, *telling]))
 
 
 @lru_cache(maxsize=8)  # a file is read several times, and is remarked on once
-def _detected(path: Path, _whole_path: Path, sample: bytes) -> str:
+def _detected(path: Path, _version: object, sample: bytes) -> str:
     found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
     if not found["encoding"] and found["mime_type"] != "application/octet-stream":
         message = f"this is not text but {found['mime_type']}. Unpack it if it is compressed, or save it as CSV."
         raise InputError(located(path, None, message))
     if (encoding := found["encoding"]) in (None, "ascii", "utf-8", "utf-8-sig"):
         return "utf-8"
+    if "utf" not in encoding:
+        _refuse_mixture(path, encoding)
     word = re.search(r"\w{0,20}[^\0-\x7f][^\0-@]{0,20}", sample.decode(encoding, "ignore"))
     example = f", as in {word[0]!r}" if word else ""
     if word or "utf" in encoding:  # control characters alone keep ASCII from being named
         log.warning(located(path, None, f"not UTF-8, so it is read as {encoding}{example}. Is that wrong? {_REMEDY}"))
     return encoding
+
+
+def _refuse_mixture(path: Path, encoding: str) -> None:
+    """Lines of UTF-8 come out garbled in a code page. The odd line is the first of the rarer kind."""
+    import ftfy
+
+    first, counts = dict[str, int](), Counter[str]()
+    with path.open(encoding=encoding, errors="replace") as file:
+        for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARS), ""), 1):
+            if not line.isascii():
+                own = encoding if ftfy.fix_encoding(line, fix_c1_controls=False) == line else "UTF-8"
+                first.setdefault(own, number)
+                counts[own] += 1
+    if "UTF-8" in counts:
+        odd, usual = sorted(("UTF-8", encoding), key=lambda own: counts[own] or math.inf)
+        elsewhere = f"line {first[usual]} is {usual}" if usual in first else "other bytes are not"
+        message = f"the file mixes encodings: this line is {odd}, and {elsewhere}. Save all of its parts as UTF-8."
+        raise InputError(located(path, first[odd], message))
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Excel workbooks, read and written a row at a time."""
 
-import logging
 import math
 import re
 import warnings
@@ -9,11 +8,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-from data_utils.errors import Errors, InputError, located
-from data_utils.tables.cells import Line, Table, as_text
-from data_utils.tables.header import check_columns, find_header, rows_below
+from data_utils.errors import Errors, InputError, located, one_of
+from data_utils.tables.cells import NO_VALUE, Line, Table, as_text, casefold
+from data_utils.tables.header import Header, check_columns, find_header, rows_below
 from data_utils.tables.text import empty_file
 
 MAX_XLSX_BYTES = 2 << 30  # unpacked
@@ -27,31 +26,43 @@ _BATCH_ROWS = 256
 _ESCAPED = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_")
 _TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
-log = logging.getLogger(__name__)
+
+class Sheet(NamedTuple):
+    title: str
+    visible: bool
+    header: Header
 
 
-def read_xlsx(path: Path, required: Collection[str], errors: Errors) -> Table:
-    """Read the first sheet that has the required columns, a visible one if possible."""
-    with _workbook(path) as sheets:
-        headers = [find_header(_rows(path, sheet), required) for sheet in sheets]
-        titles = [sheet.title for sheet in sheets]
-    filled = [index for index, header in enumerate(headers) if header.names]
-    if not filled:
-        raise empty_file(path)
-    fitting = [index for index in filled if headers[index].holds(required)]
-    chosen = fitting[0] if fitting else max(filled, key=lambda index: headers[index].rank[0])
-    header = headers[chosen]
-    check_columns(path, header.number, header.names, required, f" in sheet {titles[chosen]!r}")
+def filled_sheets(path: Path, required: Collection[str], title: str | None) -> list[Sheet]:
+    """The sheets that hold anything, or only the one with this title."""
+    with _workbook(path) as book:
+        sheets = [x for x in book.worksheets if title is None or casefold(x.title) == casefold(title)]
+        if title is not None and not sheets:
+            remedy = one_of(title, [x.title for x in book.worksheets])
+            raise InputError(located(path, None, f"there is no sheet {title!r}. {remedy}"))
+        found = [Sheet(x.title, x.sheet_state == "visible", find_header(_rows(path, x), required)) for x in sheets]
+    if filled := [sheet for sheet in found if sheet.header.names]:
+        return filled
+    raise empty_file(path)
+
+
+def read_xlsx(path: Path, required: Collection[str], title: str | None, errors: Errors) -> Table:
+    """Read the one sheet that has the required columns. A hidden sheet counts only if no visible one has them."""
+    filled = filled_sheets(path, required, title)
+    fitting = [sheet for sheet in filled if sheet.header.holds(required)]
+    fitting = [sheet for sheet in fitting if sheet.visible] or fitting
     if len(fitting) > 1:
-        others = ", ".join(repr(titles[index]) for index in fitting[1:])
-        message = f"reading sheet {titles[chosen]!r}, not {others}. To use another sheet, save it as its own file."
-        log.warning(located(path, None, message))
+        titles = ", ".join(repr(sheet.title) for sheet in fitting)
+        message = f"the sheets {titles} all have the columns. Name one with --sheet, or as `sheet` in the task."
+        raise InputError(located(path, None, message))
+    title, _, header = fitting[0] if fitting else max(filled, key=lambda sheet: (sheet.header.rank[0], sheet.visible))
+    check_columns(path, header.number, header.names, required, f" in sheet {title!r}")
 
     def fitted() -> Iterator[Line]:
         """A workbook's cells cannot slip into the next column, so those beyond the header do not matter."""
         width = len(header.names)
-        with _workbook(path) as sheets:
-            for number, cells in _rows(path, sheets[chosen]):
+        with _workbook(path) as book:
+            for number, cells in _rows(path, book[title]):
                 yield Line(number, cells[:width] + [""] * (width - len(cells)))
 
     return Table(header.names, rows_below(path, header, fitted(), errors, ""))
@@ -71,14 +82,15 @@ def _parsing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _workbook(path: Path) -> Iterator[list[Any]]:
+def _workbook(path: Path, *, formulas: bool = True) -> Iterator[Any]:
+    """openpyxl gives either the formulas or the values that were saved with them."""
     import openpyxl
 
     with path.open("rb") as file:
         with _parsing(path):
             _check_expansion(path, file)
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-        yield sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
+            book = openpyxl.load_workbook(file, read_only=True, data_only=not formulas, keep_links=False)
+        yield book
 
 
 def _check_expansion(path: Path, file: IO[bytes]) -> None:
@@ -90,12 +102,31 @@ def _check_expansion(path: Path, file: IO[bytes]) -> None:
         raise InputError(located(path, None, message))
 
 
-def _rows(path: Path, sheet: Any) -> Iterator[Line]:
+def _numbered(sheet: Any) -> Iterator[tuple[int, Any]]:
     sheet.reset_dimensions()  # the size that a sheet states is often wrong
-    rows = enumerate(sheet.iter_rows(), 1)
+    return enumerate(sheet.iter_rows(), 1)
+
+
+def _saved_rows(path: Path, title: str) -> Iterator[tuple[int, Any]]:
+    with _workbook(path, formulas=False) as book:
+        yield from _numbered(book[title])
+
+
+def _rows(path: Path, sheet: Any) -> Iterator[Line]:
+    rows, saved = _numbered(sheet), _saved_rows(path, sheet.title)  # the second is only opened for a formula
+
+    def texts(number: int, row: Any) -> list[str]:
+        if all(cell.data_type != "f" for cell in row):
+            return list(map(_text, row))
+        values = next(own for at, own in saved if at == number)
+        return [
+            NO_VALUE if cell.data_type == "f" and value.value is None and value.data_type == "n" else _text(value)
+            for cell, value in zip(row, values, strict=True)
+        ]
+
     while True:
         with _parsing(path):
-            batch = [Line(number, [_text(cell) for cell in row]) for number, row in islice(rows, _BATCH_ROWS)]
+            batch = [Line(number, texts(number, row)) for number, row in islice(rows, _BATCH_ROWS)]
         if not batch:
             return
         if batch[-1].number > MAX_SHEET_ROWS:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from data_utils.errors import InputError
+from data_utils.tables import NO_VALUE
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -35,6 +36,8 @@ def whole(text: str) -> str:
 
 
 def no_error(cell: str) -> str:
+    if cell == NO_VALUE:
+        raise InputError("a formula here was saved without its value. Open the workbook in Excel, and save it again.")
     if cell in _SPREADSHEET_ERRORS:
         raise InputError(f"{cell} is a spreadsheet's error, not a value. Mend the formula, or remove the row.")
     return cell

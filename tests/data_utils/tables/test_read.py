@@ -281,11 +281,10 @@ def test_bad_json_line(save, line, error):
     assert error in message
 
 
-def test_workbook_values_and_choice_of_sheet(tmp_path, caplog):
+def test_workbook_values_and_choice_of_sheet(tmp_path):
     rows = [["Title"], [], ["text", "label"], ["007", 1.0], [True, datetime.date(2024, 1, 2)], [0.5], ["a", "b", "c"]]
-    _, lines, [] = read(workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Data=rows, Old=[["text"], ["x"]]))
+    _, lines, [] = read(workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Data=rows))
     assert lines == [(4, ["007", "1"]), (5, ["true", "2024-01-02"]), (6, ["0.5", ""]), (7, ["a", "b"])]
-    assert "reading sheet 'Data', not 'Old'" in caplog.text
 
 
 def test_workbook_keeps_the_zeros_that_it_shows(tmp_path):
