@@ -10,6 +10,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from data_utils.settings import AdversarialSettings, Encoding, Scope, Settings
 from data_utils.task_loading import comma_list
+from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import DEFAULT_MODEL
 from mt_dnn.adversarial.methods import name_error
 from mt_dnn.hardware import Hardware, PredictionHardware
@@ -205,6 +206,13 @@ class AdversaryConfig(AdversarialSettings):
     @property
     def method_name(self) -> str:
         return self.adv_method or ("smart" if self.adv_train else "none")
+
+    def for_task(self, task: TaskDef) -> AdversarialSettings:
+        """The run's settings, with the task's own on top."""
+        if not task.enable_adv:
+            return AdversarialSettings()
+        run = {"adv_method": self.method_name, "adv_divergence": self.adv_divergence or task.adv_loss}
+        return AdversarialSettings.model_validate(self.adversarial() | run | task.adversarial(only_set=True))
 
 
 class TrainConfig(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 import math
 import pickle
 import runpy
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 REGISTRIES: tuple[Registry[Any], ...] = (METRICS, LOSSES, DIVERGENCES, RULES)
+SOURCES: dict[str, str] = {}  # by names like "metric kappa": the code that registers each, and that defines it
 
 
 def register_metric(
@@ -125,12 +127,15 @@ def _guarded(registry: Registry[Any], name: str, function: Callable[..., Any]) -
     what = f"the {registry.kind} {name!r}"
     if not callable(function):
         raise InputError(f"{what} cannot be {function!r:.60}. Give its name, and then a function.")
+    file = getattr(getattr(function, "__code__", None), "co_filename", None)
+    caller = next(frame.filename for frame in reversed(traceback.extract_stack()) if frame.filename != __file__)
+    SOURCES[f"{registry.kind} {name}"] = "".join(linecache.getlines(caller) + linecache.getlines(file or ""))
 
     def call(*args: Any) -> Any:
         try:
             return function(*args)
         except Exception as error:  # the user's own code
-            raise _failure(error, getattr(getattr(function, "__code__", None), "co_filename", None), what) from error
+            raise _failure(error, file, what) from error
 
     return call
 

@@ -15,6 +15,7 @@ from data_utils.errors import InputError, located
 from data_utils.files import check_version, read_versioned, write_text
 from data_utils.metrics.accumulator import Accumulator, Scores
 from data_utils.metrics.answers import StoredAnswers
+from data_utils.migration import migrate_score
 from mt_dnn.study.settings import FinalEvaluation
 
 FORMAT_VERSION = 1
@@ -23,7 +24,7 @@ COLUMNS = [
     *("recipe", "task", "encoder", "method", "seed", "split", "metric", "value", "baseline", "rows", "picked"),
     *("trained_on", "merit", "seconds", "settings", "hardware", "run", "format_version", "folds_error"),
 ]
-STEEPEST_ATTACK = 2  # the version of a line with an attack. In version 1, the attack took a far weaker step
+ATTACK_VERSION = 2  # of a line with an attack
 
 Curve = list[tuple[int, float]]  # by update
 
@@ -99,9 +100,8 @@ class Results:
         """The runs by name, without their details."""
         runs: dict[str, Run] = {}
         for number, row in self._rows():
-            check_version(self.path, version := row.get("format_version", STEEPEST_ATTACK), STEEPEST_ATTACK)
-            if int(version) < STEEPEST_ATTACK and "split" in row:
-                row["split"] = row["split"].replace(":attack ", ":weak attack ")
+            check_version(self.path, row.get("format_version", ATTACK_VERSION), ATTACK_VERSION)
+            migrate_score(row)
             try:
                 row.setdefault("trained_on", row.get("task"))
                 row.setdefault("run", "-".join(row.get(key, "") for key in ("trained_on", "encoder", "method", "seed")))
@@ -144,7 +144,7 @@ class Results:
                 shared = run.model_dump(exclude={"scores", "details"}, by_alias=True)
                 shared["settings"] = json.dumps(run.settings)
                 for score in run.scores:
-                    shared["format_version"] = STEEPEST_ATTACK if ":attack " in score.split else FORMAT_VERSION
+                    shared["format_version"] = ATTACK_VERSION if ":attack " in score.split else FORMAT_VERSION
                     writer.writerow(shared | score.model_dump() | score.notes)
             write_text(self.path, text.getvalue())
 

@@ -6,22 +6,22 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from pydantic import create_model
 
-from data_utils.tasks.definition import TaskDef
 from experiments.run import RECIPES
-from mt_dnn import TrainConfig
-from mt_dnn.adversarial.methods import NAMES, resolve, unused_settings
-from mt_dnn.adversarial.rules import RULES
+from mt_dnn.adversarial.methods import resolve, unused_settings
 from mt_dnn.study.results import Results
 from mt_dnn.study.settings import SweepConfig
-from mt_dnn.study.sweep.defaults import changed_defaults
 from mt_dnn.study.sweep.recipe import read_plan
 from mt_dnn.study.sweep.schedule import ready_jobs
 from mt_dnn.study.sweep.workers import slots
 from tests.support.helpers import ROOT, python, read_csv, read_json, write_bundled_tasks, write_tasks
 
 SCORES = "runs/sweeps/scores.csv"
+
+
+@pytest.fixture(autouse=True)
+def hub_offline(monkeypatch):
+    monkeypatch.setattr("data_utils.hub._resolve", lambda name: "0" * 40)
 
 
 @pytest.fixture
@@ -292,30 +292,6 @@ def test_settings_are_picked_on_folds_and_the_pick_is_refitted(recipe, run):
     assert [(job.seed, job.evaluation) for job in jobs] == [(2, None)] * 2
     run("sweep", grid)
     assert [row["seed"] for row in runs("folds")].count("2") == 2 and runs("test", seed="2", picked="True")
-
-
-def test_a_changed_default_changes_a_runs_name_unless_the_recipe_sets_it(recipe, monkeypatch):
-    def keys():
-        grid = recipe("{none: , alice: {adv_method: alice}, own: {weight_decay: 0.01}}")
-        return [group.candidates[0].key for group in read_plan(SweepConfig(recipe=grid)).groups]
-
-    def changed():
-        return [now != then for now, then in zip(keys(), before, strict=True)]
-
-    before = keys()
-    with monkeypatch.context() as patch:
-        patch.setattr("mt_dnn.adversarial.methods.RELATIVE_EPSILON", 0.05)
-        assert changed() == [False, True, False]
-    monkeypatch.setattr(
-        "mt_dnn.study.sweep.plan.TrainConfig", create_model("Later", __base__=TrainConfig, weight_decay=(float, 0.1))
-    )
-    assert changed() == [True, True, False]
-
-
-@pytest.mark.parametrize("rule", RULES)
-def test_every_default_is_on_record(rule):
-    task = TaskDef(data_format="PremiseOnly", task_type="Regression")
-    assert not any(changed_defaults(TrainConfig(adv_method=x, adv_rule=rule), [task]) for x in NAMES["adv_method"])
 
 
 def test_the_recipe_in_the_docs(run, tmp_path):

@@ -1,6 +1,7 @@
 """Reading a recipe: the grid of tasks, methods, settings and seeds that a sweep runs."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
-from data_utils.errors import Errors, InputError, one_of
+from data_utils import hub
+from data_utils.errors import Errors, InputError, located, one_of
 from data_utils.files import check_version, sha256
 from data_utils.prepro import sources
 from data_utils.rows.examples import labelled_examples
@@ -21,8 +23,10 @@ from data_utils.tokens.tokenizer import model_source
 from data_utils.yaml_file import KeyPath, YamlFile, read_yaml, schema_errors
 from mt_dnn.config import TrainConfig
 from mt_dnn.plugins import unknown_names
+from mt_dnn.study.results import Results
 from mt_dnn.study.settings import Attacks, FinalEvaluation, SweepConfig
-from mt_dnn.study.sweep.plan import TASK_KEYS, Candidate, Group, Plan, fingerprint
+from mt_dnn.study.sweep.keys import fingerprint, former_key, run_key
+from mt_dnn.study.sweep.plan import TASK_KEYS, Candidate, Group, Plan
 
 FORMAT_VERSION = 1
 MOST_CANDIDATES = 10_000
@@ -101,6 +105,9 @@ class _Planner:
         self.file, self.recipe, self.config = file, recipe, config
         self.errors, self.missing = Errors(), Errors()
         self.with_dev: set[str] = set()
+        self.runs = Results(config.results or config.output_dir).read()
+        begun = [path.name for path in (config.output_dir / file.path.stem).glob("*")]
+        self.stored_keys = {name.rpartition("-seed")[0] for name in (*self.runs, *begun)}
         self._model_checksums = cache(_model_checksums)
         for pair in config.set:
             if "=" not in pair:
@@ -204,8 +211,20 @@ class _Planner:
             if checked := self._checked(point, {name: self.defined[name] for name in names}, places):
                 start = self._model_checksums(checked[1].get("init_checkpoint"))
                 candidate = Candidate(self.file.path.stem, method, *checked, checksums + start)
-                candidates[candidate.key] = candidate
+                try:
+                    key = self._key(candidate)
+                except InputError as error:
+                    cause = f"methods.{method} cannot be run: {error}"
+                    raise InputError(located(self.file.path, self.file.line("methods", method), cause)) from None
+                candidates[key] = replace(candidate, key=key)
         return Group(list(candidates.values()), seeds, search_seeds if len(candidates) > 1 else [])
+
+    def _key(self, candidate: Candidate) -> str:
+        if key := former_key(candidate, self.runs.values(), self.stored_keys):
+            return key
+        if not candidate.checksums:  # without its data it cannot run, so the hub need not be asked
+            return run_key(candidate, None)
+        return run_key(candidate, hub.revision(model_source(candidate.encoder)))
 
     def _points(self, given: Mapping[str, Any], places: Mapping[str, KeyPath]) -> Iterator[dict[str, Any]]:
         """A list of values is searched."""
