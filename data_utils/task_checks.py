@@ -31,12 +31,9 @@ def checked_task(name: str, given: dict[str, Any], file: YamlFile) -> tuple[Task
         found.append(((), f"is a task name, which {_NAME_RULE}"))
     for key in [key for key in settings if key not in TaskDef.model_fields]:
         del settings[key]
-        if near := difflib.get_close_matches(key.lower(), TaskDef.model_fields, n=1, cutoff=0.75):
-            found.append(((key,), f"is not a known key. Did you mean {near[0]!r}?"))
-        else:  # upstream ignores unknown keys, so its users' files have some
-            log.warning(
-                "%s, line %s: %s.%s is not a known key and has no effect.", file.path, file.line(name, key), name, key
-            )
+        near = difflib.get_close_matches(key.lower(), TaskDef.model_fields, n=1, cutoff=0.75)
+        remedy = f"Did you mean {near[0]!r}?" if near else "Remove it, or see the keys in docs/task-definitions.md."
+        found.append(((key,), f"is not a known key. {remedy}"))
     if (kind := settings.get("task_type")) is not None and str(kind) not in TASK_TYPES:
         found += [] if "data_format" in settings else [(("data_format",), "is missing. Add it.")]
         return None, [*found, (("task_type",), f"cannot be {kind!r:.80}. {one_of(str(kind), TASK_TYPES)}")]

@@ -123,3 +123,12 @@ def test_upstreams_metrics_that_do_not_apply_here_are_left_out(load, caplog):
     )
     assert [task.metric_meta for task in tasks.values()] == [None, ["ACC"]]
     assert "line 2: r.metric_meta has MCC" in caplog.text
+
+
+def test_an_unknown_key_is_refused_but_for_upstreams_own(tmp_path):
+    task = "t: {data_format: PremiseOnly, task_type: Regression, actf: tanh, encoder_type: BERT%s}"
+    (path := tmp_path / "t.yml").write_text(task % "")
+    assert list(load_tasks(str(path))) == ["t"]
+    path.write_text(task % ", epochs: 3")
+    with pytest.raises(InputError, match=r"line 1: t.epochs is not a known key"):
+        load_tasks(str(path))
