@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import regex
 from numpy.lib.stride_tricks import sliding_window_view
 
 from data_utils.errors import InputError
@@ -23,6 +24,8 @@ LONGEST_ANSWER = 30  # in tokens
 NO_ANSWER = [0, 0]  # a window's first token stands for it
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
+_NOT_ENGLISH = regex.compile(r"(?![a-zA-Z])\p{L}")
+_UNSPACED = regex.compile(r"(?=[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\X")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +63,10 @@ def located_answer(context: str, text: str, start: int | None) -> tuple[int, int
     return nearest, nearest + len(text)
 
 
-def _words(text: str) -> list[str]:
+def _words(text: str, *, english: bool) -> list[str]:
+    """By SQuAD's rules. By MLQA's for other text, all punctuation goes, and a Chinese character is a word."""
+    if not english:
+        text = _UNSPACED.sub(r" \g<0> ", regex.sub(r"\p{P}", "", text))
     return re.sub(r"\b(a|an|the)\b", " ", text.lower().translate(_PUNCTUATION)).split()
 
 
@@ -119,8 +125,10 @@ class Span(TaskType):
         return None if fits and all(isinstance(x, str) for x in record["answers"]) else "the label is not a span"
 
     def pairs(self, gold: Label, guess: Label) -> tuple[Sequence[float], Sequence[float]]:
-        """Texts are compared here, by SQuAD's rules. Metrics get whether there is an answer, and the row's scores."""
-        answers, words = [own for own in map(_words, gold) if own] or [[]], _words(guess)
+        """Texts are compared here. Metrics get whether there is an answer, and the row's scores."""
+        english = not any(map(_NOT_ENGLISH.search, [*gold, guess]))
+        words, *given = (_words(text, english=english) for text in (guess, *gold))
+        answers = [own for own in given if own] or [[]]
         return (bool(answers[0]),) * 2, (words in answers, max(_f1(own, words) for own in answers))
 
     def constants(self, gold: Outputs) -> dict[str, Outputs]:

@@ -85,13 +85,11 @@ def score_table(results: Iterable[tuple[str, str, Scores]]) -> str:
     return "\n".join([*texts, *([""] if texts else []), *([aligned(rows, "<<><>><")] if len(rows) > 1 else [])])
 
 
-def remark_on(name: str, scores: Scores) -> None:
+def remark_on(name: str, scores: Scores, *, zero_shot: bool = False) -> None:
     if scores.note:
         log.info("%s: %s", name, scores.note)
     if scores.only_guess:
-        log.warning(
-            "%s: the model predicts only one class, %r. Train longer or at a higher --learning_rate, "
-            "or set `class_weights: balanced` in the task.",
-            name,
-            scores.only_guess,
-        )
+        remedy = "Train longer or at a higher --learning_rate, or set `class_weights: balanced` in the task."
+        if zero_shot:
+            remedy = "It may favour one candidate's wording. Pass --debias, or reword the candidates in `zero_shot`."
+        log.warning("%s: the model predicts only one class, %r. %s", name, scores.only_guess, remedy)
