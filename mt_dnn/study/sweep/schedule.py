@@ -1,5 +1,6 @@
 """Which runs a sweep needs next. All of it follows from the plan and the results so far."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from statistics import fmean
@@ -38,12 +39,13 @@ def _searched(candidate: Candidate, seed: int, runs: Mapping[str, Run]) -> Run |
 
 
 def ranked(group: Group, runs: Mapping[str, Run]) -> list[Candidate]:
-    """The candidates whose search is done, the best on dev first. Ties go to the recipe's order."""
+    """The candidates whose search is done: the best on dev first, and those without a score last."""
     scores = {}
     for candidate in group.candidates:
         own = [_searched(candidate, seed, runs) for seed in group.search_seeds]
         if all(own):
-            scores[candidate.key] = fmean([run.selection_score or 0 for run in own if run] or [0])
+            found = [run.selection_score for run in own if run and run.selection_score is not None]
+            scores[candidate.key] = fmean(found) if found and len(found) == len(own) else -math.inf
     return sorted((x for x in group.candidates if x.key in scores), key=lambda x: -scores[x.key])
 
 
