@@ -31,7 +31,7 @@ class SweepConfig(Settings):
     workers: int | None = Field(default=None, ge=1)
     """Runs at a time. Unset: one for each GPU, or one."""
     keep_weights: bool = False
-    """Keep the best model of each picked run."""
+    """Keep the best model of each picked run, also if the recipe has `keep_weights: false`."""
     dry_run: bool = False
     """List the runs that are left with an estimate of their time, and train nothing."""
 

@@ -48,7 +48,7 @@ def test_settings_are_picked_on_dev_and_only_picks_see_test(recipe, run, apt):
     assert re.search(r"4 run\(s\) are left to train: about \d+:\d\d:\d\d on 1 worker", listed), listed
     assert not Path("runs").exists()
 
-    run("sweep", grid, "--keep_weights")
+    run("sweep", grid)
     searched = {json.loads(row["settings"])["learning_rate"]: row for row in runs("dev", method="none", seed="1")}
     assert float(searched[0.005]["value"]) > float(searched[0]["value"])
     assert (searched[0]["picked"], searched[0.005]["picked"]) == ("False", "True")
@@ -91,7 +91,7 @@ def test_a_dry_run_times_each_precision_once(recipe, run, monkeypatch):
 
 
 def test_changed_settings_or_data_are_run_anew_and_displace_the_old(recipe, run):
-    grid = recipe("{none: }", more="seeds: [1]")
+    grid = recipe("{none: }", more="seeds: [1]\nkeep_weights: false")
     run("sweep", grid)
     assert not list(Path("runs").rglob("*.safetensors"))
     run("sweep", grid, "--set", "epochs=1")
@@ -274,9 +274,7 @@ def test_a_lead_under_a_trial_has_an_interval(recipe, run):
 
 
 def test_settings_are_picked_on_folds_and_the_pick_is_refitted(recipe, run):
-    grid = recipe(
-        "{none: {learning_rate: [0, 5e-3], epochs: 1, folds: 2, refit: true}}", more="seeds: [1, 2]\nkeep_weights: true"
-    )
+    grid = recipe("{none: {learning_rate: [0, 5e-3], epochs: 1, folds: 2, refit: true}}", more="seeds: [1, 2]")
     run("sweep", grid)
     searched = runs("folds")
     assert [row["seed"] for row in searched] == ["1", "1"] and all(row["folds_error"] for row in searched)
@@ -306,7 +304,9 @@ def test_narrowing_or_a_failure_loses_nothing(recipe, run):
     yml = Path("data/tasks.yml")
     text = yml.read_text().replace("[yes, no]", f"[yes, no], {asked % ('yes', 'no')}")
     yml.write_text(text.replace("n_class: 2", f"n_class: 2, {asked % (1, 0)}"))
-    grid = recipe("{none: {warmup: [0, 0.5]}}", "[choice]", "seeds: [1]\nzero_shot: [lasts, agrees]")
+    grid = recipe(
+        "{none: {warmup: [0, 0.5]}}", "[choice]", "seeds: [1]\nzero_shot: [lasts, agrees]\nkeep_weights: false"
+    )
     run("sweep", grid, "--keep_weights")
     before = read_csv(SCORES)
     assert "Started" not in run("sweep", grid, "--tasks", "choice,lasts", "--set", "activation_checkpointing=true").out

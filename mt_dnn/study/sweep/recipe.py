@@ -52,7 +52,7 @@ def _as_blocks(value: object) -> object:
 class Recipe(Settings):
     about: str = ""
     test: bool = True
-    keep_weights: bool = False
+    keep_weights: bool = True
     zero_shot: Names = Field(default_factory=list)
     debias: bool = False
     robustness: Attacks | None = None
