@@ -41,13 +41,13 @@ def _resolve(name: str) -> str:
         raise unavailable(name, error) from None
 
 
-def fetch(name: str, file: str) -> Path | None:
-    """One of a model's files, or None if it has no such file."""
+def fetch(name: str, file: str, commit: str | None = None) -> Path | None:
+    """One of a model's files, or None if it has no such file. `commit` takes the place of `revision(name)`."""
     if is_local(name):
         return Path(name) / file if (Path(name) / file).is_file() else None
     from huggingface_hub import errors, hf_hub_download
 
-    commit = revision(name)
+    commit = commit or revision(name)
     try:
         return Path(hf_hub_download(name, file, revision=commit))
     except errors.RemoteEntryNotFoundError:
@@ -62,9 +62,9 @@ def fetch(name: str, file: str) -> Path | None:
         raise unavailable(name, error) from None
 
 
-def config_folder(name: str) -> Path:
+def config_folder(name: str, commit: str | None = None) -> Path:
     """The folder here that holds a model's config.json, and each further file that has been fetched."""
-    config = fetch(name, "config.json")
+    config = fetch(name, "config.json", commit)
     if config is None and is_local(name) and not Path(name).exists():
         raise InputError(f"cannot load the model {name!r}: there is no such folder. Check the path.")
     if config is None:
@@ -72,14 +72,14 @@ def config_folder(name: str) -> Path:
     return config.parent
 
 
-def weights_folder(name: str) -> Path:
+def weights_folder(name: str, commit: str | None = None) -> Path:
     """The folder here that holds a model's config.json and weights, for `from_pretrained`."""
-    folder = config_folder(name)
+    folder = config_folder(name, commit)
     for file in _WEIGHTS:
-        if path := fetch(name, file):
+        if path := fetch(name, file, commit):
             if path.suffix == ".json":
                 for shard in set(json.loads(path.read_bytes())["weight_map"].values()):
-                    fetch(name, shard)
+                    fetch(name, shard, commit)
             break
     return folder
 

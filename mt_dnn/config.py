@@ -163,6 +163,8 @@ class OptimizerConfig(Settings):
 class UpdateConfig(BatchConfig, OptimizerConfig):
     """What an update learns, and how it is computed."""
 
+    lora_rank: int | None = Field(default=None, ge=1, le=1024)
+    """Freeze the encoder, and train low-rank adapters (LoRA) of this rank on its linear layers. Try 16."""
     update_bert_opt: int = Field(default=0, ge=0)
     """Above 0, the encoder is frozen and only the heads learn."""
     mkd_opt: int = Field(default=0, ge=0)

@@ -17,8 +17,9 @@ class Hardware(Settings):
     device: Annotated[Device, Scope.FREE] = "auto"
     """auto uses CUDA when it is present. mps, for Apple GPUs, is untried."""
     precision: Precision = "auto"
-    """auto is fp32 on a CPU, and on a GPU bf16 where it has that, otherwise fp16. fast is auto, but bf16 on a CPU
-    with instructions for it. tf32 is fp32 with the faster and coarser matrix products of NVIDIA GPUs."""
+    """auto is bf16 on a GPU that has it, otherwise fp16. On a CPU it is fp32, but training's updates are in bf16 if the
+    CPU has instructions for it. fast evaluates in bf16 there too. tf32 is fp32 with the faster and coarser matrix
+    products of NVIDIA GPUs."""
     fp16: bool = False
     """Short for --precision fp16."""
     batch_size_eval: Annotated[int | None, Scope.FREE] = Field(default=None, ge=1)

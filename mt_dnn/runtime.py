@@ -15,12 +15,13 @@ import torch.distributed as dist
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from data_utils.errors import InputError
-from mt_dnn.hardware import Hardware
+from mt_dnn.hardware import Hardware, PredictionHardware
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 _HALVES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -31,6 +32,11 @@ def _cpu_capabilities() -> Mapping[str, Any]:
 
 def cpu_name() -> str:
     return str(_cpu_capabilities().get("cpu_name", "")).strip()
+
+
+def cpu_has_bf16() -> bool:
+    """Whether it has the instructions, and torch uses its AVX-512 kernels."""
+    return bool(_cpu_capabilities().get("avx512_bf16")) and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def _cuda_runs(*, required: bool) -> bool:
@@ -57,6 +63,7 @@ class Runtime:
     host_group: Any = None  # for Python objects, which then never wait for the GPU
     rows_per_batch: int | None = None  # limits of a batch in evaluation
     tokens_per_batch: int = 2048
+    update_precision: str | None = None  # that of training's updates, where `auto` chose one for them alone
 
     @classmethod
     def alone(cls, hardware: Hardware) -> "Runtime":
@@ -75,23 +82,35 @@ class Runtime:
             device, best, budget = torch.device("mps"), "fp32", 8192
         elif hardware.device == "cpu" or precision == "int8" or not _cuda_runs(required=hardware.device == "cuda"):
             device, best, budget = torch.device("cpu"), "fp32", 512 if precision == "int8" else 2048
-            if precision == "fast" and _cpu_capabilities().get("avx512_bf16"):
+            if precision == "fast" and cpu_has_bf16():
                 best = "bf16"
         else:
             device, budget = torch.device("cuda", torch.cuda.current_device()), 32768
             best = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
         if precision == "tf32" and device.type != "cuda":
             raise InputError("--precision tf32 needs an NVIDIA GPU. Use fp32.")
+        update_precision = None
+        if precision == "auto" and device.type == "cpu" and not isinstance(hardware, PredictionHardware):
+            update_precision = "bf16" if cpu_has_bf16() else "fp32"
         return cls(
             device,
             best if precision in ("auto", "fast") else precision,
             rows_per_batch=hardware.batch_size_eval,
             tokens_per_batch=hardware.tokens_per_batch_eval or budget,
+            update_precision=update_precision,
         )
+
+    def for_updates(self) -> "Runtime":
+        return replace(self, precision=self.update_precision or self.precision)
 
     @property
     def is_main(self) -> bool:
         return self.rank == 0
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """That of the encoder's matrix products."""
+        return _HALVES.get(self.precision, torch.float32)
 
     def describe(self) -> str:
         if self.device.type == "cuda":
@@ -100,7 +119,9 @@ class Runtime:
             name = "Apple GPU"
         else:
             name = f"{cpu_name() or 'CPU'}, {torch.get_num_threads()} thread(s)"
-        return f"{self.world_size} × " * (self.world_size > 1) + f"{name}, {self.precision}"
+        if self.world_size > 1:
+            name = f"{self.world_size} × {name}"
+        return f"{name}, {self.for_updates().precision}"
 
     def autocast(self) -> AbstractContextManager[object]:
         """For forward passes only."""
@@ -151,10 +172,16 @@ def keep_freed_memory() -> None:
 
     This holds for the whole process, so the commands call it and the Python interface does not.
     """
-    if platform.libc_ver()[0] == "glibc":
+    if _HAS_GLIBC:
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+
+
+def release_freed_memory() -> None:
+    """Have glibc hand back the gaps in its heap, such as weights leave when they change their form."""
+    if _HAS_GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager
@@ -197,6 +224,13 @@ def without_autocast(device: torch.device) -> AbstractContextManager[object]:
     """For heads, and for backward passes, which take each operation's precision from its forward pass."""
     available = torch.amp.is_autocast_available(device.type)
     return torch.autocast(device.type, enabled=False) if available else nullcontext()
+
+
+def product_dtype(x: torch.Tensor) -> torch.dtype:
+    """The type in which a matrix product with `x` is computed here."""
+    kind = x.device.type
+    is_cast = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+    return torch.get_autocast_dtype(kind) if is_cast else x.dtype
 
 
 def new_seed() -> int:

@@ -1,11 +1,15 @@
 import gc
 import os
+import platform
 from functools import cache
 from pathlib import Path
 
 import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models only lose time to threads
+if platform.machine().lower() in ("x86_64", "amd64"):
+    # The same kernels on every CPU, in subprocesses too. So `auto` trains in fp32, unless a test uses `bf16_cpu`.
+    os.environ.setdefault("ATEN_CPU_CAPABILITY", "avx2")
 
 from tests.support.helpers import Outcome, write_tasks, write_tiny_model
 from tests.support.plugins import forget
@@ -31,6 +35,12 @@ def gpu(request):
     if not torch.cuda.is_available():
         pytest.skip("needs a CUDA device, and `-m gpu`")
     return torch.device("cuda", 0)
+
+
+@pytest.fixture
+def bf16_cpu(monkeypatch):
+    """As if this CPU had instructions for bf16."""
+    monkeypatch.setattr("mt_dnn.runtime.cpu_has_bf16", lambda: True)
 
 
 @pytest.fixture(autouse=True)

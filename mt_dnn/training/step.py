@@ -10,12 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from data_utils.errors import InputError
 from data_utils.tasks.base import Record
 from mt_dnn.adversarial.methods import Method
 from mt_dnn.adversarial.problem import problem_at
 from mt_dnn.adversarial.teacher import LossOutput, teach
 from mt_dnn.config import UpdateConfig
 from mt_dnn.modeling.encoder import Site
+from mt_dnn.modeling.encoder.lora import adapters, add_adapters
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.modeling.pooling import Batch
 from mt_dnn.modeling.targets import Target
@@ -61,19 +63,29 @@ class TrainStep:
         token_ids: Collection[int] = (),
     ) -> None:
         """`token_ids` are all that the run trains on, if that is known."""
+        if config.lora_rank and config.update_bert_opt:
+            raise InputError("--lora_rank trains adapters, and --update_bert_opt only the heads. Pass one of them.")
+        runtime = runtime.for_updates()
         self.model, self.methods, self.config, self.runtime, self.distilled = model, methods, config, runtime, distilled
         for method in filter(None, methods.values()):
             model.encoder.check_site(Site(method.max_layer, method.site))
-        for part in (model.to(runtime.device).encoder, *(head.pooling for head in model.heads.values())):
-            part.requires_grad_(not config.update_bert_opt)
-        model.train()
+        if not config.lora_rank:
+            for part in (model.encoder, *(head.pooling for head in model.heads.values())):
+                part.requires_grad_(not config.update_bert_opt)
+        elif not adapters(model.encoder):  # a resumed model has them already
+            add_adapters(model.encoder, config.lora_rank, config.seed + 1)  # the heads were drawn from the seed itself
+        self._adapters = list(adapters(model.encoder).values())
+        model.to(runtime.device).train()
+        on_cpu = runtime.device.type == "cpu"
+        model.encoder.rounds_sizes = on_cpu and (bool(config.lora_rank) or runtime.precision == "bf16")
         if config.activation_checkpointing:
             model.encoder.checkpoint_activations()
         if config.compile:
             torch._functorch.config.donated_buffer = False  # the reuse search goes backward twice over one graph
             model.encoder.compile_layers()
-        sparse = runtime.device.type == "cpu" and runtime.world_size == 1
-        words = None if config.update_bert_opt else WordTable(model.encoder.word_embeddings, token_ids, sparse=sparse)
+        sparse = on_cpu and runtime.world_size == 1
+        embeddings = model.encoder.word_embeddings
+        words = WordTable(embeddings, token_ids, sparse=sparse) if embeddings.weight.requires_grad else None
         above = model.encoder.layers_above() if config.layer_decay < 1 else {}
         self.optimizer = Optimizer(model, config, words, {weight: 1 + count for weight, count in above.items()})
         self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")
@@ -102,6 +114,8 @@ class TrainStep:
         metrics: dict[str, Tensor] = {}
         if not self.model.training:
             self.model.train()
+        for adapter in self._adapters:
+            adapter.freeze(runtime.dtype, packed=not config.compile)
         sizes = config.batch_size, config.grad_accumulation_step, runtime.world_size
         batches = [parts[runtime.rank] for parts in head.pooling.training_batches(records, *sizes)]
         with seeded(int(rng.integers(2**62)) + runtime.rank, runtime.device), runtime.kernels():

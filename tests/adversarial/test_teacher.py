@@ -9,36 +9,18 @@ from mt_dnn.adversarial.search import Search
 from mt_dnn.adversarial.teacher import teach
 from mt_dnn.modeling.encoder import Site
 from mt_dnn.modeling.targets import Classes
+from tests.support.definitions import compare
 from tests.support.helpers import SHARING
 from tests.support.modelling import assert_same, build, gradients, method, problem, records, taught
-from tests.support.plain import Plain, PlainPacks
+from tests.support.plain import Plain
 
 TYPES = ["lasts", "order", "amount", "choice", "times"]
-SETTINGS = {
-    **{"rule": "relative", "epsilon": 0.1, "step_size": 0.08, "noise_var": 0.03, "p_norm": "inf", "k": 1},
-    **{"search": "exact", "divergence": "js", "alpha": 2.0, "clean_weight": 0.5, "two_sided": False},
-}
 LITERAL = {"epsilon": 0.05, "step_size": 0.05, "noise_var": 0.03}  # large enough to show in the gradients
 
 
 @pytest.fixture(scope="module")
 def model(tiny):
     return build(tiny())
-
-
-def compare(model, monkeypatch, name, task, site=Site(0), stack="off", **changes):  # noqa: B008
-    settings, rows = SETTINGS | changes, records(model, task)
-    transcription = PlainPacks if model.heads[task].task.shared_context else Plain
-    plain, posed = transcription(model, task, rows, *site), problem(model, task, site, rows, stack)
-    noise = torch.randn(posed.state.shape, generator=torch.Generator().manual_seed(0))
-    monkeypatch.setattr(torch, "randn_like", lambda *_, **__: noise.clone())
-    monkeypatch.setattr(Classes, "wrong_labels", lambda self, _: (self.labels == 0).long())
-    expected = plain.total(name, settings, noise, [int(label == 0) for label in plain.labels])
-    expected.backward()
-    expected_gradients = gradients(model)
-    figures, found = taught(model, method(name, **settings), posed)
-    assert figures["loss"] == pytest.approx(expected.item(), rel=2e-4)
-    assert_same(found, expected_gradients, tolerance=1e-3)
 
 
 each_method = pytest.mark.parametrize(

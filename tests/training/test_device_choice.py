@@ -43,3 +43,22 @@ def test_gpus_join_through_nccl_only_where_torch_has_it(monkeypatch, has_nccl, b
         monkeypatch.setattr(dist, name, lambda *_, answer=answer, **__: answer)
     with started(Hardware()) as runtime:
         assert (runtime.device.type, joined) == ("cuda", [backend])
+
+
+@pytest.mark.parametrize(
+    ("precision", "instructions", "kernels", "updates", "evaluation"),
+    [
+        ("auto", "avx512_bf16", "AVX512", "bf16", "fp32"),
+        ("fast", "avx512_bf16", "AVX512", "bf16", "bf16"),
+        ("fp32", "avx512_bf16", "AVX512", "fp32", "fp32"),
+        ("auto", "avx512_bf16", "AVX2", "fp32", "fp32"),
+        ("auto", "avx512_f", "AVX512", "fp32", "fp32"),
+        ("fast", "avx2", "AVX2", "fp32", "fp32"),
+    ],
+)
+def test_a_cpu_takes_bf16_only_if_it_has_it(monkeypatch, precision, instructions, kernels, updates, evaluation):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {instructions: True}, raising=False)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: kernels)
+    runtime = Runtime.alone(Hardware(precision=precision))
+    assert (runtime.for_updates().precision, runtime.precision) == (updates, evaluation)
+    assert runtime.describe().endswith(updates)

@@ -88,13 +88,6 @@ def test_a_gpus_kernels_are_chosen_for_our_passes_alone(precision, products, way
         torch.backends.cuda.matmul.fp32_precision = torch.backends.mkldnn.matmul.fp32_precision = "none"
 
 
-@pytest.mark.parametrize(("instructions", "precision"), [({"avx512_bf16": True}, "bf16"), ({"avx2": True}, "fp32")])
-def test_fast_precision_is_bf16_only_on_a_cpu_that_has_it(train, monkeypatch, instructions, precision):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: instructions, raising=False)
-    said = train("lasts", "--precision", "fast", "--epochs", 1)
-    assert f"thread(s), {precision}" in said.out + said.err
-
-
 def test_hardware_that_is_not_there_is_refused(train, monkeypatch):
     monkeypatch.setattr(torch.mps, "is_available", lambda: False)
     assert "--device mps was asked for" in train("lasts", "--device", "mps", fails=True).err

@@ -1,6 +1,6 @@
 """The shared encoder. Only this package knows Hugging Face's internals."""
 
-from mt_dnn.modeling.encoder.base import EMBEDDINGS, Encoder, Site
+from mt_dnn.modeling.encoder.base import EMBEDDINGS, Encoder, Site, Source
 from mt_dnn.modeling.encoder.hooks import Hooks
 from mt_dnn.modeling.encoder.huggingface import is_causal
 from mt_dnn.modeling.encoder.loading import build_encoder, from_pretrained, load_encoder, quiet, wrap
@@ -12,6 +12,7 @@ __all__ = [
     "Hooks",
     "PretrainedHead",
     "Site",
+    "Source",
     "build_encoder",
     "from_pretrained",
     "is_causal",

@@ -2,10 +2,12 @@
 
 import re
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
+from data_utils import hub
 from data_utils.errors import InputError
 from mt_dnn.modeling.batching import Tokens
 
@@ -15,6 +17,17 @@ class Site(NamedTuple):
 
     layer: int
     kind: str = "hidden"
+
+
+class Source(NamedTuple):
+    """Where an encoder's weights can be had again."""
+
+    name: str  # a hub name, or an absolute path
+    revision: str | None  # the commit, on the hub
+
+    @classmethod
+    def of(cls, name: str) -> "Source":
+        return cls(str(Path(name).resolve()), None) if hub.is_local(name) else cls(name, hub.revision(name))
 
 
 EMBEDDINGS = Site(0)
@@ -35,6 +48,9 @@ class Encoder(nn.Module, ABC):
     """Activations go in and out unpadded, as [tokens, width], so a perturbation cannot touch padding."""
 
     has_attention_site: bool
+    source: Source | None = None
+    frozen_checksum = ""  # of the weights under its adapters
+    rounds_sizes = False  # whether training may add filler tokens, for kernels that are built for each shape
 
     def __init__(self, hf: Any) -> None:
         super().__init__()
@@ -66,11 +82,9 @@ class Encoder(nn.Module, ABC):
     def check_site(self, highest: Site) -> None:
         check_site(highest, self.hf.config, has_attention=self.has_attention_site)
 
+    @abstractmethod
     def check_packs(self) -> None:
-        raise InputError(
-            f"{self.hf.config.model_type} encoders cannot share a context between rows. Leave out `shared_context`, "
-            "or use BERT, RoBERTa, XLM-R, CamemBERT or ELECTRA."
-        )
+        """Refuse shared contexts, unless this encoder can have them."""
 
     def layers_above(self) -> dict[nn.Parameter, int]:
         """For each weight, how many of the encoder's layers lie above it."""

@@ -13,7 +13,7 @@ from transformers.initialization import no_init_weights
 
 from data_utils import hub
 from data_utils.errors import InputError, located
-from mt_dnn.modeling.encoder.base import Encoder
+from mt_dnn.modeling.encoder.base import Encoder, Source
 from mt_dnn.modeling.encoder.huggingface import GLOBAL_ATTENTION, HuggingFaceEncoder, is_causal
 from mt_dnn.modeling.encoder.unpadded_bert import UnpaddedBert, is_bert_shaped
 
@@ -93,6 +93,7 @@ def load_encoder(source: str, dropout: float | None = None) -> Encoder:
         raise _refusal(hf, "has no plain table of word embeddings")
     if causal:
         raise _refusal(hf, "is a decoder-only model: its first token, which a head reads, sees none of the others")
+    encoder.source = Source.of(source)
     return encoder
 
 

@@ -1,17 +1,19 @@
 """BERT-shaped encoders, walked over Hugging Face's own modules on unpadded tokens."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from mt_dnn.modeling.batching import Grid, Tokens
+from mt_dnn.modeling.batching import Tokens
+from mt_dnn.modeling.encoder.attention import Layout, attend, with_filler
 from mt_dnn.modeling.encoder.base import Encoder, Site
-from mt_dnn.modeling.encoder.dropout import dropout, has_own_masks
+from mt_dnn.modeling.encoder.dropout import dropout, rate_of
 from mt_dnn.modeling.encoder.onednn import linear
+from mt_dnn.runtime import product_dtype
 
 # The families, and whether their positions start after the padding id.
 FAMILIES = {"bert": False, "electra": False, "roberta": True, "xlm-roberta": True, "camembert": True}
@@ -26,34 +28,9 @@ def first_position(config: Any) -> int:
     return config.pad_token_id + 1 if FAMILIES[config.model_type] else 0
 
 
-def _rate(module: nn.Dropout) -> float:
-    return module.p if module.training else 0.0
-
-
 def _add_and_norm(output: Any, x: Tensor, residual: Tensor) -> Tensor:
-    normed: Tensor = output.LayerNorm(dropout(linear(output.dense, x), _rate(output.dropout)) + residual)
+    normed: Tensor = output.LayerNorm(dropout(linear(output.dense, x), rate_of(output.dropout)) + residual)
     return normed
-
-
-def _attend(own: Any, x: Tensor, asking: Tensor, tokens: Tokens, grid: Grid, bias: Tensor) -> Tensor:
-    """Self-attention from the tokens `asking`, which `grid` pads, to all of `x`. `bias` is -inf where it is barred."""
-
-    def heads(padded: Tensor) -> Tensor:
-        return torch.unflatten(padded, -1, (own.num_attention_heads, -1)).transpose(1, 2)
-
-    queries = heads(grid.pad(linear(own.query, asking)))
-    keys, values = heads(tokens.pad(linear(own.key, x))), heads(tokens.pad(linear(own.value, x)))
-    rate = _rate(own.dropout)
-    if rate and has_own_masks(x):  # the CPU has no fused kernel with dropout
-        scores = (queries @ keys.mT).mul_(queries.shape[-1] ** -0.5).add_(bias)
-        mixed = dropout(scores.softmax(-1), rate) @ values
-    else:
-        mixed = F.scaled_dot_product_attention(queries, keys, values, bias, rate)
-    return grid.unpad(mixed.transpose(1, 2).flatten(2))
-
-
-def _bias(tokens: Tokens, *, only_reads: bool) -> Tensor:
-    return torch.where(tokens.visible(only_reads=only_reads)[:, None], 0.0, -torch.inf)
 
 
 def _feed_forward(layer: Any, x: Tensor) -> Tensor:
@@ -92,7 +69,7 @@ class UnpaddedBert(Encoder):
         if tokens.added is not None:
             x = x + tokens.added
         x = own.LayerNorm(x + own.position_embeddings(tokens.position + self._first_position))
-        x = dropout(x, _rate(own.dropout))
+        x = dropout(x, rate_of(own.dropout))
         if hasattr(self.hf, "embeddings_project"):
             x = self.hf.embeddings_project(x)
         return self._run(x, tokens, range(_halves(site)), narrow=False)
@@ -105,26 +82,26 @@ class UnpaddedBert(Encoder):
 
     def _run(self, x: Tensor, tokens: Tokens, halves: range, *, narrow: bool) -> Tensor:
         """With `narrow`, only the tokens that the head reads ask in the last attention, and get an output."""
-        bias = _bias(tokens, only_reads=False) if halves else None
+        if not halves:
+            return x
+        rounded = self.rounds_sizes and self.training
+        layout_of = partial(Layout.of, tokens, product_dtype(x), rounded=rounded)
+        layout, count = layout_of(only_reads=False), len(x)
+        if rounded:
+            x = with_filler(x)
+        recomputes = self._checkpointing and torch.is_grad_enabled()
         for half in halves:
             layer = self.hf.encoder.layer[half // 2]
-            function: Callable[..., Tensor] = self._feed_forward if half % 2 else self._attention
-            inputs = (
-                (layer, x) if half % 2 else (layer, x, tokens, None if narrow and half == self._depth - 2 else bias)
-            )
-            if self._checkpointing and torch.is_grad_enabled():
-                x = checkpoint(function, *inputs, use_reentrant=False)
-            else:
-                x = function(*inputs)
-        return x
+            if narrow and half == self._depth - 2:
+                layout, count = layout_of(only_reads=True), len(tokens.read_grid.slot)
+            part = partial(self._feed_forward, layer) if half % 2 else partial(self._attention, layer, layout)
+            x = checkpoint(part, x, use_reentrant=False) if recomputes else part(x)
+        return x[:count]
 
-    def _attention(self, layer: Any, x: Tensor, tokens: Tokens, bias: Tensor | None) -> Tensor:
-        """The first half of a block: for every token under `bias`, or with None for those that the head reads."""
-        asking, grid = x, tokens.grid
-        if bias is None:
-            asking, grid, bias = tokens.read(x), tokens.read_grid, _bias(tokens, only_reads=True)
-        mixed = _attend(layer.attention.self, x, asking, tokens, grid, bias)
-        return self._fastest(_add_and_norm, mixed)(layer.attention.output, mixed, asking)
+    def _attention(self, layer: Any, layout: Layout, x: Tensor) -> Tensor:
+        """The first half of a block."""
+        mixed = attend(layer.attention.self, x, layout)
+        return self._fastest(_add_and_norm, mixed)(layer.attention.output, mixed, layout.askers(x))
 
     def _feed_forward(self, layer: Any, x: Tensor) -> Tensor:
         return self._fastest(_feed_forward, x)(layer, x)

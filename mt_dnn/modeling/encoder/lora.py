@@ -1,0 +1,103 @@
+"""Low-rank adapters (LoRA; Hu et al., 2022) on an encoder's linear layers. Their weights have PEFT's names."""
+
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from data_utils.errors import InputError
+from mt_dnn.modeling.checksum import checksum
+from mt_dnn.modeling.encoder.base import Encoder
+from mt_dnn.modeling.encoder.frozen import CastWeight, FrozenWeight, PackedWeight
+from mt_dnn.modeling.encoder.onednn import affine, can_pack
+from mt_dnn.runtime import release_freed_memory, seeded, without_autocast
+
+ALPHA = 16  # an adapter's output is scaled by this over its rank, so that one learning rate suits every rank
+_LARGE = 2**21  # weights in a layer, from which the memory that it frees is worth handing back
+
+
+class LoraLinear(nn.Module):
+    """x · (W + scale · B · A)ᵀ + bias, in which only A and B learn.
+
+    `freeze` readies W for training, and leaves `weight` empty until evaluation takes it back. Evaluation multiplies
+    by the merged fp32 weight, as the stored model will.
+    """
+
+    def __init__(self, layer: nn.Linear, rank: int) -> None:
+        super().__init__()
+        self.in_features, self.out_features, self.scale = layer.in_features, layer.out_features, ALPHA / rank
+        self.weight, self.bias = layer.weight, layer.bias
+        self.lora_A = nn.Linear(self.in_features, rank, bias=False)
+        self.lora_B = nn.Linear(rank, self.out_features, bias=False)
+        bound = 2 / self.in_features**0.5
+        nn.init.uniform_(self.lora_A.weight, -bound, bound)
+        nn.init.zeros_(self.lora_B.weight)
+        self._frozen: FrozenWeight | None = None
+
+    def freeze(self, dtype: torch.dtype, *, packed: bool) -> None:
+        if self._frozen is None:
+            form = PackedWeight if packed and self.weight.is_cpu and can_pack(dtype) else CastWeight
+            self._frozen = form(self.weight.data, self.bias, dtype)
+            self.weight.data = self.weight.new_empty(0)
+            self._release()
+
+    def _thaw(self) -> None:
+        if self._frozen is not None:
+            with torch.inference_mode(False):
+                self.weight.data, self._frozen = self._frozen.original(), None
+            self._release()
+
+    def _release(self) -> None:
+        if self.in_features * self.out_features >= _LARGE:
+            release_freed_memory()
+
+    def train(self, mode: bool = True) -> Self:
+        if not mode:
+            self._thaw()
+        return super().train(mode)
+
+    def merged_weight(self) -> Tensor:
+        weight = self.weight if self._frozen is None else self._frozen.original()
+        with without_autocast(weight.device):
+            return torch.addmm(weight, self.lora_B.weight, self.lora_A.weight, alpha=self.scale)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self._frozen is None:
+            return affine(x, self.merged_weight(), self.bias)
+        dtype = self._frozen.dtype
+        tokens = x.reshape(-1, self.in_features).to(dtype)
+        down, up = self.lora_A.weight.to(dtype), self.lora_B.weight.to(dtype)
+        output = self._frozen.linear(tokens).addmm_(tokens @ down.T, up.T, alpha=self.scale)
+        return output.view(*x.shape[:-1], self.out_features)
+
+
+def adapters(encoder: Encoder) -> dict[str, LoraLinear]:
+    """By their names in the Hugging Face model."""
+    return {name: module for name, module in encoder.hf.named_modules() if isinstance(module, LoraLinear)}
+
+
+def add_adapters(encoder: Encoder, rank: int, seed: int = 0) -> None:
+    """Freeze the encoder, and give each of its linear layers an adapter that changes nothing yet."""
+    layers = {name: module for name, module in encoder.hf.named_modules() if type(module) is nn.Linear}
+    if not layers:
+        raise InputError(f"{encoder.hf.config.model_type} has no linear layers to adapt. Leave out --lora_rank.")
+    encoder.requires_grad_(False)
+    encoder.frozen_checksum = checksum(encoder.hf.state_dict())
+    with seeded(seed, torch.device("cpu")):
+        for name, layer in layers.items():
+            encoder.hf.set_submodule(name, LoraLinear(layer, rank).to(layer.weight.device))
+
+
+@torch.no_grad()
+def merge_adapters(encoder: Encoder) -> None:
+    """Leave an ordinary encoder that gives the same outputs."""
+    for name, layer in adapters(encoder).items():
+        merged = nn.Linear(layer.in_features, layer.out_features, device="meta")
+        merged.weight, merged.bias = nn.Parameter(layer.merged_weight()), layer.bias
+        encoder.hf.set_submodule(name, merged)
+    encoder.requires_grad_(True)
+    encoder.source = None
+
+
+def is_adapter_weight(name: str) -> bool:
+    return name.endswith((".lora_A.weight", ".lora_B.weight"))
