@@ -19,7 +19,11 @@ TOLERANCE = 1e-3  # as a share of the largest output
 LONGEST_CHECKED = 512
 
 _CPU = torch.device("cpu")
-_TEXTS = ("In 2024, Zoë's CAFÉ re-opened: 時間 passes!", "It @ took @ two  days, not [SEP] or </s>.", "word " * 600)
+_TEXTS = (
+    "In 2024, Zoe\u0308's CAFÉ re-opened: 時間 passes!",
+    "It @ took @ two  days, not [SEP] or </s>.",
+    "word " * 600,
+)
 
 
 def random_batch(part: Part, lengths: list[int], seed: int = 0) -> Record:

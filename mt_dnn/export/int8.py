@@ -18,7 +18,6 @@ from mt_dnn.console.logs import silenced
 from mt_dnn.export.check import padded_inputs, random_batch
 from mt_dnn.export.onnx_graph import GRAPH, loaded_graph
 from mt_dnn.export.part import Loaded, Part
-from mt_dnn.modeling.encoder.int8 import saturates
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +39,9 @@ def sample_records(part: Part, path: Path | None) -> list[Record]:
     encoded = RowEncoder(task, part.model.tokenizer, part.max_length).encode(examples, path, errors)
     records = [head.kind.in_windows(record)[0] for _, record in encoded]
     errors.check()
-    keys = ("token_id", "type_id", *[task.events_key] * bool(task.events))
+    keys = ["token_id", "type_id"]
+    if task.events:
+        keys.append(task.events_key)
     return [{key: sequences(record, key) for key in keys} for record in records]
 
 
@@ -57,8 +58,8 @@ def _changes(part: Part, before: Tensor, after: Tensor) -> Iterator[bool]:
         yield not torch.equal(before.flatten(0, -2).argmax(0), after.flatten(0, -2).argmax(0))
 
 
-def quantise_graph(part: Part, folder: Path, exact: Loaded, records: list[Record], *, real: bool) -> None:
-    """Replace the folder's graph, which has passed the checks in fp32."""
+def quantise_graph(part: Part, folder: Path, exact: Loaded, records: list[Record], *, real: bool) -> str:
+    """Replace the folder's graph, which has passed the checks in fp32. Return a sentence on what that changed."""
     import onnx
     from onnxruntime.quantization import quantize_dynamic
 
@@ -70,12 +71,18 @@ def quantise_graph(part: Part, folder: Path, exact: Loaded, records: list[Record
         path.unlink()
     with silenced(), warnings.catch_warnings(action="ignore"):
         layers = [node.name for node in graph.graph.node if node.op_type == "Gemm"]  # the head's stay exact
-        quantize_dynamic(graph, folder / GRAPH, ["MatMul", "Gather"], True, saturates(), nodes_to_exclude=layers)
+        # With weights of 7 bits, no sum overflows on a CPU without VNNI, so every CPU gives the same answers.
+        quantize_dynamic(
+            graph, folder / GRAPH, ["MatMul", "Gather"], per_channel=True, reduce_range=True, nodes_to_exclude=layers
+        )
     quantised = loaded_graph(folder)
     changes = [x for own, before in zip(inputs, expected, strict=True) for x in _changes(part, before, quantised(own))]
     said = f"With int8, {sum(changes):,} of {len(changes):,} answers changed ({np.mean(changes):.1%})"
-    said += " on the sample." if real else " on random tokens. To try your own rows, pass --sample FILE."
+    said += " on the sample." if real else " on random tokens."
     if np.mean(changes) > MOST_CHANGED:
         log.warning("%s That is over %.0f%%, so score it before you rely on it.", said, 100 * MOST_CHANGED)
     else:
         log.info("%s", said)
+    if not real:
+        log.info("To try your own rows, pass --sample FILE.")
+    return said

@@ -14,6 +14,7 @@ from data_utils.errors import InputError
 from data_utils.text.marks import EVENT_SIGNS
 from mt_dnn.console.logs import silenced
 from mt_dnn.export.check import padded_inputs, random_batch
+from mt_dnn.export.cutting import KeepingEnds, cutting_of
 from mt_dnn.export.packs import AXES, Packed
 from mt_dnn.export.part import Loaded, Part
 from mt_dnn.modeling.encoder.pretrained_heads import ACTIVATIONS
@@ -55,11 +56,14 @@ class _Padded(nn.Module):
 def _trace(part: Part, path: Path) -> None:
     inputs = padded_inputs(part, random_batch(part, [19, 8, 10] if part.packs else [11, 8, 10]))
     rows = {name: {0: "batch"} if name == "event_positions" else {0: "batch", 1: "length"} for name in inputs}
+    graph: nn.Module = Packed(part) if part.packs else _Padded(part)
+    if ends := cutting_of(part).ends:
+        graph = KeepingEnds(graph, *ends)
     try:
         # The exporter's remarks are about its own insides. The check of the outputs says whether it worked.
         with silenced(), warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
             program = torch.onnx.export(
-                (Packed(part) if part.packs else _Padded(part)).eval(),
+                graph.eval(),
                 kwargs={"inputs": inputs},
                 input_names=list(inputs),
                 output_names=["logits" if part.output else "last_hidden_state"],

@@ -53,7 +53,7 @@ class Part:
         known = {
             "scheme": head.task.scheme,
             "signs_in_text_order": self.inverse is not None and self.packs is None,
-            "truncate": head.task.truncate in ("ends", "windows") and head.task.truncate,
+            "truncate": head.task.truncate in ("ends", "premise_ends", "windows") and head.task.truncate,
         }
         unanswerable = head.kind.has_thresholds and self.per_token
         return {key: x for key, x in known.items() if x} | (

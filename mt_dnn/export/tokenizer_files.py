@@ -10,6 +10,7 @@ from data_utils.errors import Errors
 from data_utils.rows.examples import Example
 from data_utils.rows.parts import Parts
 from data_utils.tokens.row_encoder import RowEncoder
+from mt_dnn.export.cutting import cutting_of
 from mt_dnn.export.part import Part
 
 log = logging.getLogger(__name__)
@@ -17,10 +18,10 @@ log = logging.getLogger(__name__)
 _WORDS = ["We", "met", "in", "2024"]
 
 
-def write_tokenizer(part: Part, folder: Path) -> tokenizers.Tokenizer:
-    """Return the tokenizer that was written."""
-    tokenizer = part.model.tokenizer
-    backend = _for_words(part, part.task) if part.task and part.per_token and part.labels else tokenizer.backend
+def write_tokenizer(part: Part, folder: Path, form: str) -> tokenizers.Tokenizer:
+    """Return the tokenizer that was written, but for its truncation."""
+    tokenizer, cutting = part.model.tokenizer, cutting_of(part)
+    backend = _for_words(part, part.task) if part.task and part.per_token and part.labels else tokenizer.composing
     settings = {
         # This class takes tokenizer.json as it is, where a family's own class rebuilds it from the vocabulary.
         "tokenizer_class": "PreTrainedTokenizerFast",
@@ -29,7 +30,10 @@ def write_tokenizer(part: Part, folder: Path) -> tokenizers.Tokenizer:
         "split_special_tokens": True,
         "add_prefix_space": getattr(backend.pre_tokenizer, "add_prefix_space", False),
     } | {role: backend.id_to_token(n) for role, n in tokenizer.roles.items()}
-    (folder / "tokenizer.json").write_text(backend.to_str(), encoding="utf-8")
+    written = tokenizers.Tokenizer.from_str(backend.to_str())
+    if not (cutting.ends and form == "onnx"):  # that graph does the cutting
+        written.enable_truncation(part.max_length, strategy=cutting.strategy)
+    (folder / "tokenizer.json").write_text(written.to_str(), encoding="utf-8")
     (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")
     return backend
 
@@ -43,11 +47,11 @@ def _for_words(part: Part, task: str) -> tokenizers.Tokenizer:
     own = part.model.tokenizer
     encoder = RowEncoder(part.model.heads[task].task, own, own.max_length, with_labels=False)
     ((_, record),) = encoder.encode([Example(Parts("", "", words=_WORDS))], "", Errors())
-    spaced = tokenizers.Tokenizer.from_str(own.backend.to_str())
+    spaced = tokenizers.Tokenizer.from_str(own.composing.to_str())
     spaced.encode_special_tokens = True
     if isinstance(spaced.pre_tokenizer, tokenizers.pre_tokenizers.ByteLevel):
         spaced.pre_tokenizer.add_prefix_space = True
-    for backend in (own.backend, spaced):
+    for backend in (own.composing, spaced):
         if backend.encode(_WORDS, is_pretokenized=True).ids == record["token_id"]:
             return backend
     log.warning(
@@ -55,4 +59,4 @@ def _for_words(part: Part, task: str) -> tokenizers.Tokenizer:
         "other tokens than training saw, and so other tags.",
         part.title,
     )
-    return own.backend
+    return own.composing
