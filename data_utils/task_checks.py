@@ -71,8 +71,6 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
     for split in task.files:
         if task.split_names and split not in task.split_names + task.optional_splits:
             yield ("files", split), "is not among split_names. Add it there, or remove split_names."
-        elif split.lower() in ("valid", "val", "validation", "training"):
-            yield ("files", split), "would be taken for a test split. Call it train or dev."
     if task.columns and task.columns.hypothesis:
         most = {"PremiseAndOneHypothesis": 1, "CLUE_SPAN": 1, "PremiseAndMultiHypothesis": len(task.columns.hypothesis)}
         if len(task.columns.hypothesis) > most.get(task.data_format, 0):

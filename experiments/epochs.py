@@ -89,7 +89,7 @@ class _Side:
         given = {"task_def": task, "root_dir": config.root_dir, "init_checkpoint": config.model}
         self.config = TrainConfig.model_validate(given | {"batch_size": config.batch_size, "shared_context": shared})
         with silenced():
-            data = load_data(self.config, *chosen_tasks(self.config))
+            data = load_data(self.config, chosen_tasks(self.config))
             self.model = new_model(data, self.config, runtime)
         self.task, self.runtime, self.rows = task, runtime, data.train[task]
         self.step = TrainStep(self.model, {task: None}, self.config, runtime, token_ids=data.token_ids())
@@ -124,7 +124,7 @@ def _sample(packs: _Side, config: EpochsConfig) -> Rows:
     rng = np.random.default_rng(0)
     if config.one_row_each or not config.rows:
         return rng.permutation(first)[: config.rows] if config.one_row_each else np.argsort(context, kind="stable")
-    records, contexts = packs.rows.take(range(len(context))), packs.rows.files[0].contexts
+    records, contexts = packs.rows.take(range(len(context))), packs.rows.split.files[0].contexts
     apart = np.bincount(context, [sum(map(len, sequences(record))) for record in records])
     together = np.bincount(context, list(map(contexts.own_tokens, records)))
     together += [len(contexts.of(records[n])) for n in first]

@@ -89,7 +89,7 @@ def _comparisons(device: Literal["cuda", "cpu"], base: dict[str, Any]) -> Iterat
     for shared in (False, True):
         common = base | plain | {"shared_context": shared, "dropout_p": 0, "batch_size": 16 if device == "cuda" else 4}
         config = TrainConfig.model_validate(common)
-        data = load_data(config, *chosen_tasks(config))
+        data = load_data(config, chosen_tasks(config))
         with seeded(0, torch.device("cpu")):
             update = partial(_update, new_model(data, config, Runtime(torch.device("cpu"))), data)
         for method in NAMES["adv_method"]:

@@ -52,7 +52,7 @@ def compare(argv: list[str]) -> None:
     exact, fast = (Runtime.alone(PredictionHardware(device="cpu", precision=x)) for x in ("fp32", "int8"))
     settings = TrainConfig(task_def=config.task, root_dir=config.root_dir, init_checkpoint=config.model)
     with silenced():
-        data = load_data(settings, *chosen_tasks(settings))
+        data = load_data(settings, chosen_tasks(settings))
         model, quantised = (new_model(data, settings, exact).for_prediction(runtime) for runtime in (exact, fast))
     rows, encoder = data.train[config.task], model.encoder.hf
     sides: dict[str, Callable[[list[Record]], object]] = {

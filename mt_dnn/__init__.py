@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mt_dnn.inference.predictor import Predictor
     from mt_dnn.plugins import register_divergence, register_loss, register_metric, register_rule
     from mt_dnn.timelines.reading import Timeline, timeline
-    from mt_dnn.training.trainer import TrainResult
+    from mt_dnn.training.run import TrainResult
 
 __all__ = [
     "AdversarialTeacher",
@@ -49,7 +49,7 @@ _HOMES = {
     "Predictor": "mt_dnn.inference.predictor",
     **dict.fromkeys(("Timeline", "timeline"), "mt_dnn.timelines.reading"),
     "TrainConfig": "mt_dnn.config",
-    "TrainResult": "mt_dnn.training.trainer",
+    "TrainResult": "mt_dnn.training.run",
     **dict.fromkeys(("register_divergence", "register_loss", "register_metric", "register_rule"), "mt_dnn.plugins"),
     "train": "mt_dnn.api",
 }

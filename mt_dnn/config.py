@@ -74,7 +74,7 @@ class ModelConfig(Settings):
     bert_dropout_p: float | None = Field(default=None, ge=0, lt=1)
     """Dropout in the encoder. Unset: the encoder's own."""
     head_init: Literal["random", "fitted"] = "random"
-    """fitted starts each new head from a logistic or ridge regression on the frozen encoder, which suits few rows."""
+    """fitted starts each head from a logistic or ridge regression on the frozen encoder, which suits few rows."""
 
 
 class OutputConfig(Settings):
@@ -249,6 +249,12 @@ class TrainConfig(
         "update": UpdateConfig,
         "hardware": Hardware,
     }
+
+    @property
+    def starts_from_pt(self) -> bool:
+        """Whether the starting point is a file, as upstream's checkpoints are."""
+        start = Path(self.init_checkpoint or "")
+        return start.suffix == ".pt" or start.is_file()
 
     @field_validator("adv_method", "adv_rule", "adv_divergence")
     @classmethod

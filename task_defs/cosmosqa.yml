@@ -4,5 +4,6 @@ cosmosqa:
   task_type: Ranking
   question: true
   group_by: uid_prefix
+  fixed_split: true
   metric_meta: [ACC]
   dropout_p: 0.3

@@ -5,6 +5,7 @@ matres:
   labels: [BEFORE, AFTER, EQUAL, VAGUE]
   events: 2
   group_by: uid_prefix
+  fixed_split: true
   metric_meta: [ACC, F1MAC, F1REL, ACCREL]
   dropout_p: 0.3
   no_relation: VAGUE

@@ -5,6 +5,7 @@ matres2:
   labels: [BEFORE, AFTER]
   events: 2
   group_by: uid_prefix
+  fixed_split: true
   metric_meta: [ACC, F1, F1MAC]
   dropout_p: 0.3
   optional_splits: [original_test, perturbed_test, contrast_test]

@@ -5,5 +5,6 @@ mavenere:
   labels: [BEFORE, CONTAINS, SIMULTANEOUS, OVERLAP, BEGINS-ON, ENDS-ON]
   events: 2
   group_by: uid_prefix
+  fixed_split: true
   metric_meta: [ACC, F1MAC]
   dropout_p: 0.3

@@ -5,6 +5,7 @@ mctaco:
   labels: [no, yes]
   question: true
   group_by: premise
+  fixed_split: true
   metric_meta: [GroupF1, GroupEM, F1MAC, F1, ACC]
   dropout_p: 0.3
   optional_splits: [original_test, perturbed_test]

@@ -2,6 +2,7 @@
 storycloze:
   data_format: PremiseAndMultiHypothesis
   task_type: Ranking
+  fixed_split: true
   metric_meta: [ACC]
   dropout_p: 0.3
   zero_shot:

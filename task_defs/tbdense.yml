@@ -5,6 +5,7 @@ tbdense:
   labels: [BEFORE, AFTER, INCLUDES, IS_INCLUDED, SIMULTANEOUS, VAGUE]
   events: 2
   group_by: uid_prefix
+  fixed_split: true
   metric_meta: [F1MIC, F1REL, F1MAC, ACCREL]
   dropout_p: 0.3
   no_relation: VAGUE

@@ -4,5 +4,6 @@ tea:
   task_type: Classification
   labels: [not_entailment, entailment]
   group_by: uid_prefix
+  fixed_split: true
   metric_meta: [ACC, F1, F1MAC]
   dropout_p: 0.3

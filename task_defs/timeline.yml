@@ -7,6 +7,7 @@ matres:
   events: 2
   shared_context: true
   group_by: uid_prefix
+  fixed_split: true
   metric_meta: [F1REL, ACC]
   no_relation: VAGUE
   split_names: [timeline_train, timeline_dev, timeline_test]
@@ -15,6 +16,7 @@ events:
   task_type: SequenceLabeling
   labels: [O, B-EVENT, I-EVENT]
   group_by: uid_prefix
+  fixed_split: true
   metric_meta: [EntityF1]
 timeml:
   data_format: PremiseOnly
@@ -23,5 +25,6 @@ timeml:
   events: 1
   shared_context: true
   group_by: uid_prefix
+  fixed_split: true
   metric_meta: [ACC]
   split_names: [timeline_train, timeline_dev, timeline_test]

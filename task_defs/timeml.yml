@@ -5,6 +5,7 @@ timeml:
   labels: [no, yes]
   events: 1
   group_by: uid_prefix
+  fixed_split: true
   metric_meta: [ACC, F1MAC]
   dropout_p: 0.3
   zero_shot:

@@ -1,6 +1,5 @@
 """A split's gold and predicted values: what the metrics read, and what a run keeps for later comparisons."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -110,22 +109,6 @@ class StoredAnswers(BaseModel):
             group_sizes=group_sizes,
             row_sizes=row_sizes,
             fingerprints=None if answers.fingerprints is None else answers.fingerprints.tolist(),
-        )
-
-    @classmethod
-    def joined(cls, parts: Sequence["StoredAnswers"]) -> "StoredAnswers":
-        """The answers of several folds, end to end."""
-        each = [part.loaded() for part in parts]
-        offsets = np.cumsum([0, *(len(x.group_sizes) for x in each)])
-        return cls.of(
-            Answers(
-                each[0].task,
-                np.concatenate([x.gold for x in each]),
-                np.concatenate([x.guess for x in each]),
-                None if each[0].positive is None else np.concatenate([x.positive for x in parts if x.positive]),
-                np.concatenate([x.groups + offset for x, offset in zip(each, offsets, strict=False)]),
-                np.cumsum(np.concatenate([np.diff(x.row_ends, prepend=0) for x in each])),
-            )
         )
 
     def loaded(self) -> Answers:

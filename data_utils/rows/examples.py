@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from data_utils.errors import ERRORS_SHOWN, Errors, InputError
+from data_utils.rows.frame import Frame, FrameLayout, Source
 from data_utils.rows.layouts import open_layout
-from data_utils.rows.parts import Parts
+from data_utils.rows.parts import Layout, Parts
 from data_utils.tables import casefold
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Label, TaskType
@@ -30,6 +31,11 @@ class Example:
     group: str | None = None
     line: int = 0
     cells: Sequence[object] = field(default_factory=tuple)  # the row as it was read, for the output table
+
+    @property
+    def texts(self) -> list[str]:
+        """The premise and each hypothesis, or the words."""
+        return list(self.parts.words) or [self.parts.premise, *self.parts.hypotheses]
 
     def text_key(self) -> int:
         """Equal for examples with the same input."""
@@ -64,11 +70,16 @@ def make_example(parts: Parts, task: TaskDef) -> Example:
 class ExampleFile:
     """Streams the examples of a file. Errors are added to `errors`, and their rows left out."""
 
-    def __init__(self, path: Path, task: TaskDef, errors: Errors, *, need_labels: bool, may_skip: bool = False) -> None:
+    def __init__(
+        self, source: Source, task: TaskDef, errors: Errors, *, need_labels: bool, may_skip: bool = False
+    ) -> None:
         """With `may_skip`, the task's `skip_unlabelled` applies."""
-        self.path, self.task, self.errors = path, task, errors
+        self.path, self.task, self.errors = source.name if isinstance(source, Frame) else source, task, errors
         self.need_labels = need_labels and TASK_TYPES[task.task_type].needs_label
-        self.layout = open_layout(path, task, errors, need_labels=self.need_labels)
+        if isinstance(source, Frame):
+            self.layout: Layout = FrameLayout(source, task, need_labels=self.need_labels)
+        else:
+            self.layout = open_layout(source, task, errors, need_labels=self.need_labels)
         self.may_skip, self.skipped = may_skip and self.need_labels, 0
 
     def _rows(self, errors: Errors) -> Iterator[tuple[int, list[str], Parts]]:

@@ -1,14 +1,20 @@
 """The schema of one task definition."""
 
 import re
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import yaml
 from pydantic import BeforeValidator, Field
 
+from data_utils.files import write_text
 from data_utils.settings import AdversarialSettings, Encoding, Settings
 from data_utils.text.schemes import Scheme
 
 FORMAT_VERSION = 1
+ROLES = {"train": "train", "training": "train", "test": "test", "testing": "test"}  # by the end of a split's name
+ROLES |= dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev")
 NAME = re.compile(r"[^\W_][\w-]{0,99}")  # tasks and splits become file names
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -57,6 +63,7 @@ class TaskDef(AdversarialSettings):
     sheet: str | None = None  # of its workbooks
     columns: Columns | None = None
     dev_share: float = Field(default=0.15, ge=0, lt=1)
+    fixed_split: bool = False
     skip_unlabelled: bool = False
     events: int = Field(default=0, ge=0, le=2)
     inverse_labels: dict[str, str] | None = None  # with it, each pair of events is asked both ways
@@ -130,6 +137,18 @@ class TaskDef(AdversarialSettings):
         return self.model_dump(mode="json", exclude_unset=True, exclude={"files"})
 
 
+def write_tasks(tasks: Mapping[str, TaskDef], path: Path, home: Path) -> None:
+    """Write a task file that is to be read from the folder `home`. Files within that are named from there."""
+    content: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    for name, task in tasks.items():
+        files = {split: Path(file).resolve() for split, file in task.files.items()}
+        within = {
+            split: x.relative_to(home.resolve()) for split, x in files.items() if x.is_relative_to(home.resolve())
+        }
+        content[name] = task.stored() | {"files": {split: x.as_posix() for split, x in (files | within).items()}}
+    write_text(path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None))
+
+
 def split_role(split: str) -> str:
-    """What a split is for: `matched_dev` is a dev split."""
-    return next((role for role in ("train", "dev") if split.rsplit("_", 1)[-1] == role), "test")
+    """What a split is for: `matched_dev` is a dev split. Other endings are refused, but stored runs tested on them."""
+    return ROLES.get(split.rsplit("_", 1)[-1].lower(), "test")

@@ -1,15 +1,15 @@
 """The record, beside the JSON lines, of how they were made."""
 
 from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, JsonValue, model_validator
 
 from data_utils.files import read_versioned, write_text
 from data_utils.tasks.definition import TaskDef
-from data_utils.text.schemes import Scheme
 from data_utils.tokens.tokenizer import Tokenizer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 READER = 1  # goes up when some file would be read otherwise, so that cached rows are made again
 FILE = "manifest.json"
 
@@ -20,29 +20,35 @@ _SHAPING_KEYS = {
 
 
 class SplitEntry(BaseModel):
-    source: str  # relative to the manifest
-    source_sha256: str
-    sha256: str
     rows: int
-    cut: int
-    label_counts: dict[str, int]
+    cut: int = 0
+    label_counts: dict[str, int] = {}
+    canonical: bool = True  # from upstream's TSV
+    sha256: str = ""
+    source: str = ""  # relative to the manifest
+    source_sha256: str = ""
     held_out: bool = False  # taken from the training file
 
 
 class TaskEntry(BaseModel):
-    model: str
+    model: str = ""
     tokenizer: str  # its fingerprint
     max_seq_len: int
     labels: list[str] | None
     definition: dict[str, JsonValue]
-    splits: dict[str, SplitEntry]
-    prefix_space: bool = False
-    scheme: Scheme | None = None  # that of the training rows
-    reader: int = 0
-    held_out_with: list[dict[str, JsonValue]] = []  # the definitions of the tasks whose dev split it follows
+    inferred: dict[str, JsonValue] = {}  # keys of the task that follow from its training rows
+    splits: dict[str, SplitEntry] = {}
 
-    def spaces_as(self, task: TaskDef) -> bool:
-        return "prefix_space" not in task.model_fields_set or task.prefix_space == self.prefix_space
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        return {"inferred": {key: stored[key] for key in ("prefix_space", "scheme") if stored.get(key)}} | stored
+
+    def complete(self, task: TaskDef) -> TaskDef:
+        """The task with the labels and the keys that it leaves open."""
+        if not task.labels and task.n_class in (None, len(self.labels or [])):
+            task = task.with_labels(self.labels)
+        return task.model_copy(update={key: x for key, x in self.inferred.items() if key not in task.model_fields_set})
 
 
 class Manifest(BaseModel):
@@ -57,7 +63,9 @@ class Manifest(BaseModel):
         return read_versioned(path, cls, FORMAT_VERSION, remedy) if path.is_file() else cls()
 
     def write(self, folder: Path) -> None:
-        write_text(folder / FILE, self.model_dump_json(indent=2) + "\n")
+        write_text(
+            folder / FILE, self.model_copy(update={"format_version": FORMAT_VERSION}).model_dump_json(indent=2) + "\n"
+        )
 
 
 def shaping(task: TaskDef) -> dict[str, JsonValue]:
@@ -70,7 +78,7 @@ def mismatch(entry: TaskEntry, task: TaskDef, tokenizer: Tokenizer) -> str | Non
     """Why the ids in a task's JSON lines would be misread, if they would."""
     if entry.tokenizer != tokenizer.fingerprint:
         return f"was tokenised by {entry.model}, and this model has another tokenizer"
-    if not entry.spaces_as(task):
+    if "prefix_space" in task.model_fields_set and task.prefix_space != entry.inferred.get("prefix_space", False):
         return "was made with another `prefix_space`"
     if entry.labels and entry.labels != task.label_names:
         return f"has the labels [{', '.join(entry.labels)}], not [{', '.join(task.label_names)}]"

@@ -1,6 +1,5 @@
 """Reading preprocessed JSON lines, each row checked."""
 
-import hashlib
 import json
 import weakref
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from data_utils.tasks.base import Record, sequences
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.tokenizer import Tokenizer
-from data_utils.tokens.truncation import longest_first, set_window
+from data_utils.tokens.truncation import Tokens, set_window, truncate
 
 MAX_LINE_BYTES = 16_000_000
 _REMEDY = "Run prepro_std.py again, with this task definition and model."
@@ -23,6 +22,15 @@ def is_preprocessed(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return b'"token_id"' in next(filter(bytes.strip, iter(lambda: file.readline(MAX_LINE_BYTES), b"")), b"")
+
+
+def _loaded(line: bytes) -> Record:
+    record: Record = json.loads(line)
+    record["uid"] = str(record["uid"])
+    record.setdefault("label", None)
+    if not (isinstance(text := record.get("text"), list) and text and all(isinstance(x, str) for x in text)):
+        record.pop("text", None)  # another program's key
+    return record
 
 
 class RecordFile:
@@ -51,7 +59,7 @@ class RecordFile:
             if not line.strip():
                 continue
             try:
-                record = self.parse(line)
+                record = self._checked(line)
                 if record["label"] is None and need_labels and self.kind.needs_label:
                     raise InputError("the row has no label")
             except InputError as error:
@@ -64,30 +72,43 @@ class RecordFile:
         if not self.rows:
             raise InputError(located(self.path, None, f"there are no rows in it. {_REMEDY}"))
 
-    def checksum(self) -> str:
-        self._file.seek(0)
-        return hashlib.file_digest(self._file, "sha256").hexdigest()
+    def line_at(self, offset: int) -> bytes:
+        self._file.seek(offset)
+        return self._file.readline()
 
     def at(self, offset: int) -> Record:
-        self._file.seek(offset)
-        return self.parse(self._file.readline())
+        """A record that `scan` has checked."""
+        return self._within_limit(_loaded(self.line_at(offset)))
 
-    def parse(self, line: bytes) -> Record:
+    def texts(self, record: Record) -> list[str]:
+        """A record's premise and hypotheses. JSON lines without text, such as upstream's, give it by their tokens."""
+        if "text" in record:
+            return [" ".join(record["text"])] if self.task.data_format == "Sequence" else list(record["text"])
+        rows, cut = sequences(record), len(self.contexts.of(record))
+        parts = [rows[0][:cut], *(ids[cut:] for ids in rows if ids[cut:])]
+        return [self.tokenizer.backend.decode(ids) or str(ids) for ids in parts]
+
+    def _checked(self, line: bytes) -> Record:
         try:
-            record: Record = json.loads(line)
-            record["uid"] = str(record["uid"])
-            record.setdefault("label", None)
+            record = _loaded(line)
             error = self._token_error(record) or (record["label"] is not None and self.kind.record_error(record))
         except (ValueError, TypeError, LookupError, RecursionError):
             error = "not a JSON object with uid, label, token_id and type_id"
         if error:
             raise InputError(error)
-        if self.task.data_format == "Sequence" and len(record["token_id"]) > self.limit:
+        self.cut += "body" not in record and self.task.data_format != "Sequence" and self._is_long(record)
+        return self._within_limit(record)
+
+    def _is_long(self, record: Record) -> bool:
+        return any(len(ids) > self.limit for ids in sequences(record))
+
+    def _within_limit(self, record: Record) -> Record:
+        if self.task.data_format == "Sequence" and self._is_long(record):
             opening, closing = self.tokenizer.templates[1].gaps
             record["body"] = [len(opening), len(record["token_id"]) - len(closing)]
         if "body" in record:
             set_window(record, self.limit)
-        elif any(len(ids) > self.limit for ids in sequences(record)):
+        elif self._is_long(record):
             self._shorten(record)
         return record
 
@@ -123,32 +144,19 @@ class RecordFile:
                     return f"the row does not give the positions of {self.task.events} event(s)"
         return None
 
-    def _kept(self, ids: list[int], room: int) -> list[int]:
-        if self.task.truncate != "ends" or len(ids) <= room:
-            return ids[:room]
-        return ids[: room - room // 2] + ids[len(ids) - room // 2 :]
-
     def _shorten(self, record: Record) -> None:
         """Cut a row that was preprocessed for a longer limit. Without the text, only unmarked rows can be cut."""
         if self.task.events or self.task.has_question:
             raise InputError(
                 f"the row is over {self.limit} tokens long, so prepro_std.py needs --max_seq_len {self.limit}"
             )
-        self.cut += 1
-        paired = self.task.has_hypothesis
-        template = self.tokenizer.templates[1 + paired]
-        room = self.limit - template.size
-        rows = [ids[len(template.gaps[0]) : len(ids) - len(template.gaps[-1])] for ids in sequences(record)]
-        if paired:
-            between = template.gaps[1]
-            end = next((n for n in range(len(rows[0])) if rows[0][n : n + len(between)] == between), 0)
-            longest = max(map(len, rows)) - end - len(between)
-            if self.task.truncate == "longest" or longest >= room:
-                longest = longest_first(end, longest, room)[1]
-            texts = [[self._kept(ids[:end], room - longest), ids[end + len(between) :][:longest]] for ids in rows]
-        else:
-            texts = [[self._kept(ids, room)] for ids in rows]
-        filled = [template.fill(row) for row in texts]
+        template, rows = self.tokenizer.templates[1 + self.task.has_hypothesis], sequences(record)
+        texts = [ids[len(template.gaps[0]) : len(ids) - len(template.gaps[-1])] for ids in rows]
+        if self.task.has_hypothesis:
+            start = self.contexts.length(rows[0]) - len(template.gaps[0])
+            texts = [texts[0][: start - len(template.gaps[1])], *(ids[start:] for ids in texts)]
+        premise, *others = truncate(list(map(Tokens, texts)), self.limit - template.size, self.task.truncate)
+        filled = [template.fill([premise.ids, x.ids]) for x in others] or [template.fill([premise.ids])]
         multiple = isinstance(record["token_id"][0], list)
         for n, key in enumerate(("token_id", "type_id")):
             record[key] = [row[n] for row in filled] if multiple else filled[0][n]

@@ -2,7 +2,6 @@
 
 from array import array
 from collections import Counter
-from itertools import combinations
 
 import numpy as np
 
@@ -43,7 +42,7 @@ class Sharing:
 class SplitStats:
     def __init__(self, kind: TaskType, tokenizer: Tokenizer, sharing: Sharing | None) -> None:
         self.kind, self.sharing = kind, sharing
-        self.keys, self.loose_keys = array("Q"), array("q")  # the loose ones ignore letter case and spacing
+        self.keys = array("Q")
         self._unknown = tokenizer.roles.get("unk_token", -1)
         self._frame = tokenizer.templates[1 + kind.task.has_hypothesis].size
         self.lengths: Counter[int] = Counter()
@@ -52,8 +51,7 @@ class SplitStats:
 
     def add(self, example: Example, record: Record, *, cut: bool) -> None:
         self.keys.append(example.text_key())
-        parts, ids = example.parts, max(sequences(record), key=len)
-        self.loose_keys.append(hash(tuple(map(casefold, (parts.premise, *parts.hypotheses, *parts.words)))))
+        ids = max(sequences(record), key=len)
         self.lengths[len(ids)] += 1
         self.unreadable += 2 * ids.count(self._unknown) > len(ids) - self._frame
         self.cut += cut
@@ -68,10 +66,6 @@ class SplitStats:
     @property
     def rows(self) -> int:
         return len(self.keys)
-
-    @property
-    def label_counts(self) -> dict[str, int]:
-        return {name: self.counts[n] for n, name in enumerate(self.kind.names)} if self.counts else {}
 
     def describe(self) -> str:
         lengths = sorted(self.lengths)
@@ -98,13 +92,6 @@ def report(name: str, splits: dict[str, SplitStats]) -> tuple[str, list[str]]:
         for split, stats in splits.items()
         if stats.unreadable >= max(1, UNREADABLE_SHARE * stats.rows)
     ]
-    for (first, a), (second, b) in combinations(splits.items(), 2):
-        if (
-            split_role(first) != "test"
-            and split_role(second) != "train"
-            and (shared := int(np.isin(b.loose_keys, a.loose_keys).sum()))
-        ):
-            warnings.append(f"{name}: {shared:,} rows of {second} also occur in {first}, which flatters its scores.")
     if trained := [stats for split, stats in splits.items() if split_role(split) == "train"]:
         train, counts = trained[0], sum((stats.counts for stats in trained), Counter[int]())
         task = train.kind.task

@@ -92,9 +92,3 @@ def set_window(record: Record, limit: int) -> Record:
                 "or raise --max_seq_len."
             )
     return record
-
-
-def longest_first(first: int, second: int, room: int) -> tuple[int, int]:
-    """The lengths of two texts after taking tokens off the longer one until both fit."""
-    second = min(second, max(room // 2, room - first))
-    return min(first, room - second), second

@@ -18,8 +18,9 @@ from data_utils.errors import Errors
 from data_utils.tables import Line, Table
 from experiments.small_files.draws import Rows
 from mt_dnn.fitting import recipe
+from mt_dnn.fitting.dataset import Dataset
 from mt_dnn.fitting.settings import FitConfig
-from mt_dnn.fitting.sheet import Sheet
+from mt_dnn.training.run import train
 
 Classifier = Callable[[list[str]], Sequence[Any]]
 
@@ -85,12 +86,13 @@ def _tuned(changes: dict[str, Any], rows: Rows, model: str) -> Classifier:
     """The last step of `fit` alone, with these settings in place of the recipe's."""
     with tempfile.TemporaryDirectory() as folder:
         config = FitConfig(file=Path("rows"), label=["label"], model=model, output_dir=Path(folder))
-        sheet = Sheet(
+        dataset = Dataset(
             Table(["text", "label"], (Line(n, list(x)) for n, x in enumerate(rows))), "rows", config, Errors()
         )
-        recipe.write_tasks(sheet, Path(folder))
-        settings = recipe.train_config(sheet, config).model_copy(update=changes | {"folds": None})
-        return _classifier(mt_dnn.Predictor.load(mt_dnn.train(settings).best))
+        tasks, frame = recipe.tasks_and_rows(dataset, Path(folder))
+        settings = recipe.train_config(dataset, config).model_copy(update=changes | {"folds": None})
+        result = train(settings, tasks, given={"label": {"train": frame}})
+        return _classifier(mt_dnn.Predictor.load(result.best))
 
 
 _CANDIDATES: dict[str, dict[str, Any]] = {

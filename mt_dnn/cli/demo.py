@@ -43,7 +43,7 @@ def demo(argv: Sequence[str]) -> None:
 
     from mt_dnn.inference.predictor import Predictor
     from mt_dnn.runtime import keep_freed_memory
-    from mt_dnn.training.trainer import train
+    from mt_dnn.training.run import train
 
     keep_freed_memory()
     log.info("\n2. Training")
@@ -55,7 +55,8 @@ def demo(argv: Sequence[str]) -> None:
             adv_method="ml_alice",
             learning_rate=1e-4,
             epochs=config.epochs,
-        )
+        ),
+        tasks,
     )
     log.info("\n3. Predictions for sentences that the model has not seen")
     predictor = Predictor.load(result.best)

@@ -13,7 +13,7 @@ from mt_dnn.cli.flags import parse
 from mt_dnn.compat import scripts
 from mt_dnn.compat.flags import translate
 from mt_dnn.compat.prediction import with_folders
-from mt_dnn.compat.training import settled, starting_folder
+from mt_dnn.compat.training import converted_start, resolve_flags
 from mt_dnn.config import PredictConfig, PreproConfig, TrainConfig
 from mt_dnn.console.logs import logging_to_console
 from mt_dnn.run.folder import CONFIG
@@ -45,14 +45,15 @@ def train(argv: Sequence[str]) -> None:
         raise InputError(
             f"{config.output_dir} holds no run to resume. Check --output_dir, or name the tasks to start one."
         )
-    config = settled(config, chosen_tasks(config)[0], flags)
+    tasks = chosen_tasks(config)
+    config = resolve_flags(config, tasks, flags)
 
     from mt_dnn import runtime
-    from mt_dnn.training import trainer
+    from mt_dnn.training import run
 
     runtime.keep_freed_memory()
-    with starting_folder(config, flags) as start:
-        trainer.train(config, start)
+    with converted_start(config, flags) as (config, start):
+        run.train(config, tasks, start=start)
 
 
 def predict(argv: Sequence[str]) -> None:

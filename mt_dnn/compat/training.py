@@ -1,7 +1,6 @@
 """What upstream's flags and .pt files mean for a training run."""
 
 import logging
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,22 +20,18 @@ log = logging.getLogger(__name__)
 LARGEST_UPSTREAM_SIZE = 1e-3
 
 
-def settled(config: TrainConfig, tasks: Mapping[str, TaskDef], flags: Flags) -> TrainConfig:
+def resolve_flags(config: TrainConfig, tasks: Mapping[str, TaskDef], flags: Flags) -> TrainConfig:
     """The settings, with what upstream's flags imply."""
     _check_answer_heads(tasks, flags.extras.get("answer_opt"))
     _check_sizes(config)
     if is_on("ema_opt", flags.extras.get("ema_opt", "0")):
         del flags.extras["ema_opt"]
         config = config.model_copy(update={"weight_average": _ema_decay(flags.extras.pop("ema_gamma", None), config)})
-    start = config.init_checkpoint
     if config.resume and "model_ckpt" in flags.extras:
-        start = _resumed_from(Path(flags.extras.pop("model_ckpt")), config)
-    if start and not (RunFolder(config).resume_point and _is_lost(start)):
-        start = locate(start)
-    layers = flags.extras.get("num_hidden_layers", "0")
-    if start and Path(start).is_file() and is_on("num_hidden_layers", layers):
-        raise lacking(f"--num_hidden_layers {layers}", "an encoder that is cut short")
-    return config.model_copy(update={"init_checkpoint": start})
+        return config.model_copy(
+            update={"init_checkpoint": _resumed_from(Path(flags.extras.pop("model_ckpt")), config)}
+        )
+    return config
 
 
 def _ema_decay(gamma: str | None, config: TrainConfig) -> float:
@@ -46,9 +41,8 @@ def _ema_decay(gamma: str | None, config: TrainConfig) -> float:
 
 
 def _is_lost(start: str) -> bool:
-    """Whether a model on disk has gone, which need not stop a run that is being resumed."""
-    path = Path(start)
-    return (path.suffix == ".pt" or path.is_absolute()) and not path.exists() and not (path.parent / CONFIG).is_file()
+    """Whether a .pt file has gone, which need not stop a run that is being resumed."""
+    return not (Path(start).exists() or (Path(start).parent / CONFIG).is_file())
 
 
 def _check_answer_heads(tasks: Mapping[str, TaskDef], answer_opt: str | None) -> None:
@@ -86,21 +80,21 @@ def _resumed_from(saved: Path, config: TrainConfig) -> str | None:
 
 
 @contextmanager
-def starting_folder(config: TrainConfig, flags: Flags) -> Iterator[str | None]:
-    """A model folder to read in place of --init_checkpoint, if that is a .pt file or has gone."""
-    path = Path(config.init_checkpoint or "")
-    point = RunFolder(config).resume_point
-    is_pt = path.is_file() or bool(point and _is_lost(str(path)))
-    tokenizer = flags.extras.pop("tokenizer", None) if is_pt else None
+def converted_start(config: TrainConfig, flags: Flags | None = None) -> Iterator[tuple[TrainConfig, str | None]]:
+    """The settings, and a model folder to read in place of --init_checkpoint if that is a .pt file."""
+    flags, start, resumes = flags or Flags(), config.init_checkpoint, RunFolder(config).resume_point
+    if start and not (resumes and _is_lost(start)):
+        config = config.model_copy(update={"init_checkpoint": (start := locate(start))})
+    path, layers = Path(start or ""), flags.extras.get("num_hidden_layers", "0")
+    if path.is_file() and is_on("num_hidden_layers", layers):
+        raise lacking(f"--num_hidden_layers {layers}", "an encoder that is cut short")
+    tokenizer = flags.extras.pop("tokenizer", None) if config.starts_from_pt else None
     flags.report_unused()
-    if not is_pt:
-        yield None
+    if not path.is_file() or (resumes and not config.folds):  # a run that goes on has its own weights
+        yield config, None
         return
-    with scratch_folder(path) as folder:
-        if point:  # the run has its own weights by now, and needs only the tokenizer
-            shutil.copytree(point, folder, ignore=shutil.ignore_patterns("*.safetensors"), dirs_exist_ok=True)
-        else:
-            from mt_dnn.compat.pt.conversion import convert
+    from mt_dnn.compat.pt.conversion import convert
 
-            convert(path, folder, tokenizer, config.task_def)
-        yield str(folder)
+    with scratch_folder(path) as folder:
+        convert(path, folder, tokenizer, config.task_def)
+        yield config, str(folder)

@@ -53,4 +53,5 @@ def fit(data: Any, label: str | Sequence[str], **settings: Any) -> FitResult:
             raise InputError(" ".join(f"{keys[0]} {message}" for keys, message in schema_errors(error))) from None
         if is_path:
             return FitResult(*fit_file(config))
-        return FitResult(*fit_table(table_from(data, "data", named_columns(config)), config, RowErrors()))
+        index = data.index.tolist() if hasattr(data, "itertuples") else ()  # of a pandas DataFrame
+        return FitResult(*fit_table(table_from(data, "data", named_columns(config)), config, RowErrors(), index))

@@ -1,31 +1,29 @@
 """The recipe for small files, as a task file and settings that `train.py` takes too."""
 
 import math
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from data_utils.files import sha256, write_text
-from data_utils.tables import casefold, table_writer
+from data_utils.rows.frame import Frame
+from data_utils.tables import Line, as_text, casefold
 from data_utils.tasks import task_type
-from data_utils.tasks.definition import FORMAT_VERSION
+from data_utils.tasks.definition import TaskDef
 from mt_dnn.config import TrainConfig
+from mt_dnn.fitting.dataset import Dataset
+from mt_dnn.fitting.folder import ROWS, TASK_FILE
 from mt_dnn.fitting.settings import FitConfig
-from mt_dnn.fitting.sheet import Sheet
 from mt_dnn.hardware import Hardware
 
-TASK_FILE, DATA = "tasks.yml", "data"
-
+MOST_CROSS_VALIDATED = 5000  # labelled rows
+HELD_OUT = 2000  # rows of a larger file, or a tenth if that is less
 TASK_KEYS: dict[str, dict[str, Any]] = {
     "Classification": {"metric_meta": ["F1MAC", "ACC"], "logit_adjustment": 1},
     "MultiLabel": {"metric_meta": ["F1MAC", "F1MIC"], "class_weights": "balanced"},
     "Regression": {"metric_meta": ["Pearson", "MSE"]},
 }
 SETTINGS: dict[str, Any] = {"head_init": "fitted", "learning_rate": 5e-5}
-FROZEN: dict[str, Any] = {"update_bert_opt": 1, "learning_rate": 0, "epochs": 1, "eval_per_epochs": 1}
+FROZEN_SETTINGS: dict[str, Any] = {"update_bert_opt": 1, "learning_rate": 0, "epochs": 1, "eval_per_epochs": 1}
 
 
 def epochs_for(rows: int) -> int:
@@ -37,52 +35,41 @@ def _free_name(name: str, taken: Iterable[str]) -> str:
     return _free_name(f"_{name}", taken) if name in map(casefold, taken) else name
 
 
-def write_tasks(sheet: Sheet, folder: Path) -> None:
-    """Write the labelled rows and their task file. A row's uid is its place in the sheet."""
-    names = [*sheet.text_columns, *(column.name for column in sheet.tasks.values()), *filter(None, [sheet.group])]
-    own = {name: _free_name(name, names) for name in ("uid", "fold")}
-    splits = {"train": sheet.labelled}
-    if not sheet.cross_validated:
-        splits = {x: [n for n in sheet.labelled if (sheet.folds[n] == 0) == (x == "dev")] for x in ("train", "dev")}
-    files = {split: f"{DATA}/{split}.jsonl" for split in splits}
-    labels = [x.labels if task_type(x.task).continuous else sheet.cells(x.name) for x in sheet.tasks.values()]
-    groups = [sheet.cells(sheet.group)] if sheet.group else []
-    for split, rows in splits.items():
-        with table_writer(folder / files[split], [*own.values(), *names]) as write:
-            for n in rows:
-                write([n, int(sheet.folds[n]), *sheet.texts[n], *(cells[n] for cells in (*labels, *groups))])
-    tasks = {"format_version": FORMAT_VERSION} | dict(_definitions(sheet, files, own))
-    write_text(folder / TASK_FILE, yaml.safe_dump(tasks, sort_keys=False, allow_unicode=True, default_flow_style=None))
-
-
-def holds_tasks(sheet: Sheet, folder: Path) -> bool:
-    """Whether a folder has what `write_tasks` would write now."""
-    with tempfile.TemporaryDirectory() as name:
-        write_tasks(sheet, scratch := Path(name))
-        written = (path.relative_to(scratch) for path in scratch.rglob("*.*"))
-        return all((folder / path).is_file() and sha256(folder / path) == sha256(scratch / path) for path in written)
-
-
-def _definitions(sheet: Sheet, files: dict[str, str], own: dict[str, str]) -> Iterator[tuple[str, Any]]:
-    for name, column in sheet.tasks.items():
-        keys = column.task.model_dump(mode="json", exclude_defaults=True)
-        keys.update(files=dict(files), encoding="utf-8")
-        keys["columns"] |= {key: x for key, x in own.items() if key != x or (key == "fold" and sheet.cross_validated)}
-        if "softlabel" in map(casefold, sheet.header):
-            keys["columns"]["softlabel"] = sheet.free_name("softlabel")
-        if len(column.labelled) < len(sheet.labelled):
+def tasks_and_rows(dataset: Dataset, folder: Path) -> tuple[dict[str, TaskDef], Frame]:
+    """The tasks, and one table of the labelled rows for them all. A row's uid is its place in the dataset."""
+    columns = [column.name for column in dataset.tasks.values()]
+    cells = [x.labels if task_type(x.task).continuous else dataset.cells(x.name) for x in dataset.tasks.values()]
+    if dataset.group:
+        columns.append(dataset.group)
+        cells.append(dataset.cells(dataset.group))
+    uid = _free_name("uid", [*dataset.text_columns, *columns])
+    lines = [Line(n, [str(n), *dataset.texts[n], *(as_text(own[n]) for own in cells)]) for n in dataset.labelled]
+    tasks = {}
+    for name, column in dataset.tasks.items():
+        keys = column.task.model_dump(mode="json", exclude_defaults=True) | TASK_KEYS[column.task.task_type]
+        keys |= {"files": {"train": str(folder / ROWS)}, "encoding": "utf-8", "dev_share": 0, "pooling": "mean"}
+        keys["truncate"] = "longest" if len(dataset.text_columns) > 1 else "ends"
+        if uid != "uid":
+            keys["columns"]["uid"] = uid
+        if "softlabel" in map(casefold, dataset.header):
+            keys["columns"]["softlabel"] = dataset.free_name("softlabel")
+        if len(column.labelled) < len(dataset.labelled):
             keys["skip_unlabelled"] = True
-        keys["truncate"] = "longest" if len(sheet.text_columns) > 1 else "ends"
-        recipe = {key: list(x) if isinstance(x, list) else x for key, x in TASK_KEYS[column.task.task_type].items()}
-        yield name, keys | {"dev_share": 0, "pooling": "mean"} | recipe
+        tasks[name] = TaskDef.model_validate(keys)
+    return tasks, Frame(dataset.source, [uid, *dataset.text_columns, *columns], lines)
 
 
-def train_config(sheet: Sheet, config: FitConfig) -> TrainConfig:
+def held_out_share(dataset: Dataset) -> float | None:
+    """Of a file that is too large to cross-validate."""
+    rows = len(dataset.labelled)
+    return min(HELD_OUT / rows, 0.1) if rows > MOST_CROSS_VALIDATED else None
+
+
+def train_config(dataset: Dataset, config: FitConfig) -> TrainConfig:
     """No epoch is chosen by the held-out rows, or their score would flatter the model."""
-    epochs, folder = epochs_for(len(sheet.labelled)), config.output_dir
-    places = {"task_def": folder / TASK_FILE, "root_dir": folder / DATA, "init_checkpoint": config.model}
-    scoring = {"folds": config.folds, "refit": True} if sheet.cross_validated else {"save_per_updates": 1000}
-    given = config.model_dump(include={*Hardware.model_fields, "output_dir", "seed", "resume", "overwrite"})
-    return TrainConfig.model_validate(
-        SETTINGS | {"epochs": epochs, "eval_per_epochs": epochs} | places | scoring | given
-    )
+    epochs, folder = epochs_for(len(dataset.labelled)), config.output_dir
+    places = {"task_def": folder / TASK_FILE, "root_dir": (folder / ROWS).parent, "init_checkpoint": config.model}
+    scoring = {"save_per_updates": 1000} if held_out_share(dataset) else {"folds": config.folds}
+    given = config.model_dump(include={*Hardware.model_fields, "output_dir", "seed"})
+    schedule = {"epochs": epochs, "eval_per_epochs": epochs, "refit": True, "resume": True}
+    return TrainConfig.model_validate(SETTINGS | schedule | places | scoring | given)

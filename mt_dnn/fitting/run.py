@@ -1,40 +1,44 @@
 """The steps of a fit: baselines, training, the choice between them, and what is written and said."""
 
-import json
 import logging
 import os
-from collections.abc import Mapping
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from data_utils.errors import Errors, InputError
-from data_utils.files import write_text
-from data_utils.tables import Table, casefold, read_table, table_writer
+from data_utils.tables import Table, casefold, read_table
 from data_utils.tasks import task_type
+from data_utils.tasks.definition import write_tasks
+from data_utils.tokens.fingerprints import model_fingerprints
+from data_utils.tokens.tokenizer import trained_folder
 from mt_dnn.config import TrainConfig
-from mt_dnn.console.logs import news_only_from
-from mt_dnn.console.progress import aligned
+from mt_dnn.console.logs import logging_to_file, news_only_from
 from mt_dnn.console.signals import Stopped
 from mt_dnn.fitting import recipe
-from mt_dnn.fitting.estimate import HeldOut, linear_baselines, model_answers
-from mt_dnn.fitting.report import page
+from mt_dnn.fitting.dataset import Dataset
+from mt_dnn.fitting.estimate import FINE_TUNED, FROZEN, linear_baselines
+from mt_dnn.fitting.folder import REPORT, ROWS, TASK_FILE, Estimates, FitFolder, FitRecord
+from mt_dnn.fitting.report.outputs import predict_unlabelled, write_report
 from mt_dnn.fitting.settings import FitConfig
-from mt_dnn.fitting.sheet import Sheet
+from mt_dnn.inference.held_out import HeldOut
 from mt_dnn.inference.predictor import Predictor
+from mt_dnn.modeling import metadata
 from mt_dnn.modeling.checkpoint import load_model
-from mt_dnn.run.folder import CONFIG, RunFolder, saved_config
+from mt_dnn.run.folder import RunFolder, write_config
 from mt_dnn.runtime import Runtime
-from mt_dnn.study.report import document
-from mt_dnn.training import trainer
+from mt_dnn.training.cross_validation import assign_folds, cross_validate
+from mt_dnn.training.data.loading import TrainData, load_data
+from mt_dnn.training.run import train_model
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
-RECORD, REPORT = "fit.json", "report.html"
-
-Estimates = dict[str, dict[str, dict[str, float]]]  # by task, system and metric
-
-_SPEAKING = ("mt_dnn.fitting", "mt_dnn.console.progress", "mt_dnn.training.folds")
+_SPEAKING = ("mt_dnn.fitting", "mt_dnn.console.progress", "mt_dnn.training.cross_validation", "data_utils.splitting")
 
 
 def named_columns(config: FitConfig) -> list[str]:
@@ -55,139 +59,114 @@ def fit_file(config: FitConfig) -> tuple[Predictor, Estimates]:
     return fit_table(read_table(config.file, named_columns(config), errors, config.encoding), config, errors)
 
 
-def fit_table(table: Table, config: FitConfig, errors: Errors) -> tuple[Predictor, Estimates]:
-    _check_folder(config)
-    sheet = Sheet(table, str(config.file), config, errors)
-    _say_what_was_chosen(sheet)
-    settings, folder = recipe.train_config(sheet, config), config.output_dir
-    with news_only_from(*_SPEAKING):
-        _begin(sheet, settings)
-        log.info("\nScoring the frozen encoder and TF-IDF")
-        systems = linear_baselines(sheet, settings)
-        log.info("Fine-tuning %s for %d epochs", config.model, settings.epochs)
-        systems = {"fine-tuned model": _trained(sheet, settings), **systems}
-        tuned, frozen = (fmean(x.merit for x in own.values()) for own in list(systems.values())[:2])
-        if tuned < frozen:
-            log.info("\nFine-tuning did worse than the frozen encoder on the held-out rows, so that is kept instead.")
-            settings = TrainConfig.model_validate(dict(settings) | recipe.FROZEN | {"resume": False, "overwrite": True})
-            del systems["frozen encoder"]
-            systems = {"frozen encoder": _trained(sheet, settings), **systems}
-        predictor = Predictor(load_model(folder), Runtime.alone(config))
-        estimates = _report(sheet, systems, folder)
-        for name in sheet.tasks:
-            _predict_unlabelled(sheet, name, predictor, folder)
-        _record(folder, kept=next(iter(systems)), estimates=estimates)
-    log.info("\nThe model is in %s, and the report is %s.", folder / "best", folder / REPORT)
-    return predictor, estimates
-
-
-def _check_folder(config: FitConfig) -> None:
-    folder = config.output_dir
+def fit_table(
+    table: Table, config: FitConfig, errors: Errors, index: Sequence[object] = ()
+) -> tuple[Predictor, Estimates]:
     if os.environ.get("WORLD_SIZE", "1") != "1":
         raise InputError("fit runs in one process. Start it without torchrun.")
-    if (folder / RECORD).is_file():
-        if config.resume == config.overwrite and (folder / CONFIG).is_file():
-            raise InputError(
-                f"{folder} already holds a fit. Pass either --resume or --overwrite, or another --output_dir."
-            )
-    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is already there and holds no fit. Pass a new or empty --output_dir.")
+    folder = FitFolder(config)
+    folder.check()
+    dataset = Dataset(table, str(config.file), config, errors, index)
+    _say_what_was_chosen(dataset)
+    settings, runtime = recipe.train_config(dataset, config), Runtime.alone(config)
+    tasks, rows = recipe.tasks_and_rows(dataset, folder.path)
+    with news_only_from(*_SPEAKING), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
+        given = {name: {"train": rows} for name in tasks}
+        data = load_data(settings.model_copy(update={"root_dir": Path(cache)}), tasks, given=given)
+        _check_start(data)
+        record = FitRecord(identity=_identity(config, data))
+        if config.resume:
+            folder.check_unchanged(record.identity)
+        if config.resume and folder.is_finished:
+            log.info("This fit has finished. To fit again, pass --overwrite.")
+        else:
+            if not (config.resume and folder.is_complete):
+                _fit(dataset, data, settings, folder, record, runtime)
+            with RunFolder(settings).locked():
+                folder.publish()
+    log.info("\nThe model is in %s. The report is %s, beside the tables.", folder.path / "best", folder.path / REPORT)
+    return _predictor(folder.path, runtime), (FitRecord.read(folder.path) or record).estimates
 
 
-def _record(folder: Path, **content: object) -> None:
-    write_text(folder / RECORD, json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1) + "\n")
+def _fit(
+    dataset: Dataset,
+    data: TrainData,
+    settings: TrainConfig,
+    folder: FitFolder,
+    record: FitRecord,
+    runtime: Runtime,
+) -> None:
+    share = recipe.held_out_share(dataset)
+    folds = assign_folds(data, 1 if share else folder.config.folds, share)
+    folds_run = RunFolder(settings.model_copy(update={"output_dir": folder.folds}))
+    log.info("\nScoring the frozen encoder and TF-IDF")
+    systems = linear_baselines(data, folds, settings, runtime)  # nothing is written until the model has loaded and run
+    with RunFolder(settings).locked():
+        if not folder.config.resume:
+            shutil.rmtree(folder.unfinished, ignore_errors=True)
+        record.write(folder.unfinished)
+        with logging_to_file(folder.model / "train.log"), _stopping_as_a_fit():
+            log.info("Fine-tuning %s for %d epochs", settings.init_checkpoint, settings.epochs)
+            validated = cross_validate(data, folds, folds_run, runtime)
+            systems = {FINE_TUNED: validated.held_out, **systems}
+            kept = max((FINE_TUNED, FROZEN), key=lambda system: _mean_score(systems[system]))
+            if kept == FROZEN:
+                log.info(
+                    "\nFine-tuning did worse than the frozen encoder on the held-out rows, so that is kept instead."
+                )
+                settings = settings.model_copy(update=recipe.FROZEN_SETTINGS)
+            log.info("\nTraining on all the rows")
+            model_run = RunFolder(settings.model_copy(update={"output_dir": folder.model}))
+            train_model(data, model_run, runtime, replace(validated, held_out=systems[kept]))
+        estimates = write_report(dataset, {kept: systems[kept]} | systems, folder.model)
+        predictor = _predictor(folder.model, runtime)
+        for name in dataset.tasks:
+            predict_unlabelled(dataset, name, predictor, folder.model)
+        tasks, rows = recipe.tasks_and_rows(dataset, folder.path)  # with these, train.py repeats the training
+        rows.write(folder.model / ROWS)
+        write_tasks(tasks, folder.model / TASK_FILE, folder.path)
+        write_config(settings, folder.model)
+        folder.complete(record.model_copy(update={"kept": kept, "estimates": estimates}))
 
 
-def _begin(sheet: Sheet, settings: TrainConfig) -> None:
-    """Write the task file and its rows, unless a fit that is being resumed has them."""
-    folder = RunFolder(settings)
-    with folder.locked():
-        resuming = settings.resume and (folder.path / CONFIG).is_file()
-        if resuming and saved_config(folder.path).update_bert_opt:
-            raise InputError(f"{folder.path} is past its fine-tuning, which cannot be resumed. Pass --overwrite.")
-        folder.check()
-        if resuming:
-            if not recipe.holds_tasks(sheet, folder.path):
-                raise InputError(f"{sheet.source} or its columns have changed since this fit began. Pass --overwrite.")
-            return
-        _record(folder.path)
-        for pattern in (REPORT, "*_suspects.csv", "*_unlabelled.csv"):
-            for path in folder.path.glob(pattern):
-                path.unlink()
-        recipe.write_tasks(sheet, folder.path)
+def _mean_score(tasks: Mapping[str, HeldOut]) -> float:
+    """Of the tasks' first metrics, which in the recipe are better when higher."""
+    return fmean(float(next(iter(held_out.scores.metrics.values()))) for held_out in tasks.values())
 
 
-def _trained(sheet: Sheet, settings: TrainConfig) -> dict[str, HeldOut]:
+def _predictor(run: Path, runtime: Runtime) -> Predictor:
+    return Predictor(load_model(run), runtime, model_fingerprints(str(run)))
+
+
+@contextmanager
+def _stopping_as_a_fit() -> Iterator[None]:
     try:
-        trainer.train(settings)
+        yield
     except Stopped as stop:
-        flag = "--overwrite" if settings.update_bert_opt else "--resume"
-        stop.args = (f"Stopped. To go on, run the same command with {flag}.",)
+        stop.args = ("Stopped. To go on, run the same command with --resume, and without --overwrite.",)
         raise
-    return model_answers(sheet, settings)
 
 
-def _say_what_was_chosen(sheet: Sheet) -> None:
-    log.info(
-        "%s: %s rows. Text: %s.", sheet.source, f"{len(sheet.lines):,}", " and ".join(map(repr, sheet.text_columns))
-    )
-    for name, column in sheet.tasks.items():
-        kind, missing = task_type(column.task), len(sheet.lines) - len(column.labelled)
-        classes = f" with {len(kind.names):,} labels" * kind.named_labels
-        aside = f" {missing:,} rows have no label. They are set aside, and predicted at the end." * bool(missing)
+def _check_start(data: TrainData) -> None:
+    start = trained_folder(data.source)
+    trained = metadata.ModelMetadata.read(start).tasks if start else {}
+    if not len(data.learnt) and (known := [name for name in trained if name in data.tasks]):
+        raise InputError(
+            f"{data.source} was trained on {known[0]!r} and does not say on which rows, so a score could be one of "
+            "rows that it has learnt. Start from the encoder that it came from, with all the rows."
+        )
+
+
+def _identity(config: FitConfig, data: TrainData) -> dict[str, Any]:
+    settings = config.model_dump(mode="json", include={"model", "folds", "seed", "precision", "fp16"})
+    return {f"--{name}": value for name, value in settings.items()} | data.identity
+
+
+def _say_what_was_chosen(dataset: Dataset) -> None:
+    texts = " and ".join(map(repr, dataset.text_columns))
+    log.info("%s: %s rows. Text: %s.", dataset.source, f"{len(dataset.lines):,}", texts)
+    for name, column in dataset.tasks.items():
+        kind, missing = task_type(column.task), len(dataset.lines) - len(column.labelled)
+        classes = f" with {len(kind.names):,} labels" if kind.named_labels else ""
+        aside = f" {missing:,} rows have no label. They are set aside, and predicted at the end." if missing else ""
         log.info("Task %s: %s%s, from the column %r.%s", name, column.task.task_type, classes, column.name, aside)
-
-
-def _method(sheet: Sheet, rows: int) -> str:
-    if sheet.cross_validated:
-        return f"Scores of {rows:,} rows, each from a model that did not see it ({sheet.folds.max() + 1} folds)"
-    return f"Scores of {rows:,} rows that were held out of training"
-
-
-def _report(sheet: Sheet, systems: Mapping[str, Mapping[str, HeldOut]], folder: Path) -> Estimates:
-    title = f"What was learnt from {Path(sheet.source).name}"
-    blocks: list[document.Block] = [document.Heading(1, title, literal=True)]
-    estimates: Estimates = {}
-    for name in sheet.tasks:
-        own = {system: tasks[name] for system, tasks in systems.items()}
-        kept = next(iter(own.values()))
-        intervals, report = {x: kept.interval(x) for x in kept.scores.metrics}, page.TaskReport(sheet, name, kept)
-        rows, method = page.score_rows(own, intervals), _method(sheet, len(kept.rows))
-        log.info("\n%s: %s\n%s", name, method, aligned(rows, "<" + ">" * len(intervals)))
-        metric, (constant, _) = next(iter(kept.scores.baselines.items()))
-        if intervals[metric][0] <= constant:
-            log.warning(
-                "%s: the model is not clearly better than a constant guess. Check the labels, or add rows.", name
-            )
-        if report.has_confidence:
-            log.info("%s", "\n".join(page.abstaining(kept)))
-        report.write_suspects(folder)
-        log.info("%s lists %s labels to check.", folder / report.suspects_file, f"{len(report.suspects):,}")
-        note = " The final model learnt from all the rows, so it is usually a little better." * sheet.cross_validated
-        blocks += [
-            document.Heading(2, name),
-            document.Paragraph(f"{method}. The first line is the model that was kept.{note}"),
-        ]
-        blocks += [document.Table(rows, own_rows=2), *report.blocks()]
-        figures = {
-            system: {x: float(held_out.scores.metrics[x]) for x in intervals} for system, held_out in own.items()
-        }
-        estimates[name] = {
-            "model": next(iter(figures.values())),
-            "low": {x: low for x, (low, _) in intervals.items()},
-            "high": {x: high for x, (_, high) in intervals.items()},
-            **figures,
-            "constant guess": {x: value for x, (value, _) in kept.scores.baselines.items()},
-        }
-    document.write_html(blocks, title, folder / REPORT)
-    return estimates
-
-
-def _predict_unlabelled(sheet: Sheet, name: str, predictor: Predictor, folder: Path) -> None:
-    column, path = sheet.tasks[name], folder / f"{name}_unlabelled.csv"
-    if rows := [row for row, label in enumerate(column.labels) if label is None]:
-        kind = task_type(column.task)
-        with table_writer(path, sheet.output_header(*kind.probability_columns())) as write:
-            for row, answer in zip(rows, predictor.predict(name, [sheet.texts[row] for row in rows]), strict=True):
-                write([sheet.lines[row].number, *sheet.lines[row].cells, answer.label, *kind.probability_cells(answer)])
-        log.info("%s has predictions for the %s rows without a label.", path, f"{len(rows):,}")

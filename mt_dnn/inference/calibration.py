@@ -4,19 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from data_utils.tasks import task_type
-from data_utils.tasks.base import Outputs, Record
-from data_utils.tokens.records import RecordFile
-from data_utils.tokens.row_encoder import chunks, record_weight
-from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER, raw_outputs
+from data_utils.tasks.base import Outputs
+from data_utils.tokens.fingerprints import CONTEXT
+from data_utils.tokens.split import Split
+from mt_dnn.modeling.heads import HEADS
 from mt_dnn.modeling.heads.base import ABSENT
 from mt_dnn.modeling.metadata import HeadMetadata
-from mt_dnn.modeling.model import MultiTaskModel
-from mt_dnn.runtime import Runtime
 
 FEWEST_CALIBRATION_ROWS = 30
 
-_TOKENS = ("token_id", "type_id", "attention_mask")
+_UNREAD = ("token_id", "type_id", "attention_mask", "text")
 
 
 def fit_temperature(logits: Sequence[Outputs], labels: Sequence[int]) -> float:
@@ -43,20 +40,24 @@ def fit_temperature(logits: Sequence[Outputs], labels: Sequence[int]) -> float:
     return round(float(np.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded").x)), 3)
 
 
-def fit_calibration(head: HeadMetadata, records: Sequence[Record], outputs: Sequence[Outputs]) -> None:
-    kind = task_type(head.definition)
-    if not kind.has_thresholds:
-        head.temperature = fit_temperature(outputs, [int(record["label"]) for record in records])
-    elif len(records) >= FEWEST_CALIBRATION_ROWS:
-        head.thresholds = kind.thresholds(records, outputs)
+def fit_calibration(head: HeadMetadata, split: Split, outputs: Sequence[Outputs]) -> list[Outputs]:
+    """Set a head's temperature or thresholds from its outputs for a split, and return the outputs to be scored.
 
+    Thresholds would flatter the rows that they were fitted on, so each half is scored with those of the other half.
+    """
+    kind, has_temperature = split.kind, HEADS[head.definition.task_type].calibrated
+    if not (has_temperature or kind.has_thresholds):
+        return list(outputs)
+    records = {n: {key: x for key, x in record.items() if key not in _UNREAD} for n, record in enumerate(split)}
+    labelled = [n for n, record in records.items() if record["label"] is not None]
+    if has_temperature:
+        head.temperature = fit_temperature([outputs[n] for n in labelled], [records[n]["label"] for n in labelled])
+    if has_temperature or len(labelled) < FEWEST_CALIBRATION_ROWS:
+        return list(map(head.calibrated, outputs))
 
-def calibrate(model: MultiTaskModel, task: str, file: RecordFile, runtime: Runtime) -> list[Outputs]:
-    """Calibrate a head on a dev file. The file's raw outputs are returned, to be scored too."""
-    outputs, kept = [], []
-    for records in chunks(file, ROWS_SORTED_TOGETHER, record_weight):
-        outputs += raw_outputs(model, task, records, runtime)
-        kept += [{key: x for key, x in record.items() if key not in _TOKENS} for record in records]
-    labelled = [n for n, record in enumerate(kept) if record["label"] is not None]
-    fit_calibration(model.heads[task].metadata, [kept[n] for n in labelled], [outputs[n] for n in labelled])
-    return outputs
+    def thresholds(rows: list[int]) -> list[float]:
+        return kind.thresholds([records[n] for n in rows], [outputs[n] for n in rows]) if rows else []
+
+    head.thresholds, half = thresholds(labelled), (split.fingerprints[:, CONTEXT] % 2).tolist()
+    others = [head.model_copy(update={"thresholds": thresholds([n for n in labelled if half[n] != x])}) for x in (0, 1)]
+    return [others[half[n]].calibrated(own) for n, own in enumerate(outputs)]

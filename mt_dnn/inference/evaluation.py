@@ -13,9 +13,9 @@ from data_utils.errors import InputError
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.metrics.score_file import ScoreFile
 from data_utils.tasks.base import Decoded, Outputs, Record
-from data_utils.tasks.definition import split_role
-from data_utils.tokens.records import RecordFile
+from data_utils.tokens.fingerprints import TEXT
 from data_utils.tokens.row_encoder import chunks, record_weight
+from data_utils.tokens.split import Split
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.modeling.pooling import Batch
 from mt_dnn.runtime import Runtime
@@ -62,37 +62,30 @@ def raw_outputs(
     ]
 
 
-def _decoded(
-    model: MultiTaskModel, task: str, file: RecordFile, runtime: Runtime, known: Iterable[Outputs] | None
-) -> Iterator[tuple[Record, Decoded]]:
-    metadata, remaining = model.heads[task].metadata, iter(known or ())
-    for records in chunks(file, ROWS_SORTED_TOGETHER, record_weight):
-        outputs = remaining if known else raw_outputs(model, task, records, runtime)
-        for record, own in zip(records, outputs, strict=False):
-            yield record, file.kind.decode(record, metadata.calibrated(own))
+def split_outputs(model: MultiTaskModel, split: Split, runtime: Runtime) -> Iterator[Outputs]:
+    for records in chunks(split, ROWS_SORTED_TOGETHER, record_weight):
+        yield from raw_outputs(model, split.task, records, runtime)
 
 
-def evaluate(
-    model: MultiTaskModel,
-    task: str,
-    split: str,
-    file: RecordFile,
-    runtime: Runtime,
-    *,
-    score_file: Path | None,
-    known: Iterable[Outputs] | None = None,
+def score(
+    split: Split,
+    outputs: Iterable[Outputs],
+    score_file: Path | None = None,
     also: Callable[[Decoded], None] | None = None,
 ) -> tuple[Scores, Accumulator]:
-    accumulator = Accumulator(file.task, metric_names(file.task, split))
+    """`outputs` are calibrated, one for each row."""
+    kind = split.kind
+    accumulator = Accumulator(kind.task, metric_names(kind.task, split.name))
     with ExitStack() as stack:
         writer = stack.enter_context(ScoreFile(score_file)) if score_file else None
-        for record, row in _decoded(model, task, file, runtime, known):
-            accumulator.add_decoded(file.kind.gold(record), row, record.get("group"))
+        for record, own, text in zip(split, outputs, split.fingerprints[:, TEXT].tolist(), strict=True):
+            row = kind.decode(record, own)
+            accumulator.add_decoded(kind.gold(record), row, record.get("group"), text)
             if writer:
                 writer.add(row)
             if also:
                 also(row)
-        scores = accumulator.scores(trust_labels=split_role(split) != "test")
+        scores = accumulator.scores(trust_labels=not (split.role == "test" and split.canonical))
         if writer:
             writer.finish(scores)
     return scores, accumulator

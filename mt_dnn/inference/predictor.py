@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ import torch
 from numpy.typing import NDArray
 
 from data_utils.errors import InputError
+from data_utils.files import new_folder, refuse_used
 from data_utils.rows.in_memory import RowErrors, examples_from
 from data_utils.task_loading import pick_task
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Prediction, Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.text.words import word_spans
+from data_utils.tokens.fingerprints import Fingerprints, model_fingerprints
 from data_utils.tokens.row_encoder import RowEncoder
 from mt_dnn.hardware import Device, PredictionHardware, PredictionPrecision
 from mt_dnn.inference.entities import Entity, entities_in
@@ -24,6 +27,7 @@ from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.batching import by_length, unpadded
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.run.model_folder import write_model_folder
 from mt_dnn.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -50,15 +54,26 @@ class Predictor:
         >>> vectors = predictor.embed(["The meeting ran late."])
     """
 
-    def __init__(self, model: MultiTaskModel, runtime: Runtime) -> None:
-        self._model, self._runtime = model.for_prediction(runtime), runtime
+    def __init__(self, model: MultiTaskModel, runtime: Runtime, learnt: Fingerprints) -> None:
+        self._model, self._runtime, self._learnt = model.for_prediction(runtime), runtime, learnt
 
     @classmethod
     def load(
         cls, folder: str | os.PathLike[str], *, device: Device = "auto", precision: PredictionPrecision = "auto"
     ) -> "Predictor":
         """Load a model folder, a run folder's best model, or a model folder on the hub. `int8` is faster on a CPU."""
-        return cls(load_model(os.fspath(folder)), Runtime.alone(PredictionHardware(device=device, precision=precision)))
+        runtime, name = Runtime.alone(PredictionHardware(device=device, precision=precision)), os.fspath(folder)
+        return cls(load_model(name), runtime, model_fingerprints(name))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a model folder that `load` opens. `folder` must be new or empty."""
+        if self._runtime.precision == "int8":
+            raise InputError(
+                "an int8 predictor no longer has the model's weights. Load it without `precision` to save it."
+            )
+        refuse_used(Path(folder))
+        with new_folder(Path(folder)) as scratch:
+            write_model_folder(self._model, self._learnt, scratch)
 
     @property
     def tasks(self) -> dict[str, list[str]]:

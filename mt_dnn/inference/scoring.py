@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from data_utils.errors import Errors, InputError, located
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
-from data_utils.prepro import with_inferred_labels
 from data_utils.rows import conll
 from data_utils.rows.examples import Example, ExampleFile
 from data_utils.rows.layouts import Named
 from data_utils.rows.parts import Parts
+from data_utils.sources import with_inferred_labels
 from data_utils.tables import casefold, has_header, is_prediction_column, printable, read_table, text_lines
 from data_utils.tasks import task_type
 from data_utils.tasks.base import TaskType

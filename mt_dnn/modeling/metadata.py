@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field, field_serializer, field_validator
 
 from data_utils.errors import InputError, located
-from data_utils.files import read_versioned
+from data_utils.files import read_versioned, write_text
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.base import Outputs
 from data_utils.tasks.definition import TaskDef
@@ -91,4 +91,4 @@ class ModelMetadata(BaseModel):
 
     def write(self, folder: Path) -> None:
         current = self.model_copy(update={"format_version": FORMAT_VERSION})
-        (folder / FILE).write_text(current.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        write_text(folder / FILE, current.model_dump_json(indent=2) + "\n")

@@ -15,9 +15,10 @@ from data_utils.errors import Errors, InputError, located
 from data_utils.files import check_version, recover, write_text
 from data_utils.settings import Scope
 from data_utils.task_loading import comma_list
+from data_utils.tasks.definition import ROLES
 from data_utils.yaml_file import YamlFile, read_yaml
 from mt_dnn.config import ONLY_READ, TrainConfig
-from mt_dnn.run.state import FORMAT_VERSION, RESULTS
+from mt_dnn.run.state import FOLDS, FORMAT_VERSION, RESULTS
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +26,8 @@ CONFIG = "config.yml"
 
 _WRITTEN = (
     *(CONFIG, RESULTS, "metrics.jsonl", "best", "last", ".best.*", ".last.*"),
-    *("*_scores_epoch*", "*_scores_updates*", "*_answers.json"),
+    *(f"*_{role}_{end}" for role in (*ROLES, FOLDS) for end in ("scores_epoch*", "scores_updates*", "answers.json")),
 )
-_FOLDS = ("fold_[0-9]", "fold_[0-9][0-9]")
 _PATHS = TrainConfig.marked(Scope.PATH)
 FREE = TrainConfig.marked(Scope.FREE)
 BEARS_ON_LEARNING = (
@@ -79,8 +79,13 @@ class RunFolder:
         self.config, self.path = config, config.output_dir
         self.best, self.last = self.path / "best", self.path / "last"
 
-    def _written(self) -> list[Path]:
+    def written(self) -> list[Path]:
         return [path for pattern in _WRITTEN for path in self.path.glob(pattern)]
+
+    def folds(self) -> list[Path]:
+        return [
+            path for path in self.path.glob("fold_[0-9]*") if path.name[5:].isdecimal() and (path / CONFIG).is_file()
+        ]
 
     def fold(self, number: int) -> Path:
         return self.path / f"fold_{number}"
@@ -101,7 +106,7 @@ class RunFolder:
         own = [path.resolve() for path in (self.path, self.best, self.last)]
         if config.resume and (self.path / CONFIG).is_file():
             self._check_settings()
-        elif self._written() and not config.overwrite:
+        elif self.written() and not config.overwrite:
             raise InputError(
                 f"{self.path} already holds a run. Pass --resume to continue it, --overwrite to replace it, "
                 "or another --output_dir."
@@ -144,18 +149,22 @@ class RunFolder:
         finally:
             lock.release()
 
-    def begin(self, *, after_folds: bool = False) -> None:
+    def begin(self) -> None:
         """Clear what an earlier run left, unless it is being resumed, and record the settings."""
-        stale = list(self.path.glob(".*.partial")) + ([] if self.resume_point else self._written())
-        if not (after_folds or self.config.resume):
-            stale += [path for name in _FOLDS for path in self.path.glob(name) if (path / CONFIG).is_file()]
+        stale = list(self.path.glob(".*.partial")) + ([] if self.resume_point else self.written())
+        if not (self.config.folds or self.config.resume):
+            stale += self.folds()
         for path in stale:
             if path.is_dir():
                 shutil.rmtree(path)
             elif path.name != CONFIG:
                 path.unlink(missing_ok=True)
-        settings = {"format_version": FORMAT_VERSION, "output_dir": str(self.path)} | _settings(self.config)
-        write_text(self.path / CONFIG, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+        write_config(self.config, self.path)
+
+
+def write_config(config: TrainConfig, folder: Path) -> None:
+    settings = {"format_version": FORMAT_VERSION, "output_dir": str(config.output_dir)} | _settings(config)
+    write_text(folder / CONFIG, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
 
 
 def _settings(config: TrainConfig) -> dict[str, Any]:

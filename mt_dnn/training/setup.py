@@ -56,7 +56,10 @@ def task_methods(tasks: Mapping[str, TaskDef], config: AdversaryConfig) -> dict[
     return methods
 
 
-def warn_of_unused_flags(data: TrainData, methods: Mapping[str, Method | None], config: TrainConfig) -> None:
+def warn_of_unused_flags(
+    data: TrainData, methods: Mapping[str, Method | None], config: TrainConfig, *, selects: bool
+) -> None:
+    """`selects` is whether the best model is chosen on dev."""
     tasks, several = data.tasks.values(), len(data.tasks) > 1
     stackable = any(m and m.label and m.consistency == "climb" and not m.shared_dropout for m in methods.values())
     needs = {
@@ -69,7 +72,7 @@ def warn_of_unused_flags(data: TrainData, methods: Mapping[str, Method | None], 
         "dropout_p": (any(task.dropout_p is None for task in tasks), "a task that does not set its own"),
         "adam_eps": (config.optimizer != "sgd", "Adam or Adamax"),
         "patience": (
-            not config.refit and any(split.role == "dev" for split in data.held_out),
+            selects and any(split.role == "dev" for split in data.held_out),
             "a dev split to choose by",
         ),
         "adv_stack": (stackable, "two perturbed passes with fresh dropout"),
@@ -88,12 +91,15 @@ def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
     for rows in data.train.values():
         if 0 < rows.soft_labels < len(rows):
             raise InputError(
-                f"{', '.join(str(file.path) for file in rows.files)}: only {rows.soft_labels:,} of {len(rows):,} rows "
+                f"{rows.split.task}: only {rows.soft_labels:,} of {len(rows):,} rows "
                 "have a `softlabel` with a number for each output. Write them all with predict.py --soft_labels."
             )
-    names = [name for name, rows in data.train.items() if rows.soft_labels and not rows.files[0].kind.per_token]
+    names = [name for name, rows in data.train.items() if rows.soft_labels and not rows.split.kind.per_token]
     if not names:
-        raise InputError("--mkd_opt needs training rows with a `softlabel`. Write them with predict.py --soft_labels.")
+        raise InputError(
+            "--mkd_opt needs training rows with a `softlabel`. Write them with predict.py --soft_labels, "
+            "and pass --data_dir."
+        )
     log.info("Distilling from soft labels: %s", ", ".join(names))
     return names
 
@@ -104,7 +110,7 @@ def new_model(data: TrainData, config: TrainConfig, runtime: Runtime) -> MultiTa
         name: HeadMetadata(
             definition=task if task.dropout_p is not None else task.model_copy(update={"dropout_p": config.dropout_p}),
             label_counts=data.train[name].label_counts,
-            rows=sum(file.rows for file in data.train[name].files),
+            rows=len(data.train[name].split),
             target_mean=data.train[name].target_mean,
             target_scale=data.train[name].target_scale,
         )
@@ -137,9 +143,7 @@ def new_model(data: TrainData, config: TrainConfig, runtime: Runtime) -> MultiTa
             head.continue_from(old)
             log.info("%s: continuing with the head in %s.", name, named)
     if config.head_init == "fitted":
-        if not new:
-            log.warning("--head_init fitted has no effect without a new head.")
-        for name in new:
+        for name in model.heads:
             fit_head(model, name, data.train[name], runtime)
     elif new:
         _warn_of_few_updates(config.epochs * len(data.sampler(config)), config.learning_rate)

@@ -1,59 +1,61 @@
 """Evaluation during a run: the dev and test splits, their score files, and the number that picks the best model."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from data_utils.files import write_text
 from data_utils.metrics.accumulator import Accumulator, metric_names
 from data_utils.metrics.answers import StoredAnswers
 from data_utils.metrics.functions import METRICS
-from data_utils.tasks.base import Decoded, Prediction
+from data_utils.tasks.base import Decoded, Outputs, Prediction
 from data_utils.tasks.definition import TaskDef
-from mt_dnn.config import TrainConfig
-from mt_dnn.inference.calibration import calibrate
-from mt_dnn.inference.evaluation import evaluate
+from data_utils.tokens.split import Split
+from mt_dnn.config import EvaluationConfig, ModelConfig
+from mt_dnn.inference.calibration import fit_calibration
+from mt_dnn.inference.evaluation import score, split_outputs
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.run.state import Evaluation, answers_file
 from mt_dnn.runtime import Runtime
-from mt_dnn.training.data.loading import Split
 
 log = logging.getLogger(__name__)
 
 
 class Validator:
-    def __init__(self, splits: Sequence[Split], config: TrainConfig, runtime: Runtime) -> None:
-        self.splits, self.config, self.runtime = splits, config, runtime
+    def __init__(self, splits: Sequence[Split], config: EvaluationConfig, folder: Path, runtime: Runtime) -> None:
+        self.splits, self.config, self.folder, self.runtime = splits, config, folder, runtime
         self.accumulators: dict[tuple[str, str], Accumulator] = {}  # the latest, by task and split
+        self._dev_outputs: dict[Split, tuple[int, list[Outputs]]] = {}  # the latest, with their update
+
+    def dev_outputs(self, model: MultiTaskModel, split: Split, step: int) -> list[Outputs]:
+        if split not in self._dev_outputs or self._dev_outputs[split][0] != step:
+            self._dev_outputs[split] = step, list(split_outputs(model, split, self.runtime))
+        return self._dev_outputs[split][1]
+
+    def _calibrated_outputs(self, model: MultiTaskModel, split: Split, step: int) -> Iterable[Outputs]:
+        """A task's first dev split also sets its calibration."""
+        head = model.heads[split.task].metadata
+        if split.role == "test":
+            return map(head.calibrated, split_outputs(model, split, self.runtime))
+        outputs = self.dev_outputs(model, split, step)
+        if self.config.calibrate and split is next(x for x in self.splits if (x.task, x.role) == (split.task, "dev")):
+            return fit_calibration(head, split, outputs)
+        return map(head.calibrated, outputs)
 
     def run(self, model: MultiTaskModel, role: str, epoch: int, step: int, *, mid_epoch: bool) -> list[Evaluation]:
-        """Score the dev or the test splits. A task's first dev split also sets its calibration."""
-        config, runtime = self.config, self.runtime
+        """Score the dev or the test splits."""
         unit, number = ("updates", step) if mid_epoch else ("epoch", epoch)
         found: list[Evaluation] = []
         for split in (split for split in self.splits if split.role == role):
-            known = None
-            first = all(split.task != other.task for other in found)
-            if (
-                role == "dev"
-                and first
-                and config.calibrate
-                and (model.heads[split.task].calibrated or split.file.kind.has_thresholds)
-            ):
-                known = calibrate(model, split.task, split.file, runtime)
-            stem = f"{split.task}_{split.name}_scores_{unit}"
-            rows: list[Decoded] = []
-            scores, self.accumulators[split.task, split.name] = evaluate(
-                model,
-                split.task,
-                split.name,
-                split.file,
-                runtime,
-                score_file=config.output_dir / f"{stem}_{number}.json" if runtime.is_main else None,
-                known=known,
-                also=rows.append if config.glue_format_on else None,
+            stem, rows = f"{split.task}_{split.name}_scores_{unit}", list[Decoded]()
+            scores, self.accumulators[split.task, split.name] = score(
+                split,
+                self._calibrated_outputs(model, split, step),
+                self.folder / f"{stem}_{number}.json" if self.runtime.is_main else None,
+                rows.append if self.config.glue_format_on else None,
             )
-            if rows and runtime.is_main:
-                write_text(config.output_dir / f"{stem}.tsv", _glue_table([row.prediction for row in rows]))
+            if rows and self.runtime.is_main:
+                write_text(self.folder / f"{stem}.tsv", _glue_table([row.prediction for row in rows]))
             for metric, value in scores.metrics.items():
                 if isinstance(value, float):
                     log.info(
@@ -62,22 +64,20 @@ class Validator:
             found.append(Evaluation(epoch=epoch, step=step, task=split.task, split=split.name, scores=scores))
         return found
 
-    def answer_again(self, model: MultiTaskModel, evaluations: Sequence[Evaluation]) -> None:
-        """Get back the answers of evaluations that were made before the run was resumed."""
-        lost = {(found.task, found.split) for found in evaluations} - self.accumulators.keys()
-        for split in (split for split in self.splits if (split.task, split.name) in lost):
-            _, answers = evaluate(model, split.task, split.name, split.file, self.runtime, score_file=None)
-            self.accumulators[split.task, split.name] = answers
-
-    def keep_answers(self, evaluations: Sequence[Evaluation]) -> None:
-        """Store the latest answers on these splits, by which a report compares this run with others."""
-        for found in evaluations if self.runtime.is_main else ():
-            if found.scores.metrics:
-                stored = StoredAnswers.of(self.accumulators[found.task, found.split].answers())
-                write_text(answers_file(self.config.output_dir, found.task, found.split), stored.model_dump_json())
+    def keep_answers(self, model: MultiTaskModel, evaluations: Sequence[Evaluation]) -> None:
+        """Store the answers behind these evaluations of the model, by which a report compares this run with others."""
+        steps = {(found.task, found.split): found.step for found in evaluations if found.scores.metrics}
+        for split in self.splits:
+            if (key := (split.task, split.name)) in steps and key not in self.accumulators:  # the run has been resumed
+                self.accumulators[key] = score(split, self._calibrated_outputs(model, split, steps[key]))[1]
+        with self.runtime.together():
+            if self.runtime.is_main:
+                for key in steps:
+                    answers = StoredAnswers.of(self.accumulators[key].answers())
+                    write_text(answers_file(self.folder, *key), answers.model_dump_json())
 
 
-def merit(tasks: Mapping[str, TaskDef], evaluations: Sequence[Evaluation]) -> float | None:
+def selection_score(tasks: Mapping[str, TaskDef], evaluations: Sequence[Evaluation]) -> float | None:
     """The mean over tasks of the first metric on dev, or None if there is none."""
     by_task: dict[str, list[float]] = {}
     for evaluation in evaluations:
@@ -87,7 +87,7 @@ def merit(tasks: Mapping[str, TaskDef], evaluations: Sequence[Evaluation]) -> fl
     return sum(sum(values) / len(values) for values in by_task.values()) / len(by_task) if by_task else None
 
 
-def warn_unless_learnt(evaluations: Sequence[Evaluation], config: TrainConfig) -> None:
+def warn_unless_learnt(evaluations: Sequence[Evaluation], config: ModelConfig) -> None:
     """Judge each task by its first metric on its first scored split."""
     for found in {x.task: x for x in reversed(evaluations) if x.scores.baselines}.values():
         metric, (constant, _) = next(iter(found.scores.baselines.items()))

@@ -1,10 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 
 from data_utils.tasks import task_type
 from data_utils.tasks.definition import TaskDef
-from mt_dnn.fitting.estimate import HeldOut
 from mt_dnn.fitting.report.findings import threshold
 
 TASK = TaskDef(data_format="PremiseOnly", task_type="Classification", labels=["no", "yes"])
@@ -15,7 +16,7 @@ def calibrated(count, seed):
     shares = rng.beta(0.4, 0.4, count).clip(1e-6, 1 - 1e-6)
     answers = [task_type(TASK).decode({"uid": ""}, np.log([1 - share, share])) for share in shares]
     gold = (rng.random(count) < shares).astype(int)
-    return HeldOut(TASK, list(range(count)), gold.tolist(), answers, np.arange(count)), shares, gold
+    return SimpleNamespace(gold=gold.tolist(), answers=answers), shares, gold
 
 
 @pytest.mark.parametrize("accuracy", [0.9, 0.95])

@@ -115,10 +115,10 @@ def test_the_frozen_encoder_is_kept_when_tuning_spoils_it(fit, tiny, monkeypatch
 
 
 def test_a_large_file_has_one_held_out_part(fit, monkeypatch):
-    monkeypatch.setattr("mt_dnn.fitting.sheet.MOST_CROSS_VALIDATED", 50)
+    monkeypatch.setattr("mt_dnn.fitting.recipe.MOST_CROSS_VALIDATED", 50)
     assert "Scores of 10 rows that were held out" in fit(tickets(100), "--label", "topic").out
-    assert len(read_lines("run/data/train.jsonl")) == 90 and not list(Path("run").glob("fold_*"))
-    monkeypatch.setattr("mt_dnn.fitting.sheet.MOST_ROWS", 99)
+    assert read_json("run/best/mt_dnn.json")["tasks"]["topic"]["rows"] == 100 == len(read_lines("run/data/train.jsonl"))
+    monkeypatch.setattr("mt_dnn.fitting.dataset.MOST_ROWS", 99)
     assert "more than 99 rows. Use train.py" in fit(tickets(100), "--label", "topic", out="b", fails=True).err
 
 

@@ -100,11 +100,12 @@ WORKER = """
 import json, os, runpy, sys, torch
 from mt_dnn.training.trainer import Trainer
 
-finish = Trainer.finish
-def keep_weights(self, folds):
+fit = Trainer.fit
+def keep_weights(self):
+    outcome = fit(self)
     torch.save(self.model.state_dict(), f"{self.folder.path}-rank{self.runtime.rank}.pt")
-    return finish(self, folds)
-Trainer.finish = keep_weights
+    return outcome
+Trainer.fit = keep_weights
 leave, torch.distributed.destroy_process_group = torch.distributed.destroy_process_group, lambda: None
 root, statuses = sys.argv[1], []
 for script, *sys.argv[1:] in json.load(open("calls.json")):

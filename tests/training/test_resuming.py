@@ -184,7 +184,7 @@ def test_best_is_the_reported_model_though_a_save_failed_and_the_run_went_on_oth
     train, run, monkeypatch, failing
 ):
     merits, save = iter([1, 2, 0, 0] if failing == "last" else [1, 2, 0]), checkpoint.save_file
-    monkeypatch.setattr("mt_dnn.training.trainer.merit", lambda *_: next(merits))
+    monkeypatch.setattr("mt_dnn.training.trainer.selection_score", lambda *_: next(merits))
 
     def refuse(tensors, path, *more):
         return fail_with(OSError(errno.ENOSPC, "full"))() if failing in path.parent.name else save(tensors, path, *more)

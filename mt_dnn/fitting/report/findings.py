@@ -7,7 +7,7 @@ from scipy.stats import beta
 
 from data_utils.metrics.answers import Array
 from data_utils.tasks import task_type
-from mt_dnn.fitting.estimate import HeldOut
+from mt_dnn.inference.held_out import HeldOut
 
 ACCURACIES = (0.9, 0.95)
 ASSURANCE = 0.9  # that the true accuracy above a threshold reaches its aim
@@ -22,7 +22,7 @@ class Threshold(NamedTuple):
 
 
 class Suspect(NamedTuple):
-    row: int  # its place in the sheet
+    row: int  # its place in the dataset
     prediction: object
     doubt: float  # the probability of the row's own label, or its distance from the prediction
 
@@ -46,7 +46,7 @@ def threshold(held_out: HeldOut, accuracy: float) -> Threshold | None:
 def suspect_labels(held_out: HeldOut) -> list[Suspect]:
     """Rows whose label a model that never saw them finds unlikely, the least likely first."""
     kind, suspects = task_type(held_out.task), []
-    for row, gold, answer in zip(held_out.rows, held_out.gold, held_out.answers, strict=True):
+    for row, gold, answer in zip(map(int, held_out.uids), held_out.gold, held_out.answers, strict=True):
         if kind.several_labels:  # the row is as doubtful as the least likely of its decisions
             own = min(share if n in gold else 1 - share for n, share in enumerate(answer.scores))
             rival = 1 - own
@@ -62,5 +62,5 @@ def suspect_values(held_out: HeldOut) -> list[Suspect]:
     guesses = np.array([answer.guess for answer in held_out.answers])
     errors = np.abs(guesses - held_out.gold)
     far = np.flatnonzero(errors > STRAY * np.sqrt(np.mean(errors**2)))
-    suspects = [Suspect(held_out.rows[n], float(f"{guesses[n]:.6g}"), float(errors[n])) for n in far]
+    suspects = [Suspect(int(held_out.uids[n]), float(f"{guesses[n]:.6g}"), float(errors[n])) for n in far]
     return sorted(suspects, key=lambda suspect: -suspect.doubt)

@@ -5,8 +5,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from mt_dnn.fitting.estimate import HeldOut
 from mt_dnn.fitting.report.findings import ACCURACIES, confidences
+from mt_dnn.inference.held_out import HeldOut
 from mt_dnn.study.report.plots import STYLE, as_svg
 
 BINS, FEWEST_IN_A_BIN = 8, 15

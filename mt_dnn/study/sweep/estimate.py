@@ -1,7 +1,6 @@
 """A sweep's dry run: the runs that are left, and how long they would take here."""
 
 import logging
-import tempfile
 import time
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,16 +11,15 @@ import torch
 
 from data_utils.tokens.row_encoder import chunks
 from mt_dnn.adversarial.methods import Method
-from mt_dnn.compat.flags import Flags
-from mt_dnn.compat.training import starting_folder
+from mt_dnn.compat.training import converted_start
 from mt_dnn.console.logs import silenced
 from mt_dnn.console.progress import aligned
 from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER
 from mt_dnn.runtime import Runtime, started
-from mt_dnn.study.sweep.job import SweepContext, configured
+from mt_dnn.study.sweep.job import SweepContext
 from mt_dnn.study.sweep.plan import Plan
 from mt_dnn.study.sweep.schedule import Job, pick, ready_jobs
-from mt_dnn.training.data.loading import chosen_tasks, load_data
+from mt_dnn.training.data.loading import load_data
 from mt_dnn.training.setup import new_model, task_methods
 from mt_dnn.training.step import TrainStep
 
@@ -68,11 +66,9 @@ class _Pace:
 
 
 def _pace(job: Job, root_dir: Path) -> _Pace:
-    with tempfile.TemporaryDirectory() as folder:
-        config = configured(job, root_dir, Path(folder))
-        with starting_folder(config, Flags()) as start:
-            data = load_data(config, *chosen_tasks(config), start)
-            model = new_model(data, config, Runtime.alone(config))
+    with converted_start(job.config(root_dir=root_dir)) as (config, start):
+        data = load_data(config, job.candidate.tasks, start=start)
+        model = new_model(data, config, Runtime.alone(config))
     sampler = data.sampler(config)
     seconds, tokens = 0.0, 0
     with started(config) as runtime:
@@ -83,14 +79,11 @@ def _pace(job: Job, root_dir: Path) -> _Pace:
             if step:  # the first update also sets things up
                 seconds += time.perf_counter() - began
                 tokens += len(model.heads[task].collate(records, CPU).tokens.token_id)
-    files = [(name, name, file) for name, rows in data.train.items() for file in rows.files]
-    files += [(f":{split.role}", split.task, split.file) for split in data.held_out]
     sizes = dict.fromkeys([*data.train, ":dev", ":test"], 0.0)
-    for name, task, file in files:
-        for records in chunks(file, ROWS_SORTED_TOGETHER):
-            sizes[name] += (
-                len(model.heads[task].collate(records, CPU).tokens.token_id) * seconds / tokens / TRAINED_PASS
-            )
+    for split in data.splits:
+        for records in chunks(split, ROWS_SORTED_TOGETHER):
+            own = len(model.heads[split.task].collate(records, CPU).tokens.token_id)
+            sizes[split.task if split.role == "train" else f":{split.role}"] += own * seconds / tokens / TRAINED_PASS
     return _Pace({name: sizes[name] for name in data.train}, sizes[":dev"], sizes[":test"])
 
 

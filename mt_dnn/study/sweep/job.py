@@ -4,18 +4,13 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import yaml
-
 from data_utils.errors import Errors
-from data_utils.files import write_text
 from data_utils.metrics.accumulator import metric_names
-from data_utils.prepro import sources
 from data_utils.rows.examples import labelled_examples
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
-from data_utils.tasks.definition import TaskDef
-from mt_dnn.api import train
-from mt_dnn.compat.flags import Flags
-from mt_dnn.compat.training import starting_folder
+from data_utils.sources import sources
+from data_utils.tasks.definition import TaskDef, write_tasks
+from mt_dnn.compat.training import converted_start
 from mt_dnn.config import TrainConfig
 from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.checkpoint import load_model
@@ -28,7 +23,8 @@ from mt_dnn.study.robustness import default_metrics, score_under_attacks
 from mt_dnn.study.run_reading import read_run
 from mt_dnn.study.settings import FinalEvaluation
 from mt_dnn.study.sweep.schedule import Job
-from mt_dnn.training.data.loading import chosen_tasks, load_data
+from mt_dnn.training.data.loading import load_data
+from mt_dnn.training.run import train
 from mt_dnn.training.validation import Validator
 
 
@@ -45,16 +41,6 @@ class SweepContext:
     plugins: Registered = field(default_factory=Registered)
 
 
-def configured(job: Job, root_dir: Path, folder: Path) -> TrainConfig:
-    """The job's settings. Its task definitions, which a method may have changed, are written into its folder."""
-    tasks = {
-        name: task.stored() | {"files": {split: str(Path(path).resolve()) for split, path in task.files.items()}}
-        for name, task in job.candidate.tasks.items()
-    }
-    write_text(folder / "tasks.yml", yaml.safe_dump(tasks, sort_keys=False, allow_unicode=True))
-    return job.config(score_test="never", task_def=folder / "tasks.yml", root_dir=root_dir, output_dir=folder)
-
-
 def _train(job: Job, config: TrainConfig) -> TrainConfig:
     """Train what the job needs and its folder lacks. Return the settings of the run that is then there."""
     folder, lacks_folds = config.output_dir, False
@@ -67,14 +53,16 @@ def _train(job: Job, config: TrainConfig) -> TrainConfig:
     lacks_model = job.evaluation and (config.refit or not config.folds) and not (folder / "best").is_dir()
     if not finished or lacks_model or lacks_folds:
         again = lacks_folds or (finished and (folder / "metrics.jsonl").is_file())  # its model has been deleted
-        train(config.model_copy(update={"overwrite" if again else "resume": True}))
+        with converted_start(config.model_copy(update={"overwrite" if again else "resume": True})) as (own, start):
+            train(own, job.candidate.tasks, start=start)
     return config
 
 
 def work(job: Job, context: SweepContext) -> None:
     context.plugins.restore()
     candidate, folder = job.candidate, context.output_dir / job.name
-    config = configured(job, context.root_dir, folder)
+    config = job.config(score_test="never", task_def=folder / "tasks.yml", root_dir=context.root_dir, output_dir=folder)
+    write_tasks(candidate.tasks, folder / "tasks.yml", folder)  # a method may have changed them
     earlier = context.results.read().get(job.name)
     if earlier:
         earlier.details = context.results.details(job.name)
@@ -86,7 +74,7 @@ def work(job: Job, context: SweepContext) -> None:
     run = read_run(folder).model_copy(update=own | {"encoder": candidate.encoder, "picked": job.evaluation is not None})
     run.details.about, run.details.evaluation = context.about, job.evaluation
     if job.evaluation and has_model:
-        _evaluate(run, job.evaluation, config, context)
+        _evaluate(run, job.evaluation, config, candidate.tasks, context)
         if earlier:
             _carry_over(earlier, run, job.evaluation)
     context.results.save(run)
@@ -115,9 +103,10 @@ def _carry_over(earlier: Run, run: Run, evaluation: FinalEvaluation) -> None:
     run.details.evaluation = evaluation.model_copy(update=both | {"debias": debias})
 
 
-def _evaluate(run: Run, evaluation: FinalEvaluation, config: TrainConfig, context: SweepContext) -> None:
+def _evaluate(
+    run: Run, evaluation: FinalEvaluation, config: TrainConfig, tasks: dict[str, TaskDef], context: SweepContext
+) -> None:
     best, split = config.output_dir / "best", "test" if evaluation.test else "dev"
-    tasks, datasets = chosen_tasks(config)
 
     def text_file(name: str, task: TaskDef) -> Path:
         return sources(name, task.model_copy(update={"split_names": [split]}), config.root_dir, Errors())[split]
@@ -125,8 +114,10 @@ def _evaluate(run: Run, evaluation: FinalEvaluation, config: TrainConfig, contex
     with started(config) as runtime:
         model = load_model(best).to(runtime.device)
         if evaluation.test:
-            with starting_folder(config, Flags()) as start:
-                validator = Validator(load_data(config, tasks, datasets, start).held_out, config, runtime)
+            with converted_start(config) as (_, start):
+                validator = Validator(
+                    load_data(config, tasks, start=start).held_out, config, config.output_dir, runtime
+                )
             outcome = Outcome.read(config.output_dir)
             for found in validator.run(model, "test", outcome.best_epoch, outcome.best_step, mid_epoch=False):
                 if found.scores.metrics:

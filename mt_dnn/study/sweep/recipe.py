@@ -12,10 +12,10 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from data_utils import hub
 from data_utils.errors import Errors, InputError, located, one_of
 from data_utils.files import check_version, sha256
-from data_utils.prepro import sources
 from data_utils.rows.examples import labelled_examples
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked, too_few_to_debias
 from data_utils.settings import Settings
+from data_utils.sources import sources
 from data_utils.task_checks import contradictions
 from data_utils.task_loading import comma_list, load_tasks, pick_task
 from data_utils.tasks.definition import NAME, Names, TaskDef, split_role

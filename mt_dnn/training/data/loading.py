@@ -1,57 +1,61 @@
-"""Finding a run's JSON lines, and checking that they suit its tasks and its tokenizer."""
+"""A run's data: each task's splits, checked against its definition, its tokenizer and each other."""
 
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import filterfalse
+from functools import cached_property
 from pathlib import Path
 
+from data_utils import token_cache
 from data_utils.errors import Errors, InputError, one_of
 from data_utils.files import sha256
-from data_utils.prepro import preprocessed
+from data_utils.rows.frame import Source
+from data_utils.sources import check_split_names, sources
+from data_utils.splitting.overlaps import without_learnt_labels, without_overlaps
+from data_utils.splitting.splitter import with_dev_splits
 from data_utils.task_loading import comma_list, load_tasks, with_shared_contexts
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef, split_role
+from data_utils.tokens.fingerprints import Fingerprints, model_fingerprints, read_fingerprints
 from data_utils.tokens.manifest import Manifest, TaskEntry, mismatch, shaping
 from data_utils.tokens.records import RecordFile
-from data_utils.tokens.tokenizer import DEFAULT_MODEL, Tokenizer
+from data_utils.tokens.split import Split
+from data_utils.tokens.tokenizer import DEFAULT_MODEL, Tokenizer, data_folder
 from data_utils.tokens.training_rows import TrainingRows
-from mt_dnn.config import TrainConfig
+from mt_dnn.config import DataConfig, SamplerConfig, TrainConfig
 from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.plugins import unknown_names
+from mt_dnn.run.state import START_FINGERPRINTS, Progress
 from mt_dnn.training.data.sampler import Sampler
 
 log = logging.getLogger(__name__)
 
-Datasets = dict[str, list[str]]  # by task: its own name for all its training splits, or names like mnli_matched
+Sources = Mapping[str, Mapping[str, Source]]  # by task and split
 
 
 @dataclass(frozen=True)
-class Split:
-    task: str
-    name: str
-    file: RecordFile
-
-    @property
-    def role(self) -> str:
-        return split_role(self.name)
-
-    @property
-    def dataset(self) -> str:
-        """Upstream's name for it: the split `matched_dev` of `mnli` is the dev set of `mnli_matched`."""
-        return f"{self.task}_{self.name}".removesuffix(f"_{self.role}")
-
-
-@dataclass
 class TrainData:
     source: str  # the model to start from
     tokenizer: Tokenizer
     max_seq_len: int
     tasks: dict[str, TaskDef]  # with their labels
-    train: dict[str, TrainingRows]
-    held_out: list[Split]
+    splits: list[Split]
+    learnt: Fingerprints  # by the starting model
+    overlaps: dict[str, int] | None  # the training rows that were left out, by task
 
-    def sampler(self, config: TrainConfig) -> Sampler:
+    def pool(self, task: str) -> Split:
+        """All the rows that a task trains on."""
+        return Split.joined("train", [x for x in self.splits if (x.task, x.role) == (task, "train")])
+
+    @cached_property
+    def train(self) -> dict[str, TrainingRows]:
+        return {name: TrainingRows(self.pool(name)) for name in self.tasks}
+
+    @property
+    def held_out(self) -> list[Split]:
+        return [split for split in self.splits if split.role != "train"]
+
+    def sampler(self, config: SamplerConfig) -> Sampler:
         contexts = {name: rows.contexts for name, rows in self.train.items() if rows.contexts is not None}
         return Sampler({name: rows.lengths for name, rows in self.train.items()}, config, contexts)
 
@@ -60,40 +64,41 @@ class TrainData:
         each = [rows.token_ids for rows in self.train.values()]
         return set().union(*each) if all(each) else set()
 
+    @cached_property
     def identity(self) -> dict[str, object]:
         """All about the data that a resumed run must find unchanged."""
-        files = [file for rows in self.train.values() for file in rows.files]
-        files += [split.file for split in self.held_out if split.role == "dev"]
-        found: dict[str, object] = {f"the content of {file.path.name}": file.checksum()[:12] for file in files}
+        found: dict[str, object] = {
+            f"the content of {x.task}_{x.name}.json": x.checksum()[:12] for x in self.splits if x.role != "test"
+        }
         for name, task in self.tasks.items():
             keys = {key: value for key, value in task.stored().items() if value or key != "prefix_space"}
-            found |= {f"{name}.{key}": value for key, value in keys.items() if key != "scheme"}
+            found |= {f"{name}.{key}": value for key, value in keys.items() if key not in ("scheme", "fixed_split")}
         return found
 
 
-def _task_of(dataset: str, tasks: Mapping[str, TaskDef], flag: str) -> str:
-    """`mnli_matched` belongs to the task `mnli`."""
-    owners = [name for name in tasks if dataset == name or dataset.startswith(f"{name}_")]
-    if not owners:
-        raise InputError(
-            f"{flag} names {dataset!r}, which is not among the tasks of this run. {one_of(dataset, tasks)}"
-        )
-    return max(owners, key=len)
+def _by_task(datasets: str | None, tasks: Mapping[str, TaskDef], flag: str) -> dict[str, list[str]]:
+    """The starts of the splits' names that a flag asks for: `matched_` for `mnli_matched`, and nothing for `mnli`."""
+    found: dict[str, list[str]] = {}
+    for dataset in comma_list(datasets):
+        owners = [name for name in tasks if f"{dataset}_".startswith(f"{name}_")]
+        if not owners:
+            raise InputError(
+                f"{flag} names {dataset!r}, which is not among the tasks of this run. {one_of(dataset, tasks)}"
+            )
+        name = max(owners, key=len)
+        found.setdefault(name, []).append(f"{dataset}_".removeprefix(f"{name}_"))
+    return found
 
 
-def chosen_tasks(config: TrainConfig) -> tuple[dict[str, TaskDef], Datasets]:
-    """The tasks to train, and the datasets that each trains on."""
+def chosen_tasks(config: DataConfig) -> dict[str, TaskDef]:
+    """The tasks to train, the main one first."""
     defined = load_tasks(config.task_def, comma_list(config.train_datasets), unknown_names)
-    datasets: Datasets = {}
-    for dataset in comma_list(config.train_datasets) or defined:
-        datasets.setdefault(_task_of(dataset, defined, "--train_datasets"), []).append(dataset)
-    tasks = {name: defined[name].with_encoding(config.encoding) for name in datasets}
-    for dataset in comma_list(config.test_datasets):
-        _task_of(dataset, tasks, "--test_datasets")
-    return with_shared_contexts(tasks) if config.shared_context else tasks, datasets
+    tasks = {name: defined[name] for name in _by_task(config.train_datasets, defined, "--train_datasets") or defined}
+    _by_task(config.test_datasets, tasks, "--test_datasets")
+    return tasks
 
 
-def as_trained(tasks: Mapping[str, TaskDef], resumed: Path) -> dict[str, TaskDef]:
+def _as_trained(tasks: Mapping[str, TaskDef], resumed: Path) -> dict[str, TaskDef]:
     """Taggers go on with the `prefix_space` and `scheme` that they began with, also if they are preprocessed again."""
     found = dict(tasks)
     for name, head in ModelMetadata.read(resumed).tasks.items():
@@ -103,134 +108,130 @@ def as_trained(tasks: Mapping[str, TaskDef], resumed: Path) -> dict[str, TaskDef
     return found
 
 
-def _checked(
-    name: str, task: TaskDef, entry: TaskEntry | None, tokenizer: Tokenizer, folder: Path, errors: Errors
-) -> TaskDef:
-    """The task with its labels, if its JSON lines were made for it."""
-    if entry is None:
-        if TASK_TYPES[task.task_type].named_labels and not task.label_names:
-            errors.add(
-                folder, None, f"no manifest gives the labels of {name!r}. Set `labels` or `n_class` in the task."
-            )
-        return task
-    if not task.labels and task.n_class in (None, len(entry.labels or [])):
-        task = task.with_labels(entry.labels)
-    if entry.prefix_space and entry.spaces_as(task):
-        task = task.model_copy(update={"prefix_space": True})
-    if entry.scheme and not task.scheme:
-        task = task.model_copy(update={"scheme": entry.scheme})
+def _check_entry(
+    name: str, task: TaskDef, entry: TaskEntry, tokenizer: Tokenizer, folder: Path, errors: Errors
+) -> None:
+    """Refuse JSON lines that were made for something else."""
     if task.data_format == "Sequence" and any(split.cut for split in entry.splits.values()):
         log.warning("%s: words were cut from its rows, and are not scored. Run prepro_std.py again to keep them.", name)
     now = shaping(task)
-    changed = [
-        key
-        for key in sorted({*now, *entry.definition} - {"labels", "n_class", "encoding"})
-        if now.get(key) != entry.definition.get(key)
-    ]
-    same = "this task definition and model" + ", and --shared_context" * ("shared_context" in now)
+    keys = sorted({*now, *entry.definition} - {"labels", "n_class", "encoding"})
+    changed = [key for key in keys if now.get(key) != entry.definition.get(key)]
+    same = "this task definition and model" + (", and --shared_context" if "shared_context" in now else "")
     if cause := mismatch(entry, task, tokenizer) or (changed and f"was made with another `{changed[0]}`"):
         errors.add(folder, None, f"the data of {name!r} {cause}. Run prepro_std.py again, with {same}.")
-    for source, checksum in {
-        (folder.resolve() / x.source).resolve(): x.source_sha256 for x in entry.splits.values()
-    }.items():
-        if source.is_file() and sha256(source) != checksum:
-            log.warning(
-                "%s has changed since it was preprocessed. Run prepro_std.py again to use the new rows.", source
+
+
+def _check_sources(entry: TaskEntry, folder: Path, errors: Errors) -> None:
+    for split in entry.splits.values():
+        source = (folder.resolve() / split.source).resolve()
+        if source.is_file() and sha256(source) != split.source_sha256:
+            errors.add(source, None, "has changed since it was preprocessed. Run prepro_std.py again.")
+
+
+def _roles(name: str, tasks: Mapping[str, TaskDef], entry: TaskEntry | None, config: TrainConfig) -> dict[str, str]:
+    """The splits of a task to look for, each with its part in this run."""
+    task, trains_on_dev = tasks[name], config.refit or config.folds
+    listed = list(entry.splits) if entry else (task.split_names or ["train", "dev", "test"]) + task.optional_splits
+    by_role = {role: [split for split in listed if split_role(split) == role] for role in ("train", "dev", "test")}
+    roles: dict[str, str] = {}
+    for start in _by_task(config.train_datasets, tasks, "").get(name, [""]):
+        roles |= dict.fromkeys([f"{start}train"] if start else by_role["train"] or ["train"], "train")
+    held_out = by_role["dev"] + by_role["test"]
+    if config.test_datasets is not None:
+        starts = _by_task(config.test_datasets, tasks, "").get(name, [])
+        named = [f"{start}{role}" for start in starts for role in ("dev", "test")]
+        named += [split for split in by_role["dev"] if "" in starts and "_" not in split]
+        held_out = by_role["dev"] + named if trains_on_dev else named
+    if TASK_TYPES[task.task_type].metrics:
+        roles |= {x: "train" if trains_on_dev and split_role(x) == "dev" else split_role(x) for x in held_out}
+    return roles
+
+
+def _open(
+    folders: Mapping[str, Path], tasks: dict[str, TaskDef], tokenizer: Tokenizer, config: TrainConfig
+) -> tuple[dict[str, TaskDef], list[Split]]:
+    """The tasks with their labels, and their splits."""
+    errors, entries = Errors(), {name: Manifest.read(folder).tasks.get(name) for name, folder in folders.items()}
+    tasks = {name: entry.complete(tasks[name]) if entry else tasks[name] for name, entry in entries.items()}
+    limit = min(
+        config.max_seq_len, max(entry.max_seq_len if entry else config.max_seq_len for entry in entries.values())
+    )
+    found = []
+    for name, task in tasks.items():
+        folder, entry = folders[name], entries[name]
+        roles = _roles(name, tasks, entry, config)
+        if entry:
+            _check_entry(name, task, entry, tokenizer, folder, errors)
+        elif TASK_TYPES[task.task_type].named_labels and not task.label_names:
+            errors.add(
+                folder, None, f"no manifest gives the labels of {name!r}. Set `labels` or `n_class` in the task."
             )
-    return task
+        if not config.resume:
+            check_split_names(name, roles, errors)
+        if entry and not config.resume:
+            _check_sources(entry, folder, errors)
+        for split, role in roles.items():
+            if (path := folder / f"{name}_{split}.json").is_file():
+                canonical = not (entry and split in entry.splits) or entry.splits[split].canonical
+                found.append((name, split, role, canonical, RecordFile(path, task, tokenizer, limit)))
+            elif split_role(split) == "train":
+                remedy = f"Run prepro_std.py for {name!r}, or check --data_dir and --train_datasets."
+                errors.add(path, None, f"no such file. {remedy}")
+    errors.check()
+    splits = [Split.read(file, name, split, role, canonical=canonical) for name, split, role, canonical, file in found]
+    for *_, file in found:
+        if file.cut:
+            log.warning("%s: %s rows are cut to %d tokens.", file.path, f"{file.cut:,}", file.limit)
+    return tasks, splits
 
 
-def _training_paths(name: str, task: TaskDef, entry: TaskEntry | None, datasets: list[str], folder: Path) -> list[Path]:
-    listed = entry.splits if entry else task.split_names or []
-    own = [f"{name}_{split}" for split in listed if split_role(split) == "train"] or [f"{name}_train"]
-    stems = (stem for dataset in datasets for stem in (own if dataset == name else [f"{dataset}_train"]))
-    return [folder / f"{stem}.json" for stem in dict.fromkeys(stems)]
-
-
-def _held_out_names(
-    name: str, task: TaskDef, entry: TaskEntry | None, config: TrainConfig, tasks: Mapping[str, TaskDef]
-) -> list[str]:
-    """The splits of a task to look for."""
-    if not TASK_TYPES[task.task_type].metrics:
-        return []
-    names = list(entry.splits) if entry else (task.split_names or ["dev", "test"]) + task.optional_splits
-    if config.test_datasets is None:
-        return [split for split in names if split_role(split) != "train"]
-    own = [dataset for dataset in comma_list(config.test_datasets) if _task_of(dataset, tasks, "") == name]
-    named = [f"{dataset}_{role}".removeprefix(f"{name}_") for dataset in own for role in ("dev", "test")]
-    trained_on = [split for split in names if split_role(split) == "dev" and (config.refit or config.folds)]
-    return list(dict.fromkeys(trained_on + named))
+def _model_of(data_dir: Path, tasks: Mapping[str, TaskDef]) -> str:
+    entries = Manifest.read(data_dir).tasks
+    for name in tasks:
+        if name in entries:
+            return entries[name].model
+    raise InputError(f"{data_dir} has no manifest that names the tokenizer of these tasks. Pass --init_checkpoint.")
 
 
 def load_data(
-    config: TrainConfig, tasks: dict[str, TaskDef], datasets: Datasets, start: str | None = None
+    config: TrainConfig,
+    tasks: Mapping[str, TaskDef],
+    *,
+    given: Sources | None = None,
+    start: str | None = None,
+    resumed: Path | None = None,
 ) -> TrainData:
-    """`start` is a folder to read in place of `init_checkpoint`."""
-    start = start or config.init_checkpoint
-    if config.data_dir is None:
-        model = start or DEFAULT_MODEL
-        with preprocessed(
-            tasks, model, config.root_dir, config.max_seq_len, reuse=True, resuming=config.resume
-        ) as folder:
-            return _opened(folder, config, tasks, datasets, model)
-    if not config.data_dir.is_dir():
-        raise InputError(f"--data_dir {config.data_dir} is not a folder. Pass the one that prepro_std.py names.")
-    return _opened(config.data_dir, config, tasks, datasets, start)
+    """Rows are `given` in place of a task's files, and `start` is a folder to read in place of `init_checkpoint`.
 
-
-def _opened(
-    folder: Path, config: TrainConfig, tasks: dict[str, TaskDef], datasets: Datasets, start: str | None
-) -> TrainData:
-    entries = Manifest.read(folder).tasks
-    paths = {name: _training_paths(name, tasks[name], entries.get(name), datasets[name], folder) for name in tasks}
-    errors = Errors()
-    for name, own in paths.items():
-        for path in filterfalse(Path.is_file, own):
-            errors.add(
-                path, None, f"no such file. Run prepro_std.py for {name!r}, or check --data_dir and --train_datasets."
-            )
-    errors.check()
-    own_entries = [entries[name] for name in tasks if name in entries]
-    if not (start or own_entries):
-        raise InputError(f"{folder} has no manifest that names its tokenizer. Pass --init_checkpoint.")
-    source = start or own_entries[0].model
-    tokenizer = Tokenizer.load(source)
-    tasks = {name: _checked(name, task, entries.get(name), tokenizer, folder, errors) for name, task in tasks.items()}
-    errors.check()
-
-    prepared_for = (
-        max((entry.max_seq_len for entry in own_entries), default=0) if len(own_entries) == len(tasks) else None
-    )
-    limit = min(config.max_seq_len, tokenizer.max_length, prepared_for or config.max_seq_len)
-    held_out = [
-        Split(name, split, RecordFile(folder / f"{name}_{split}.json", task, tokenizer, limit))
-        for name, task in tasks.items()
-        for split in _held_out_names(name, task, entries.get(name), config, tasks)
-        if (folder / f"{name}_{split}.json").is_file()
-    ]
-    for dataset in set(comma_list(config.test_datasets)) - {split.dataset for split in held_out}:
-        log.warning("--test_datasets %s has no effect: %s has no dev or test file of that name.", dataset, folder)
-    for split in held_out:  # an error should not wait until the end of an epoch
-        for _ in split.file:
-            pass
-    train = {}
-    for name, task in tasks.items():
-        files = [RecordFile(path, task, tokenizer, limit) for path in paths[name]]
-        dev = [split.file for split in held_out if (split.task, split.role) == (name, "dev")]
-        train[name] = TrainingRows(files + dev * bool(config.refit or config.folds))
-        _refuse_regained_rows(files[0], entries.get(name))
-    if config.refit or config.folds:
-        held_out = [split for split in held_out if split.role != "dev"]
-    for file in [*(file for rows in train.values() for file in rows.files), *(split.file for split in held_out)]:
-        if file.cut:
-            log.warning("%s: %s rows are cut to %d tokens.", file.path, f"{file.cut:,}", limit)
-    return TrainData(source, tokenizer, limit, tasks, train, held_out)
-
-
-def _refuse_regained_rows(file: RecordFile, entry: TaskEntry | None) -> None:
-    splits = entry.splits if entry else {}
-    if "dev" in splits and splits["dev"].held_out and file.rows == splits["train"].rows + splits["dev"].rows:
-        raise InputError(
-            f"{file.path} has gained the rows that were held out as dev. Run prepro_std.py again, and for "
-            "soft labels give predict.py that file as --input."
-        )
+    `resumed` is the checkpoint that a run goes on from. It has all that is needed of the starting model.
+    """
+    tasks = {name: task.with_encoding(config.encoding) for name, task in tasks.items()}
+    tasks = with_shared_contexts(tasks) if config.shared_context else tasks
+    data_dir, source, unchecked = config.data_dir, start or config.init_checkpoint, False
+    if resumed:
+        tasks, progress = _as_trained(tasks, resumed), Progress.read(resumed)
+        source, unchecked = start or progress.encoder, progress.overlaps is None
+        own_folder = data_folder(config.root_dir, config.init_checkpoint or DEFAULT_MODEL)
+        if unchecked and not data_dir and tasks.keys() <= Manifest.read(own_folder).tasks.keys():
+            data_dir = own_folder  # an earlier release began the run, and kept its rows and its dev split there
+    if data_dir and not data_dir.is_dir():
+        raise InputError(f"--data_dir {data_dir} is not a folder. Pass the one that prepro_std.py names.")
+    if data_dir:
+        source = source or _model_of(data_dir, tasks)
+        tokenizer, folders = Tokenizer.load(str(resumed or source)), dict.fromkeys(tasks, data_dir)
+    else:
+        errors, source = Errors(), source or DEFAULT_MODEL
+        files = {name: (given or {}).get(name) or sources(name, tasks[name], config.root_dir, errors) for name in tasks}
+        errors.check()
+        tokenizer = Tokenizer.load(str(resumed or source))
+        folders = token_cache.cached_folders(tasks, files, tokenizer, config.max_seq_len, config.root_dir)
+    tasks, splits = _open(folders, tasks, tokenizer, config)
+    learnt = read_fingerprints(resumed / START_FINGERPRINTS) if resumed else model_fingerprints(source)
+    if not (data_dir or config.refit or config.folds):
+        splits = with_dev_splits(splits, learnt)
+    for dataset in set(comma_list(config.test_datasets)) - {x.dataset for x in splits if split_role(x.name) != "train"}:
+        log.warning("--test_datasets %s has no effect: there is no dev or test file of that name.", dataset)
+    splits, overlaps = (splits, None) if unchecked else without_overlaps(splits)
+    splits = [without_learnt_labels(split, splits, learnt) for split in splits]
+    return TrainData(source, tokenizer, splits[0].files[0].limit, tasks, splits, learnt, overlaps)

@@ -1,4 +1,4 @@
-"""The user's table, checked: its texts, each label column as a task, and each row's fold."""
+"""The user's table, checked: its texts, and each label column as a task."""
 
 import logging
 import re
@@ -7,16 +7,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-
 from data_utils.errors import Errors, InputError
-from data_utils.metrics.answers import Array
-from data_utils.prepro import MOST_INFERRED_LABELS
-from data_utils.rows.examples import infer_labels, text_hash
-from data_utils.rows.holdout import folds_of
+from data_utils.rows.examples import infer_labels
 from data_utils.rows.in_memory import RowErrors
+from data_utils.sources import MOST_INFERRED_LABELS
 from data_utils.tables import Line, Table, as_text, casefold
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Label
@@ -28,8 +22,6 @@ from mt_dnn.fitting.settings import FitConfig
 log = logging.getLogger(__name__)
 
 FEWEST_ROWS, MOST_ROWS = 10, 1_000_000
-MOST_CROSS_VALIDATED = 5000  # labelled rows
-HELD_OUT = 2000  # rows of a larger file, or a tenth if that is less
 
 
 @dataclass(frozen=True)
@@ -43,8 +35,11 @@ class LabelColumn:
         return [row for row, label in enumerate(self.labels) if label is not None]
 
 
-class Sheet:
-    def __init__(self, table: Table, source: str, config: FitConfig, errors: Errors) -> None:
+class Dataset:
+    def __init__(
+        self, table: Table, source: str, config: FitConfig, errors: Errors, index: Sequence[object] = ()
+    ) -> None:
+        """`index` is a DataFrame's, by which the tables that are written name its rows."""
         self.source, self.header, self._errors = source, table.header, errors
         self.place = "index" if isinstance(errors, RowErrors) else "line"  # what a row's number is
         self.lines: list[Line] = []
@@ -55,6 +50,7 @@ class Sheet:
                 )
             self.lines.append(line)
         errors.check()
+        self.places = list(index) or [line.number for line in self.lines]
         if len(self.lines) < FEWEST_ROWS:
             raise self._error(f"has {len(self.lines)} row(s). Give it at least {FEWEST_ROWS}, and better a hundred.")
         spelled = {casefold(name): name for name in self.header}
@@ -74,10 +70,9 @@ class Sheet:
         for name, kind in kinds.items():
             self.tasks[_task_name(name, self.tasks)] = self._label_column(name, kind, table.delimiter)
         self.labelled = sorted({row for column in self.tasks.values() for row in column.labelled})
-        self.units = self._units()
+        if self.group:
+            self._filled(self.group, "group", self.labelled)
         errors.check()
-        self.cross_validated = len(self.labelled) <= MOST_CROSS_VALIDATED
-        self.folds = self._folds(config.folds if self.cross_validated else max(len(self.labelled) // HELD_OUT, 10))
 
     def cells(self, name: str) -> list[str]:
         place = self.header.index(name)
@@ -159,46 +154,8 @@ class Sheet:
             log.warning(
                 "%s: only one row has the label %s, so it counts as missed. Check its spelling, or add rows.",
                 name,
-                ", ".join(lone[:10]) + ", ..." * (len(lone) > 10),
+                ", ".join([*lone[:10], "..."] if len(lone) > 10 else lone),
             )
-
-    def _units(self) -> Array:
-        """A number for each row, equal for rows that are linked by a text or a group."""
-        keys = [["\0".join(map(casefold, texts)) for texts in self.texts]]
-        if self.group:
-            groups = self._filled(self.group, "group", self.labelled)
-            keys.append([casefold(group) or f"\0{row}" for row, group in enumerate(groups)])
-        hashes = np.array([[text_hash(key) for key in own] for own in keys], np.uint64)
-        first, *others = (np.unique(own, return_inverse=True)[1] for own in hashes)
-        if not others:
-            return first
-        size = 2 * len(first)
-        links = coo_array((np.ones(len(first)), (first, others[0] + len(first))), (size, size))
-        units: Array = connected_components(links, directed=False)[1][first]
-        return units
-
-    def _folds(self, count: int) -> Array:
-        """One split for all tasks. A unit is shared out with those of its rarest class. Unlabelled rows get -1."""
-        rows, strata = np.array(self.labelled), dict[int, tuple[int, int, int]]()
-        for number, column in enumerate(self.tasks.values()):
-            kind = task_type(column.task)
-            classes = [(row, n) for row in column.labelled for n in kind.classes(column.labels[row])]
-            counts = Counter(n for _, n in classes)
-            for row, n in classes:
-                strata[self.units[row]] = min(strata.get(self.units[row], own := (counts[n], number, n)), own)
-        ranks = {stratum: rank for rank, stratum in enumerate(sorted(set(strata.values())))}
-        folds = np.full(len(self.lines), -1)
-        folds[rows] = folds_of(
-            self.units[rows], [ranks.get(strata.get(x, (0, 0, 0)), -1) for x in self.units[rows]], count
-        )
-        for column in self.tasks.values():
-            found = set(folds[column.labelled])
-            if len(found) < count if self.cross_validated else 0 not in found or len(found) < 2:
-                raise self._error(
-                    f"the rows of {column.name!r} have too few different {'groups' if self.group else 'texts'} "
-                    "to hold some out for scoring. Add rows, or lower --folds."
-                )
-        return folds
 
 
 def _task_name(column: str, taken: Iterable[str]) -> str:

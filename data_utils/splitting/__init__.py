@@ -1,0 +1,1 @@
+"""Keeping related rows apart from their scores: the one splitter, and the check of given splits."""

@@ -1,0 +1,165 @@
+"""Choosing the rows to hold out: a dev split, or folds.
+
+Rows are related if they share a group, a context or nearly the same text. A unit is a connected set of related rows,
+over all the tasks, and is never divided. The choice follows from the rows' content alone: not from their order, the
+seed or the encoder.
+"""
+
+import heapq
+import logging
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from data_utils.rows.examples import text_hash
+from data_utils.splitting.near_copies import Rows, near_copies
+from data_utils.tables import casefold
+from data_utils.tokens.fingerprints import MESSAGE, TEXT, Fingerprints
+from data_utils.tokens.split import Split
+
+log = logging.getLogger(__name__)
+
+TRAINING = -1  # the fold of a row that is never held out
+LARGEST_UNIT = 1.25  # in folds. A larger one is always trained on
+LARGE_CLASS = 10  # rows. Such a class is never wholly in one fold
+
+
+@dataclass(frozen=True)
+class _Units:
+    of_row: Rows
+    sizes: Rows
+    fixed: NDArray[np.bool_]  # whether it must be trained on
+
+
+class Splitter:
+    def __init__(self, pools: Sequence[Split], learnt: Fingerprints) -> None:
+        """`pools` has each task's rows. Those that the starting model has `learnt` are never held out."""
+        self._tasks, self._ends = [pool.task for pool in pools], np.cumsum([0, *map(len, pools)])
+        rows, classes, groups, self._task_of_class = array("q"), array("q"), array("Q"), list[int]()
+        for number, pool in enumerate(pools):
+            kind, first_class = pool.kind, len(self._task_of_class)
+            self._task_of_class += [number] * (len(kind.names) + 1)  # the last class holds all the task's rows
+            for row, record in enumerate(pool, self._ends[number]):
+                own = {*kind.classes(kind.gold(record)), len(kind.names)}
+                rows.extend([row] * len(own))
+                classes.extend(first_class + n for n in own)
+                groups.append(text_hash(casefold(str(record["group"]))) if "group" in record else 0)
+        self._rows, self._classes = np.asarray(rows), np.asarray(classes)  # a pair for each class of each row
+        self._fingerprints = np.concatenate([pool.fingerprints for pool in pools])
+        self._learnt = np.concatenate([pool.among(learnt) for pool in pools])
+        self._links = [*_equal(np.column_stack([self._fingerprints[:, :MESSAGE], groups]))]
+        self._copies = [*_equal(self._fingerprints[:, MESSAGE:])]
+        for pool, start in zip(pools, self._ends, strict=False):
+            self._copies += [(first + start, second + start) for first, second in near_copies(pool)]
+
+    def _connected(self, links: Sequence[tuple[Rows, Rows]], largest: float) -> _Units:
+        first, second = map(np.concatenate, zip(*links, strict=True))
+        count, of_row = connected_components(coo_array((np.ones(len(first)), (first, second)), (self._ends[-1],) * 2))
+        lowest = np.full(count, np.iinfo(np.uint64).max, np.uint64)
+        np.minimum.at(lowest, of_row, self._fingerprints[:, TEXT])
+        of_row = np.argsort(np.argsort(lowest))[of_row]  # numbered by content
+        fixed = np.bincount(of_row, self._learnt) > 0
+        for start, end in pairwise(self._ends):
+            fixed |= np.bincount(of_row[start:end], minlength=count) > max(largest * (end - start), 1)
+        return _Units(of_row, np.bincount(of_row), fixed)
+
+    def _units(self, largest: float, least: int) -> _Units:
+        """A unit with more than the share `largest` of a task's rows is fixed, unless fewer than `least` are left."""
+        units, plain = (self._connected(links, largest) for links in (self._links + self._copies, self._links))
+        if 2 * self._free_rows(units, least) < self._free_rows(plain, least):
+            log.info("The rows are made from very few templates, so only equal texts count as copies.")
+            return plain
+        return units if self._free_rows(units, least) else self._connected(self._links + self._copies, 1)
+
+    def _free_rows(self, units: _Units, least: int) -> int:
+        """The rows that can be held out while their classes are still learnt."""
+        free = ~units.fixed
+        free[self._sole_holders(units, np.arange(len(free)), LARGE_CLASS)] = False
+        return int(units.sizes[free].sum()) if free.sum() >= least else 0
+
+    def _sole_holders(self, units: _Units, places: Rows, fewest_rows: int) -> Rows:
+        """For each class whose units all have one place, the largest of them."""
+        counts, unit = np.bincount(self._classes), units.of_row[self._rows]
+        order = np.lexsort((unit, units.sizes[unit], self._classes))
+        largest = np.zeros(len(counts), np.int64)
+        largest[self._classes[order]] = unit[order]
+        elsewhere = np.bincount(self._classes, places[unit] != places[largest[self._classes]])
+        return np.asarray(largest[(elsewhere == 0) & (counts >= fewest_rows) & (places[largest] != TRAINING)])
+
+    def _strata(self, units: _Units) -> Iterator[tuple[str, list[Rows]]]:
+        """For each task, the units that may be held out, by their rarest class. The rarest class comes first."""
+        by_rarity = np.argsort(np.bincount(self._classes), kind="stable")
+        rarest = np.full(len(units.sizes), len(by_rarity))
+        np.minimum.at(rarest, units.of_row[self._rows], np.argsort(by_rarity)[self._classes])
+        free = np.flatnonzero(~units.fixed)
+        free = free[np.argsort(rarest[free], kind="stable")]
+        strata = [own for own in np.split(free, np.flatnonzero(np.diff(rarest[free])) + 1) if len(own)]
+        for number, task in enumerate(self._tasks):
+            yield task, [own for own in strata if self._task_of_class[by_rarity[rarest[own[0]]]] == number]
+
+    def _by_task(self, values: Rows) -> dict[str, Rows]:
+        return dict(zip(self._tasks, np.split(values, self._ends[1:-1]), strict=True))
+
+    def folds(self, count: int) -> tuple[dict[str, Rows], dict[str, Rows]]:
+        """By task, each row's fold and its unit. Each class is shared out as evenly as the units allow."""
+        units = self._units(LARGEST_UNIT / count, count)
+        folds = np.full(len(units.sizes), TRAINING)
+        for _, strata in self._strata(units):
+            filled = [(0, fold) for fold in range(count)]
+            for stratum in strata:
+                for unit in stratum[np.argsort(-units.sizes[stratum], kind="stable")]:
+                    rows, folds[unit] = filled[0]
+                    heapq.heapreplace(filled, (rows + int(units.sizes[unit]), filled[0][1]))
+        folds[self._sole_holders(units, folds, LARGE_CLASS)] = TRAINING
+        return self._by_task(folds[units.of_row]), self._by_task(units.of_row)
+
+    def holdout(self, shares: Mapping[str, float]) -> tuple[dict[str, Rows], dict[str, Rows]]:
+        """As `folds`, with the one fold 0. It has about each task's share of each class, and never all of a class."""
+        units = self._units(0.5, 2)
+        folds = np.full(len(units.sizes), TRAINING)
+        for task, strata in self._strata(units):
+            rows = self._by_task(units.of_row)[task]
+            sizes, owed = np.bincount(rows, minlength=len(folds)), 0.0
+            share = min(shares[task] * len(rows) / max((~units.fixed[rows]).sum(), 1), 1)
+            for stratum in strata:
+                owed += share * sizes[stratum].sum()
+                fitting = stratum[sizes[stratum] <= max(2 * owed, 1)]
+                reached = np.cumsum(sizes[fitting])
+                if len(fitting) and shares[task]:
+                    last = int(np.abs(reached - owed).argmin())
+                    folds[fitting[: last + 1]], owed = 0, owed - reached[last]
+            if strata and shares[task] and (folds[rows] == TRAINING).all():
+                folds[min(np.concatenate(strata), key=sizes.__getitem__)] = 0
+        folds[self._sole_holders(units, folds, 1)] = TRAINING
+        return self._by_task(folds[units.of_row]), self._by_task(units.of_row)
+
+
+def _equal(table: Fingerprints) -> Iterator[tuple[Rows, Rows]]:
+    """Links between the rows that have a fingerprint in common."""
+    rows, columns = np.nonzero(table)
+    _, first, key = np.unique(table[rows, columns], return_index=True, return_inverse=True)
+    yield rows, rows[first][key]
+
+
+def with_dev_splits(splits: Sequence[Split], learnt: Fingerprints) -> list[Split]:
+    """The splits, with a dev split taken from `train` for each task that asks for one."""
+    with_dev = {split.task for split in splits if split.role == "dev"}
+    pools = [x for x in splits if x.name == "train" and x.task not in with_dev and x.kind.metrics]
+    pools = [pool for pool in pools if pool.kind.task.dev_share and not pool.kind.task.split_names]
+    if not pools:
+        return list(splits)
+    folds, _ = Splitter(pools, learnt).holdout({pool.task: pool.kind.task.dev_share for pool in pools})
+    divided = []
+    for split in splits:
+        if split in pools and (dev := folds[split.task] != TRAINING).any():
+            log.info("%s: there is no dev file, so %s training rows are held out as dev.", split.task, f"{dev.sum():,}")
+            divided += [split.subset(~dev), split.subset(dev).as_dev()]
+        else:
+            divided.append(split)
+    return divided

@@ -1,0 +1,78 @@
+"""What a fit says and writes for people: the scores, the report, and the tables of rows to look at."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+from data_utils.tables import table_writer
+from data_utils.tasks import task_type
+from mt_dnn.console.progress import aligned
+from mt_dnn.fitting.dataset import Dataset
+from mt_dnn.fitting.estimate import interval
+from mt_dnn.fitting.folder import REPORT, Estimates
+from mt_dnn.fitting.report import page
+from mt_dnn.inference.held_out import HeldOut
+from mt_dnn.inference.predictor import Predictor
+from mt_dnn.study.report import document
+
+log = logging.getLogger(__name__)
+
+
+def _method(held_out: HeldOut) -> str:
+    if folds := held_out.folds.max():
+        return f"Scores of {len(held_out.rows):,} rows, each from a model that did not see it ({folds + 1} folds)"
+    return f"Scores of {len(held_out.rows):,} rows that were held out of a first training"
+
+
+def write_report(dataset: Dataset, systems: Mapping[str, Mapping[str, HeldOut]], folder: Path) -> Estimates:
+    title = f"What was learnt from {Path(dataset.source).name}"
+    blocks: list[document.Block] = [document.Heading(1, title, literal=True)]
+    estimates: Estimates = {}
+    for name in dataset.tasks:
+        own = {system: tasks[name] for system, tasks in systems.items()}
+        kept = next(iter(own.values()))
+        intervals, report = {x: interval(kept, x) for x in kept.scores.metrics}, page.TaskReport(dataset, name, kept)
+        rows, method = page.score_rows(own, intervals), _method(kept)
+        log.info("\n%s: %s\n%s", name, method, aligned(rows, "<" + ">" * len(intervals)))
+        metric, (constant, _) = next(iter(kept.scores.baselines.items()))
+        if intervals[metric][0] <= constant:
+            log.warning(
+                "%s: the model is not clearly better than a constant guess. Check the labels, or add rows.", name
+            )
+        if report.has_confidence:
+            log.info("%s", "\n".join(page.abstaining(kept)))
+        report.write_suspects(folder)
+        searched = (
+            " Only the rows that were held out were searched."
+            if len(kept.rows) < len(dataset.tasks[name].labelled)
+            else ""
+        )
+        log.info("%s lists %s labels to check.%s", report.suspects_file, f"{len(report.suspects):,}", searched)
+        note = "The final model learnt from all the rows, so it is usually a little better."
+        blocks += [
+            document.Heading(2, name),
+            document.Paragraph(f"{method}. The first line is the model that was kept. {note}"),
+        ]
+        blocks += [document.Table(rows, own_rows=2), *report.blocks()]
+        figures = {
+            system: {x: float(held_out.scores.metrics[x]) for x in intervals} for system, held_out in own.items()
+        }
+        estimates[name] = {
+            "model": next(iter(figures.values())),
+            "low": {x: low for x, (low, _) in intervals.items()},
+            "high": {x: high for x, (_, high) in intervals.items()},
+            **figures,
+            "constant guess": {x: value for x, (value, _) in kept.scores.baselines.items()},
+        }
+    document.write_html(blocks, title, folder / REPORT)
+    return estimates
+
+
+def predict_unlabelled(dataset: Dataset, name: str, predictor: Predictor, folder: Path) -> None:
+    column, path = dataset.tasks[name], folder / f"{name}_unlabelled.csv"
+    if rows := [row for row, label in enumerate(column.labels) if label is None]:
+        kind = task_type(column.task)
+        with table_writer(path, dataset.output_header(*kind.probability_columns())) as write:
+            for row, answer in zip(rows, predictor.predict(name, [dataset.texts[row] for row in rows]), strict=True):
+                write([dataset.places[row], *dataset.lines[row].cells, answer.label, *kind.probability_cells(answer)])
+        log.info("%s has predictions for the %s rows without a label.", path.name, f"{len(rows):,}")
