@@ -1,7 +1,10 @@
 """The command line. `--help` and errors in the settings come before torch is imported."""
 
+import atexit
+import gc
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 
 from data_utils.errors import InputError, one_of
@@ -43,6 +46,19 @@ def _dispatch(name: str, flags: Sequence[str]) -> None:
         raise InputError(f"{name!r} is not a command. {one_of(name, COMMANDS)}")
 
 
+@contextmanager
+def _without_full_collections() -> Iterator[None]:
+    """The imports make some 400,000 lasting objects. Walking them, also at exit, was a third of a short command."""
+    before = gc.get_threshold()
+    gc.set_threshold(*before[:2], 200)  # the imports come to about 90 of these
+    atexit.unregister(gc.freeze)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `mt-dnn` with these arguments, and return its exit status.
 
@@ -51,4 +67,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         >>> status = main(["info", "runs/first"])
     """
     name, *flags = (sys.argv[1:] if argv is None else argv) or ["--help"]
-    return guarded(lambda: _dispatch(name, flags))
+    with _without_full_collections():
+        return guarded(lambda: _dispatch(name, flags))
