@@ -26,6 +26,7 @@ class Pooling(nn.Module):
         super().__init__()
         self.events = events
         self.vectors = 1 + (events or 0)  # how many it sets side by side
+        self.ways = 1  # how many lines it gives for each row
 
     def evaluation_batches(self, records: Sequence[Record], token_budget: int, most: int | None) -> list[list[int]]:
         """Row numbers, in batches of at most `most` rows."""
@@ -55,6 +56,7 @@ class BothWaysPooling(Pooling):
 
     def __init__(self) -> None:
         super().__init__(events=2)
+        self.ways = 2
 
     def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
         return both_ways(super().forward(hidden, batch))

@@ -19,16 +19,17 @@ MOST_FITTED_ROWS = 10_000
 
 
 def features(model: MultiTaskModel, task: str, records: list[Record], runtime: Runtime) -> Array:
-    """What the head's output layer reads, for each record."""
+    """What the head's output layer reads: a line for each record, or under `inverse_labels` two."""
     head = model.to(runtime.device).eval().heads[task]
     assert isinstance(head, RowHead)
-    found = np.zeros((len(records), head.output.in_features), np.float32)
+    found = np.zeros((len(records), head.pooling.ways, head.output.in_features), np.float32)
     with torch.no_grad(), runtime.kernels(), ProgressBar(len(records), "rows") as bar:
         for rows in head.pooling.evaluation_batches(records, runtime.tokens_per_batch, runtime.rows_per_batch):
             batch = head.collate([records[n] for n in rows], runtime.device)
-            found[rows] = head.features(model.encoder(head.pooling.inputs(batch)), batch).cpu().numpy()
+            lines = head.features(model.encoder(head.pooling.inputs(batch)), batch)
+            found[rows] = lines.view(len(rows), head.pooling.ways, -1).cpu().numpy()
             bar.advance(len(rows))
-    return found
+    return found.reshape(-1, head.output.in_features)
 
 
 def fit_head(model: MultiTaskModel, task: str, rows: TrainingRows, runtime: Runtime) -> None:

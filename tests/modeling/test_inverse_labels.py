@@ -17,6 +17,8 @@ from mt_dnn.adversarial.problem import problem_at
 from mt_dnn.modeling.encoder import Site
 from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.runtime import Runtime
+from mt_dnn.training.head_init import features
 from tests.support.helpers import ORDER, TASKS, read_csv, read_json, repeating_rows, write_rows
 from tests.support.modelling import CPU, assert_same, build, gradients, method, problem, records, taught
 
@@ -129,6 +131,15 @@ def test_an_attack_aims_at_the_joined_answer(tiny, shared):
     found = attacked(problem_at(Site(0), model, "order", batch, target), head.row_of_units(batch), 0.05, 2)
     clean, harmed = (F.cross_entropy(x, target.labels, reduction="none") for x in (model("order", batch), found))
     assert len(harmed) == len(rows) and (harmed > clean).all()
+
+
+@both_layouts
+def test_a_fitted_head_is_fitted_to_both_ways(tiny, shared):
+    plain = build(tiny(), shared=shared)
+    both, rows, runtime = with_key(plain), records(plain, "order", 12), Runtime(CPU)
+    found = both.heads["order"].linear_fit(features(both, "order", rows, runtime), rows)
+    expected = plain.heads["order"].linear_fit(features(plain, "order", doubled(rows), runtime), doubled(rows))
+    np.testing.assert_allclose(found.weight, expected.weight, atol=0.02)
 
 
 PAIRS = TASKS["order"].replace("PremiseOnly", "PremiseAndOneHypothesis")
