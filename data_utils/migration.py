@@ -10,3 +10,30 @@ def migrate_score(line: dict[str, Any]) -> None:
     """A line of scores.csv. In version 1 the attack took a far weaker step, so it is not compared with today's."""
     if line.get("format_version") == "1" and "split" in line:
         line["split"] = line["split"].replace(":attack ", ":weak attack ")
+
+
+def _former_truncation(definition: dict[str, Any]) -> dict[str, str]:
+    """Until 324ee38 only the premise of a pair was cut, unless the task said `longest`."""
+    if "Hypothesis" not in definition["data_format"]:
+        return {}
+    now = {"premise": "premise", "ends": "premise_ends"}.get(definition.get("truncate", "premise"))
+    return {"truncate": now} if now else {}
+
+
+def migrate_model(stored: dict[str, Any]) -> dict[str, Any]:
+    """A model's mt_dnn.json."""
+    if str(stored.get("format_version")) in ("1", "2"):
+        for head in dict(stored["tasks"]).values():
+            head["definition"] |= _former_truncation(head["definition"])
+    return stored
+
+
+def migrate_manifest(stored: dict[str, Any]) -> dict[str, Any]:
+    """The manifest of JSON lines. A task that leaves `truncate` open takes the one that its rows were cut by."""
+    if str(stored.get("format_version")) == "1":
+        for entry in dict(stored["tasks"]).values():
+            entry["inferred"] = {key: entry[key] for key in ("prefix_space", "scheme") if entry.get(key)}
+            if "truncate" not in entry["definition"]:
+                entry["inferred"] |= _former_truncation(entry["definition"])
+                entry["definition"] |= _former_truncation(entry["definition"])
+    return stored

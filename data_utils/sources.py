@@ -7,7 +7,7 @@ from pathlib import Path
 from data_utils.corpora import CORPORA
 from data_utils.errors import Errors, InputError, located
 from data_utils.rows.examples import ExampleFile, infer_labels
-from data_utils.rows.frame import Frame, Source
+from data_utils.rows.frame import Source, source_name
 from data_utils.task_checks import contradictions
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import ROLES, TaskDef, split_role
@@ -55,7 +55,7 @@ def with_inferred_labels(name: str, task: TaskDef, first: Source, *more: Source)
         return task
     errors = Errors()
     spellings = (ExampleFile(x, task, errors, need_labels=True).label_spellings() for x in (first, *more))
-    path = first.name if isinstance(first, Frame) else first
+    path = source_name(first)
     labels = infer_labels(sum(spellings, Counter[str]()), task.n_class)
     if not labels:  # reading the examples will say what is wrong with the file
         return task

@@ -9,17 +9,19 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from data_utils.errors import Errors, InputError
+from data_utils.errors import Errors, InputError, located
 from data_utils.files import new_folder, sha256, write_text
 from data_utils.rows.examples import ExampleFile
-from data_utils.rows.frame import Frame, Source
+from data_utils.rows.frame import Frame, Source, source_name
 from data_utils.rows.in_memory import RowErrors
+from data_utils.rows.label_checks import label_error
 from data_utils.rows.layouts import Canonical
 from data_utils.sources import with_inferred_labels
 from data_utils.tasks import task_type
 from data_utils.tasks.definition import TaskDef, split_role
 from data_utils.text.schemes import inferred_scheme
 from data_utils.tokens.contexts import Contexts
+from data_utils.tokens.inferred import describe_keys, inferred_keys
 from data_utils.tokens.manifest import READER, Manifest, SplitEntry, TaskEntry, shaping
 from data_utils.tokens.report import Sharing, SplitStats, report
 from data_utils.tokens.row_encoder import RowEncoder
@@ -58,9 +60,11 @@ def cached_folders(
                 own.note(str(error))
         errors.extend(own)
     errors.check()
-    for folder in folders.values():
+    for name, folder in folders.items():
         text, warnings = json.loads((folder / REPORT).read_bytes())
-        log.info("%s", text)
+        entry = Manifest.read(folder).tasks[name]
+        left_open = {key: x for key, x in entry.inferred.items() if key not in tasks[name].model_fields_set}
+        log.info("%s", "\n  ".join([text, *describe_keys(entry.complete(tasks[name]), left_open)]))
         for warning in warnings:
             log.warning("%s", warning)
     return folders
@@ -120,7 +124,12 @@ def _tokenise(
         )
         if examples.skipped:
             notes.append(f"{examples.skipped:,} rows of {split} have no label, and are skipped.")
-    if not errors.count:
-        text, warnings = report(name, stats)
-        write_text(folder / REPORT, json.dumps(["\n  ".join([text, *notes]), warnings]))
-        Manifest(tasks={name: entry}).write(folder)
+    if errors.count:
+        return
+    if trained := [own for split, own in stats.items() if split_role(split) == "train"]:
+        if not given.labels and (cause := label_error(task, sum(own.rows for own in trained))):
+            raise InputError(located(source_name(training[0]), None, cause))
+        entry.inferred |= inferred_keys(task, trained, listed=bool(given.label_names))
+    text, warnings = report(name, stats)
+    write_text(folder / REPORT, json.dumps(["\n  ".join([text, *notes]), warnings]))
+    Manifest(tasks={name: entry}).write(folder)

@@ -37,7 +37,7 @@ class PreproConfig(Settings):
     model: str = DEFAULT_MODEL
     """The encoder whose tokenizer is used: a hub name or a folder."""
     max_seq_len: int = Field(default=512, ge=4)
-    """Longer rows have their context cut. The encoder's own limit also applies."""
+    """Longer rows are cut, or read in windows. The encoder's own limit also applies."""
     shared_context: bool = False
     """For training with --shared_context. It changes only the rows of tasks with events."""
 
@@ -58,7 +58,7 @@ class DataConfig(Settings):
     test_datasets: str | None = None
     """Comma list of the tasks, or names like mnli_matched, to evaluate. Unset: every split of the trained tasks."""
     max_seq_len: int = Field(default=512, ge=4)
-    """Longer rows have their context cut."""
+    """Longer rows are cut, or read in windows."""
     shared_context: bool = False
     """Read each context once for all its rows, in every task with text pairs, candidates or events."""
 
@@ -278,6 +278,8 @@ class _Prediction(Settings):
     """The rows: a canonical TSV, a table with a header, or preprocessed JSON lines. Labels are optional."""
     encoding: Encoding | None = None
     """The encoding of --input, such as cp1250. Unset: the one in --task_def, or else it is detected."""
+    sheet: str | None = None
+    """The sheet of --input to read, if it is a workbook with several."""
     task: str | None = None
     """The task's name. It may be left out if the model has one task."""
     head: str | None = None
@@ -302,7 +304,7 @@ class _Prediction(Settings):
     metric: str | None = None
     """Comma list of metrics, in place of the task's."""
     max_seq_len: int | None = Field(default=None, ge=4)
-    """Longer rows have their context cut. Unset: the limit in training."""
+    """Longer rows are cut, or read in windows. Unset: the limit in training."""
 
 
 class PredictConfig(PredictionHardware, _Prediction):

@@ -71,7 +71,7 @@ def _whole_groups(answers: Answers) -> float:
 
 def _group_f1(answers: Answers) -> float:
     """MC-TACO's F1. A group with no positive row scores 1 if none is predicted, and otherwise 0."""
-    gold, guess = answers.gold == 1, answers.guess == 1
+    gold, guess = (side == answers.task.positive_id for side in (answers.gold, answers.guess))
     both, either = answers.per_group(gold & guess), answers.per_group(gold) + answers.per_group(guess)
     return 100 * float(np.where(either == 0, 1, 2 * both / np.maximum(either, 1)).mean())
 
@@ -131,7 +131,7 @@ METRICS = Registry(
     "metric",
     {
         "ACC": Metric(_accuracy),
-        "F1": Metric(lambda a: _f1(a, [1]), ("two classes",)),
+        "F1": Metric(lambda a: _f1(a, [a.task.positive_id]), ("two classes",)),
         "F1MAC": Metric(_macro_f1),
         "F1MIC": Metric(lambda a: _f1(a, [1]) if a.width else _accuracy(a)),
         "EM": Metric(_exact_match),

@@ -6,17 +6,18 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from data_utils.errors import ERRORS_SHOWN, Errors, InputError
-from data_utils.rows.frame import Frame, FrameLayout, Source
+from data_utils.rows.frame import Frame, FrameLayout, Source, source_name
 from data_utils.rows.layouts import open_layout
 from data_utils.rows.parts import Layout, Parts
 from data_utils.tables import casefold
 from data_utils.tasks import TASK_TYPES, task_type
-from data_utils.tasks.base import Label, TaskType
+from data_utils.tasks.base import Label, TaskType, UnknownLabelError
 from data_utils.tasks.definition import TaskDef
 from data_utils.text.cell_parsing import whole
 from data_utils.text.marks import declared, unmark
@@ -71,16 +72,29 @@ class ExampleFile:
     """Streams the examples of a file. Errors are added to `errors`, and their rows left out."""
 
     def __init__(
-        self, source: Source, task: TaskDef, errors: Errors, *, need_labels: bool, may_skip: bool = False
+        self,
+        source: Source,
+        task: TaskDef,
+        errors: Errors,
+        *,
+        need_labels: bool,
+        may_skip: bool = False,
+        to_predict: bool = False,
     ) -> None:
-        """With `may_skip`, the task's `skip_unlabelled` applies."""
-        self.path, self.task, self.errors = source.name if isinstance(source, Frame) else source, task, errors
+        """With `may_skip`, the task's `skip_unlabelled` applies.
+
+        In rows `to_predict`, a label that the task lacks is no error. It is counted, and its row has no label.
+        """
+        self.path, self.task, self.errors = source_name(source), task, errors
         self.need_labels = need_labels and TASK_TYPES[task.task_type].needs_label
         if isinstance(source, Frame):
             self.layout: Layout = FrameLayout(source, task, need_labels=self.need_labels)
         else:
             self.layout = open_layout(source, task, errors, need_labels=self.need_labels)
         self.may_skip, self.skipped = may_skip and self.need_labels, 0
+        self.to_predict = to_predict
+        self.unknown: Counter[str] = Counter()  # in the last reading
+        self.empty = 0  # the empty cells in it that meant "none"
 
     def _rows(self, errors: Errors) -> Iterator[tuple[int, list[str], Parts]]:
         for index, (line, cells) in enumerate(self.layout.lines()):
@@ -92,6 +106,7 @@ class ExampleFile:
     def __iter__(self) -> Iterator[Example]:
         kind = task_type(self.task)
         uids = array("Q")
+        self.unknown, self.empty = Counter(), 0
         errors_before = self.errors.count
         bad_labels, label_texts = Errors(), set[str]()
         for line, cells, parts in self._rows(self.errors):
@@ -118,21 +133,32 @@ class ExampleFile:
             self.errors.add(
                 self.path,
                 None,
-                f"there are no {'labelled ' * bool(self.skipped)}rows in it. Add some, or check the path.",
+                f"there are no {'labelled ' if self.skipped else ''}rows in it. Add some, or check the path.",
             )
         for text, cause in kind.decimals.doubts(self.layout.delimiter) if kind.continuous else ():
             self.errors.add(self.path, next(self._lines_where(lambda p, t=text: p.label == t), None), cause)  # type: ignore[misc]
         self._report_repeats(uids)
 
+    @cached_property
+    def _empty_means_none(self) -> bool:
+        """Unless the task takes such rows for unlabelled, or no row has a label."""
+        if self.task.skip_unlabelled or not self.layout.has_labels:
+            return False
+        return self.need_labels or any(parts.label for _, _, parts in self._rows(Errors()))
+
     def _label(self, parts: Parts, kind: TaskType, line: int, errors: Errors) -> Label:
+        means_none = not parts.label and kind.empty_is_label and self._empty_means_none
+        self.empty += means_none
         try:
-            given = parts.label or (kind.empty_is_label and self.layout.has_labels)
-            label = kind.parse(parts.label, parts.count) if given else None
+            label = kind.parse(parts.label, parts.count) if parts.label or means_none else None
         except InputError as error:
-            errors.add(self.path, line, str(error))
+            if self.to_predict and isinstance(error, UnknownLabelError):
+                self.unknown[error.label] += 1
+            else:
+                errors.add(self.path, line, str(error))
             return None
         if label is None and self.need_labels:
-            skip = ", or set `skip_unlabelled: true` in the task" * (self.may_skip and not parts.label)
+            skip = ", or set `skip_unlabelled: true` in the task" if self.may_skip and not parts.label else ""
             errors.add(self.path, line, f"the row has no label. Give it one or remove the row{skip}.")
         return label
 

@@ -30,6 +30,10 @@ class Frame:
 Source = Path | Frame
 
 
+def source_name(source: Source) -> Path | str:
+    return source.name if isinstance(source, Frame) else source
+
+
 class FrameLayout(Named):
     def __init__(self, frame: Frame, task: TaskDef, *, need_labels: bool) -> None:
         try:

@@ -43,7 +43,8 @@ def too_few_to_debias(rows: int) -> str | None:
 
 
 class ZeroShotTask:
-    def __init__(self, name: str, task: TaskDef) -> None:
+    def __init__(self, name: str, task: TaskDef, head: TaskDef | None = None) -> None:
+        """A long question is cut as the rows of `head` were, the task whose head answers it."""
         if task.zero_shot is None:
             raise InputError(
                 f"the model was not trained on {name!r}, and the task has no `zero_shot` block to put it as "
@@ -52,6 +53,8 @@ class ZeroShotTask:
         self.block = task.zero_shot
         self.target = task if task.label_names else task.with_labels(list(self.block.candidates or []))
         self.asked = TaskDef(data_format="PremiseAndMultiHypothesis", task_type="Ranking", question=True)
+        if head and head.truncate != self.asked.truncate:
+            self.asked = self.asked.model_copy(update={"truncate": "premise"})
 
     def ask(self, example: Example) -> Example:
         """The row as a question whose candidates are in the order of the task's labels."""

@@ -53,8 +53,8 @@ def read_xlsx(path: Path, required: Collection[str], title: str | None, errors: 
     fitting = [sheet for sheet in fitting if sheet.visible] or fitting
     if len(fitting) > 1:
         titles = ", ".join(repr(sheet.title) for sheet in fitting)
-        message = f"the sheets {titles} all have the columns. Name one with --sheet, or as `sheet` in the task."
-        raise InputError(located(path, None, message))
+        remedy = "Name one as `sheet` in the task, or with --sheet in fit, predict and score."
+        raise InputError(located(path, None, f"the sheets {titles} all have the columns. {remedy}"))
     title, _, header = fitting[0] if fitting else max(filled, key=lambda sheet: (sheet.header.rank[0], sheet.visible))
     check_columns(path, header.number, header.names, required, f" in sheet {title!r}")
 

@@ -25,6 +25,14 @@ Label = Any  # a class id, a number, each candidate's merit, or each word's tag 
 
 MOST_CONSTANTS = 20  # the constant guesses tried, most frequent first
 IGNORED = -1  # the label of a token that takes no part in the loss
+SPAN_KEYS = frozenset({"window", "max_answer_len"})
+TAGGER_KEYS = frozenset({"prefix_space", "scheme", "sentence_words"})
+
+
+class UnknownLabelError(InputError):
+    def __init__(self, label: str, known: Sequence[str]) -> None:
+        super().__init__(f"unknown label {label!r:.80}. {one_of(label[:80], known)}")
+        self.label = label
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,8 +109,8 @@ class TaskType(ABC):
     formats: ClassVar[tuple[str, ...]]
     metrics: ClassVar[tuple[str, ...]]
     default_metrics: ClassVar[int] = 1  # so many of the first
-    refused_keys: ClassVar[frozenset[str]] = frozenset(
-        {"class_weights", "logit_adjustment", "no_relation", "prefix_space", "scheme"}
+    refused_keys: ClassVar[frozenset[str]] = (
+        SPAN_KEYS | TAGGER_KEYS | {"class_weights", "logit_adjustment", "no_relation", "positive_label"}
     )
     named_labels: ClassVar[bool] = False  # whether the labels can be read from the training file
     needs_label: ClassVar[bool] = True
@@ -153,7 +161,7 @@ class TaskType(ABC):
         for spelling in (text, casefold(text), whole(text)):
             if spelling in self._ids:
                 return self._ids[spelling]
-        raise InputError(f"unknown label {text!r:.80}. {one_of(text[:80], self.names)}")
+        raise UnknownLabelError(text, self.names)
 
     def label_words(self, text: str) -> list[str]:
         """The label names in a cell."""

@@ -1,10 +1,21 @@
 """One class for each row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar
 
 from data_utils.errors import one_of
-from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, TaskType, rounded, softmax
+from data_utils.tasks.base import (
+    SPAN_KEYS,
+    TAGGER_KEYS,
+    Decoded,
+    Label,
+    Outputs,
+    Prediction,
+    Record,
+    TaskType,
+    rounded,
+    softmax,
+)
 from data_utils.tasks.definition import TaskDef, ZeroShot
 from data_utils.yaml_file import KeyPath
 
@@ -15,7 +26,7 @@ class Classification(TaskType):
         *("ACC", "F1", "F1MAC", "F1MIC", "F1REL", "ACCREL", "MCC", "AUC"),
         *("GroupEM", "GroupF1", "Consistency", "Report", "CMAT"),
     )
-    refused_keys: ClassVar[frozenset[str]] = frozenset({"prefix_space", "scheme"})
+    refused_keys: ClassVar[frozenset[str]] = SPAN_KEYS | TAGGER_KEYS
     named_labels = True
     upstream_loss = "CeCriterion"
 
@@ -29,9 +40,14 @@ class Classification(TaskType):
         if len(set(names)) < len(names) or "" in names:
             yield ("labels",), "holds a label twice, or an empty one. Remove it."
         weighted = task.class_weights if isinstance(task.class_weights, dict) else {}
-        for key, used in (("class_weights", weighted), ("no_relation", filter(None, [task.no_relation]))):
-            for name in used:
-                if task.labels and name not in names:
+        named: dict[str, Iterable[str | None]] = {
+            "class_weights": weighted,
+            "no_relation": [task.no_relation],
+            "positive_label": [task.positive_label],
+        }
+        for key, used in named.items():
+            for name in filter(None, used):
+                if names and name not in names:
                     yield (key,), f"names {name!r}, which is not a label. {one_of(name, names)}"
 
     @classmethod

@@ -15,6 +15,8 @@ from data_utils.text.schemes import Scheme
 FORMAT_VERSION = 1
 ROLES = {"train": "train", "training": "train", "test": "test", "testing": "test"}  # by the end of a split's name
 ROLES |= dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev")
+# Unless a task sets them, these keys follow from its training rows or from the release that began its run.
+RECORDED_KEYS = ("metric_meta", "positive_label", "window", "max_answer_len", "sentence_words", "truncate")
 NAME = re.compile(r"[^\W_][\w-]{0,99}")  # tasks and splits become file names
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -55,6 +57,7 @@ class TaskDef(AdversarialSettings):
     labels: list[str] | None = None
     metric_meta: Names | None = Field(default=None, min_length=1)
     no_relation: str | None = None
+    positive_label: str | None = None  # of two, the one whose F1 counts. None is the second
 
     split_names: Names | None = Field(default=None, min_length=1)
     optional_splits: Names = Field(default_factory=list)
@@ -69,7 +72,10 @@ class TaskDef(AdversarialSettings):
     inverse_labels: dict[str, str] | None = None  # with it, each pair of events is asked both ways
     question: bool = False
     group_by: Literal["premise", "uid_prefix"] | None = None
-    truncate: Truncation = "premise"
+    truncate: Truncation = "longest_first"
+    window: int | None = Field(default=None, ge=4)  # of a span task, in tokens. None is the length limit
+    max_answer_len: int = Field(default=30, ge=1)  # in tokens
+    sentence_words: int = Field(default=0, ge=0)  # a tagger reads a longer row by sentences. 0 is never
     prefix_space: bool = False  # a tagger's first word follows a space too. Unless it is set, preprocessing sets it
     scheme: Scheme | None = None  # of a tagger's tags. Unless it is set, preprocessing sets it
     shared_context: bool = False
@@ -90,6 +96,10 @@ class TaskDef(AdversarialSettings):
     def label_names(self) -> list[str]:
         """The labels in the order of their ids. A task that only gives `n_class` has the labels 0, 1, ..."""
         return self.labels or [str(n) for n in range(self.n_class or 0)]
+
+    @property
+    def positive_id(self) -> int:
+        return self.label_names.index(self.positive_label) if self.positive_label else 1
 
     @property
     def has_question(self) -> bool:

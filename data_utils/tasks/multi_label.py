@@ -41,7 +41,7 @@ def look_like_lists(labels: Collection[str]) -> bool:
 class MultiLabel(Classification):
     metrics: ClassVar[tuple[str, ...]] = ("F1MAC", "F1MIC", "EM", "MAP")
     default_metrics = 4
-    refused_keys = Classification.refused_keys | {"no_relation"}
+    refused_keys = Classification.refused_keys | {"no_relation", "positive_label"}
     several_labels = True
     empty_is_label = True
     has_thresholds = True

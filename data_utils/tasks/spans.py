@@ -14,13 +14,22 @@ import regex
 from numpy.lib.stride_tricks import sliding_window_view
 
 from data_utils.errors import InputError
-from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, TaskType, best_threshold, softmax
+from data_utils.tasks.base import (
+    SPAN_KEYS,
+    Decoded,
+    Label,
+    Outputs,
+    Prediction,
+    Record,
+    TaskType,
+    best_threshold,
+    softmax,
+)
 from data_utils.tasks.definition import TaskDef
 from data_utils.text.cell_parsing import text_list
 from data_utils.text.windows import Window
 from data_utils.yaml_file import KeyPath
 
-LONGEST_ANSWER = 30  # in tokens
 NO_ANSWER = [0, 0]  # a window's first token stands for it
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -80,7 +89,7 @@ class Span(TaskType):
     formats = ("CLUE_SPAN",)
     metrics = ("SpanF1", "EM")
     default_metrics = 2
-    refused_keys = TaskType.refused_keys | {"labels", "events", "question", "truncate", "zero_shot"}
+    refused_keys = (TaskType.refused_keys - SPAN_KEYS) | {"labels", "events", "question", "truncate", "zero_shot"}
     per_token = True
     real_values = True
     upstream_loss = "SpanCeCriterion"
@@ -154,7 +163,8 @@ class Span(TaskType):
     def _best(self, record: Record, outputs: Outputs) -> tuple[int, int, float]:
         """The first and last token within the body, and the log-odds."""
         starts, ends = outputs[slice(*record["body"])].T
-        following = sliding_window_view(np.pad(ends, (0, LONGEST_ANSWER - 1), constant_values=-np.inf), LONGEST_ANSWER)
+        longest = min(self.task.max_answer_len, len(ends))
+        following = sliding_window_view(np.pad(ends, (0, longest - 1), constant_values=-np.inf), longest)
         first = int((starts + following.max(1)).argmax())
         last = first + int(following[first].argmax())
         return first, last, float(starts[first] + ends[last])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from data_utils.errors import InputError
-from data_utils.tasks.base import IGNORED, Decoded, Label, Outputs, Prediction, Record, TaskType, softmax
+from data_utils.tasks.base import IGNORED, SPAN_KEYS, Decoded, Label, Outputs, Prediction, Record, TaskType, softmax
 from data_utils.tasks.classification import Classification
 from data_utils.tasks.definition import TaskDef
 from data_utils.text.cell_parsing import text_list
@@ -16,7 +16,7 @@ PIECE_TAGS = ("X", "CLS", "SEP")  # upstream's tags for later word pieces and fo
 class SequenceLabeling(Classification):
     formats = ("Sequence",)
     metrics = ("EntityF1", "ACC", "F1MAC", "Report", "CMAT", "SeqEval", "SeqEvalList")
-    refused_keys = frozenset({"events", "question", "no_relation", "truncate"})
+    refused_keys = SPAN_KEYS | {"events", "question", "no_relation", "positive_label", "truncate"}
     per_token = True
     upstream_loss = "SeqCeCriterion"
 

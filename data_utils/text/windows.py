@@ -29,8 +29,14 @@ def room_for_body(record: dict[str, Any]) -> int:
 
 
 def windows(record: dict[str, Any]) -> list[Window]:
-    """Equally long and evenly spaced."""
+    """Those of each sentence if the record says where its `sentences` start, and otherwise of the whole body."""
     (first, last), room = record["body"], room_for_body(record)
+    edges = [*record.get("sentences", [first]), last]
+    return [window for start, end in pairwise(edges) for window in _spread(start, end, room)]
+
+
+def _spread(first: int, last: int, room: int) -> list[Window]:
+    """Equally long and evenly spaced."""
     spare = max(last - first - room, 0)
     steps = -(-spare // max(int(room * (1 - OVERLAP)), 1))
     starts = [first + spare * n // max(steps, 1) for n in range(steps + 1)]

@@ -46,11 +46,12 @@ def _sentence_spans(text: str) -> Iterator[Span]:
         yield from pairwise(paragraph.start() + start for start in starts)
 
 
-def sentences(text: str) -> Iterator[list[Span]]:
-    """The words of each sentence."""
+def sentences(text: str, longest: int | None = None) -> Iterator[list[Span]]:
+    """The words of each sentence, in parts of at most `longest` or else LONGEST_SENTENCE."""
+    longest = longest or LONGEST_SENTENCE
     for start, end in _sentence_spans(text):
         words = word_spans(text, start, end)
-        yield from (words[at : at + LONGEST_SENTENCE] for at in range(0, len(words), LONGEST_SENTENCE))
+        yield from (words[at : at + longest] for at in range(0, len(words), longest))
 
 
 def sentence_starts(words: Sequence[str]) -> list[int]:

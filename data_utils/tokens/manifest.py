@@ -6,11 +6,12 @@ from typing import Any
 from pydantic import BaseModel, JsonValue, model_validator
 
 from data_utils.files import read_versioned, write_text
+from data_utils.migration import migrate_manifest
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import Tokenizer
 
 FORMAT_VERSION = 2
-READER = 1  # goes up when some file would be read otherwise, so that cached rows are made again
+READER = 2  # goes up when some file would be read otherwise, so that cached rows are made again
 FILE = "manifest.json"
 
 _SHAPING_KEYS = {
@@ -39,11 +40,6 @@ class TaskEntry(BaseModel):
     inferred: dict[str, JsonValue] = {}  # keys of the task that follow from its training rows
     splits: dict[str, SplitEntry] = {}
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_version_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        return {"inferred": {key: stored[key] for key in ("prefix_space", "scheme") if stored.get(key)}} | stored
-
     def complete(self, task: TaskDef) -> TaskDef:
         """The task with the labels and the keys that it leaves open."""
         if not task.labels and task.n_class in (None, len(self.labels or [])):
@@ -54,6 +50,11 @@ class TaskEntry(BaseModel):
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     tasks: dict[str, TaskEntry] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        return migrate_manifest(stored)
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -70,7 +71,7 @@ class Manifest(BaseModel):
 
 def shaping(task: TaskDef) -> dict[str, JsonValue]:
     """The keys of a definition that decide what its JSON lines hold."""
-    keys = _SHAPING_KEYS | {"labels", "n_class", "encoding"} | ({"shared_context"} if task.events else set())
+    keys = _SHAPING_KEYS | {"labels", "n_class", "encoding", "sheet"} | ({"shared_context"} if task.events else set())
     return task.model_dump(mode="json", include=keys, exclude_defaults=True)
 
 

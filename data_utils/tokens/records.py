@@ -11,7 +11,7 @@ from data_utils.tasks.base import Record, sequences
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.tokenizer import Tokenizer
-from data_utils.tokens.truncation import Tokens, set_window, truncate
+from data_utils.tokens.truncation import Tokens, set_windows, truncate
 
 MAX_LINE_BYTES = 16_000_000
 _REMEDY = "Run prepro_std.py again, with this task definition and model."
@@ -103,12 +103,8 @@ class RecordFile:
         return any(len(ids) > self.limit for ids in sequences(record))
 
     def _within_limit(self, record: Record) -> Record:
-        if self.task.data_format == "Sequence" and self._is_long(record):
-            opening, closing = self.tokenizer.templates[1].gaps
-            record["body"] = [len(opening), len(record["token_id"]) - len(closing)]
-        if "body" in record:
-            set_window(record, self.limit)
-        elif self._is_long(record):
+        set_windows(record, self.limit, self.kind, self.tokenizer, record.get("text", ()))
+        if "body" not in record and self._is_long(record):
             self._shorten(record)
         return record
 

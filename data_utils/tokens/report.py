@@ -2,21 +2,31 @@
 
 from array import array
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 
+from data_utils.errors import InputError
 from data_utils.rows.examples import Example, text_hash
-from data_utils.tables import casefold, printable
+from data_utils.tables import printable
 from data_utils.tasks.base import Record, TaskType, sequences
 from data_utils.tasks.definition import TaskDef, split_role
-from data_utils.tasks.multi_label import look_like_lists
 from data_utils.text.marks import declared, unmark
+from data_utils.text.words import sentence_starts
 from data_utils.tokens.contexts import Contexts
 from data_utils.tokens.tokenizer import Tokenizer
 
 LABELS_SHOWN = 12
-IMBALANCE = 5  # the ratio of the largest class to the smallest from which the report suggests a remedy
+IMBALANCE = 5  # the ratio of the largest class to the smallest from which a task counts as imbalanced
 UNREADABLE_SHARE = 0.05  # of a split's rows, from which the report warns of unknown tokens
+REFUSED_SHARE = 0.25  # of the training rows, from which unknown tokens are refused
+ROWS_FOR_SENTENCES = 1000
+MOST_SENTENCE_WORDS = 300
+
+
+def is_imbalanced(counts: Mapping[int, int]) -> bool:
+    seen = [count for count in counts.values() if count]
+    return bool(seen) and max(seen) >= IMBALANCE * min(seen)
 
 
 class Sharing:
@@ -47,7 +57,9 @@ class SplitStats:
         self._frame = tokenizer.templates[1 + kind.task.has_hypothesis].size
         self.lengths: Counter[int] = Counter()
         self.counts: Counter[int] = Counter()
-        self.cut = self.windowed = self.unlabelled = self.unreadable = 0
+        self.cut = self.windowed = self.unlabelled = self.unreadable = self.most_words = 0
+        self.answer_lengths: Counter[int] = Counter()
+        self.are_sentences: list[bool] = []  # whether each of a tagger's first rows is one sentence
 
     def add(self, example: Example, record: Record, *, cut: bool) -> None:
         self.keys.append(example.text_key())
@@ -56,6 +68,12 @@ class SplitStats:
         self.unreadable += 2 * ids.count(self._unknown) > len(ids) - self._frame
         self.cut += cut
         self.windowed += "window" in record
+        if record.get("answers"):
+            self.answer_lengths[record["label"][1] - record["label"][0] + 1] += 1
+        if words := example.parts.words:
+            self.most_words = max(self.most_words, len(words))
+            if len(self.are_sentences) < ROWS_FOR_SENTENCES:
+                self.are_sentences.append(len(words) <= MOST_SENTENCE_WORDS and len(sentence_starts(words)) == 1)
         if self.sharing:
             self.sharing.add(example, record, cut=cut)
         if example.label is None:
@@ -86,34 +104,22 @@ class SplitStats:
 def report(name: str, splits: dict[str, SplitStats]) -> tuple[str, list[str]]:
     """A task's report, and the warnings that go with it."""
     text = "\n".join([f"{name}", *(f"  {split}: {stats.describe()}" for split, stats in splits.items())])
-    warnings = [
-        f"{name}: {stats.unreadable:,} of the {stats.rows:,} rows of {split} are mostly unknown tokens. Check the "
-        "file's encoding, or use a --model that knows its language, such as FacebookAI/xlm-roberta-base."
-        for split, stats in splits.items()
-        if stats.unreadable >= max(1, UNREADABLE_SHARE * stats.rows)
-    ]
+    warnings = []
+    for split, stats in splits.items():
+        unreadable = (
+            f"{name}: {stats.unreadable:,} of the {stats.rows:,} rows of {split} are mostly unknown tokens. Check the "
+            "file's encoding, or use a --model that knows its language, such as FacebookAI/xlm-roberta-base."
+        )
+        if split_role(split) == "train" and stats.unreadable >= REFUSED_SHARE * stats.rows:
+            raise InputError(unreadable)
+        if stats.unreadable >= max(1, UNREADABLE_SHARE * stats.rows):
+            warnings.append(unreadable)
     if trained := [stats for split, stats in splits.items() if split_role(split) == "train"]:
         train, counts = trained[0], sum((stats.counts for stats in trained), Counter[int]())
         task = train.kind.task
         if absent := [train.kind.names[n] for n in train.kind.answers if not counts[n]]:
             warnings.append(f"{name}: no training row has the label {', '.join(absent[:LABELS_SHOWN])}.")
-        bare = set(map(casefold, train.kind.names))
-        if strays := [x for x in train.kind.names if x.endswith((".", ",", ";")) and casefold(x[:-1]) in bare]:
-            warnings.append(
-                f"{name}: {strays[0]!r} and {strays[0][:-1]!r} are two labels. If they are one, mend the rows."
-            )
-        if task.task_type == "Classification" and look_like_lists(train.kind.names):
-            warnings.append(
-                f"{name}: labels such as {max(train.kind.names, key=len)!r:.80} look like lists, and each is now a "
-                "class of its own. If a row can have several labels, use `task_type: MultiLabel`."
-            )
-        seen, rows = sorted(counts.values()), sum(stats.rows for stats in trained)
-        if len(seen) > max(4, rows / 2) and not train.kind.per_token:
-            warnings.append(
-                f"{name}: {rows:,} training rows have {len(seen):,} different labels. Check that `columns` names the "
-                "right column as the label. If the labels are quantities, use `task_type: Regression`."
-            )
-        if seen and seen[-1] >= IMBALANCE * seen[0] and not (task.class_weights or task.logit_adjustment):
+        if is_imbalanced(counts) and not (task.class_weights or task.logit_adjustment):
             text += "\n  The classes are imbalanced: `class_weights: balanced` in the task favours the rare ones."
         if train.sharing and 2 * (left := train.sharing.shared_tokens()) < (tokens := train.sharing.tokens):
             text += (

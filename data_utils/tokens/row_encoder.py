@@ -9,13 +9,14 @@ from typing import TypeVar
 
 from data_utils.errors import Errors, InputError
 from data_utils.rows.examples import Example
+from data_utils.tasks import task_type
 from data_utils.tasks.base import Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tasks.tagging import SequenceLabeling
 from data_utils.text.marks import EVENT_SIGNS, Span, declared, second_comes_first, swap_events, unmark
 from data_utils.tokens.span_rows import span_record
 from data_utils.tokens.tokenizer import Tokenizer
-from data_utils.tokens.truncation import Tokens, set_window, truncate
+from data_utils.tokens.truncation import Tokens, set_windows, truncate
 
 ROWS_AT_ONCE = 1024
 
@@ -49,7 +50,8 @@ class RowEncoder:
         self.task, self.tokenizer, self.with_labels = task, tokenizer, with_labels
         self.limit = min(max_seq_len, tokenizer.max_length)
         self.marks = declared(task.events, task.has_question)
-        self.tagging = SequenceLabeling(task) if task.data_format == "Sequence" else None
+        self.kind = task_type(task)
+        self.tagging = self.kind if isinstance(self.kind, SequenceLabeling) else None
         self.cut = 0
 
     def encode(
@@ -78,7 +80,7 @@ class RowEncoder:
             record = span_record(example, self.tokenizer)
         else:
             record = self._words(example, texts, self.tagging) if self.tagging else self._texts(example, texts)
-        return set_window(record, self.limit) if "body" in record else record
+        return set_windows(record, self.limit, self.kind, self.tokenizer, example.parts.words)
 
     def _swaps_signs(self, example: Example) -> bool:
         """Under `inverse_labels` the signs follow the text's order, so a pair and its reverse have the same tokens."""
@@ -171,8 +173,6 @@ class RowEncoder:
             for start, tag in zip(starts, example.label, strict=True):
                 tags[start] = tag
             record["label"] = tags
-        if len(ids) > self.limit:
-            record["body"] = [starts[0], starts[0] + len(pieces)]
         if kind.word_starts(record) != starts:
             record["word_starts"] = starts
         return record

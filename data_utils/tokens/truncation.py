@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_utils.errors import InputError
-from data_utils.tasks.base import Record
+from data_utils.tasks.base import Record, TaskType
 from data_utils.tasks.definition import Truncation
+from data_utils.tasks.tagging import SequenceLabeling
 from data_utils.text.marks import Span
 from data_utils.text.windows import MOST_TOKENS, room_for_body
+from data_utils.text.words import sentence_starts
+from data_utils.tokens.tokenizer import Tokenizer
 
 
 @dataclass(slots=True)
@@ -77,16 +80,29 @@ def _second_share(first: int, second: int, room: int) -> int:
     return min(second, max(half, room - first))
 
 
-def set_window(record: Record, limit: int) -> Record:
-    """Mark a record that has a `body` to be read in windows, if it is over the limit."""
+def set_windows(record: Record, limit: int, kind: TaskType, tokenizer: Tokenizer, words: Sequence[str] = ()) -> Record:
+    """Mark a record to be read in windows, if it may be and is too long. `words` are those of a tagger's row."""
+    task, length = kind.task, len(record["token_id"])
     record.pop("window", None)
-    if (length := len(record["token_id"])) > MOST_TOKENS:
+    record.pop("sentences", None)
+    if isinstance(kind, SequenceLabeling):
+        if 0 < task.sentence_words < len(words) and len(starts := sentence_starts(words)) > 1:
+            places = kind.word_starts(record)
+            record["sentences"] = [places[n] for n in starts]
+        if length > limit or "sentences" in record:
+            opening, closing = tokenizer.templates[1].gaps
+            record["body"] = [len(opening), length - len(closing)]
+    if "body" not in record:
+        return record
+    if length > MOST_TOKENS:
         raise InputError(
             f"the text has {length:,} tokens, and the limit is {MOST_TOKENS:,}. Divide it into several rows."
         )
-    if length > limit:
-        record["window"] = limit
-        if room_for_body(record) < limit / 4:
+    around_body = length - (record["body"][1] - record["body"][0])
+    window = min(limit, max(task.window or limit, 2 * around_body))
+    if length > window or "sentences" in record:
+        record["window"] = window
+        if room_for_body(record) < window / 4:
             raise InputError(
                 f"the question or hypothesis takes over three quarters of the {limit} tokens in a window. Shorten it, "
                 "or raise --max_seq_len."

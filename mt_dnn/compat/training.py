@@ -1,13 +1,13 @@
 """What upstream's flags and .pt files mean for a training run."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from data_utils.errors import InputError
 from data_utils.tasks.definition import TaskDef
-from mt_dnn.adversarial.methods import RELATIVE_EPSILON
 from mt_dnn.compat.flags import Flags
 from mt_dnn.compat.paths import locate
 from mt_dnn.compat.scratch import scratch_folder
@@ -23,7 +23,7 @@ LARGEST_UPSTREAM_SIZE = 1e-3
 def resolve_flags(config: TrainConfig, tasks: Mapping[str, TaskDef], flags: Flags) -> TrainConfig:
     """The settings, with what upstream's flags imply."""
     _check_answer_heads(tasks, flags.extras.get("answer_opt"))
-    _check_sizes(config)
+    config = _with_upstream_rule(config, flags)
     if is_on("ema_opt", flags.extras.get("ema_opt", "0")):
         del flags.extras["ema_opt"]
         config = config.model_copy(update={"weight_average": _ema_decay(flags.extras.pop("ema_gamma", None), config)})
@@ -54,16 +54,15 @@ def _check_answer_heads(tasks: Mapping[str, TaskDef], answer_opt: str | None) ->
         log.warning("%s: `enable_san` has no effect, and the plain head is used.", names)
 
 
-def _check_sizes(config: TrainConfig) -> None:
+def _with_upstream_rule(config: TrainConfig, flags: Flags) -> TrainConfig:
+    """Upstream's sizes would perturb nothing under our rule, where they are shares of the activations' RMS."""
     sizes = {name: getattr(config, name) for name in ("adv_epsilon", "adv_step_size", "adv_noise_var")}
     small = [f"--{name} {size:g}" for name, size in sizes.items() if size and size <= LARGEST_UPSTREAM_SIZE]
-    if small and config.adv_train and config.adv_method is None and config.adv_rule == "relative":
-        log.warning(
-            "%s: sizes are shares of the activations' RMS here (--adv_epsilon is %g if unset), so MT-DNN's values "
-            "come to almost nothing. Leave them out, or pass --adv_rule mtdnn for upstream's meaning.",
-            ", ".join(small),
-            RELATIVE_EPSILON,
-        )
+    has_rule = "adv_rule" in config.model_fields_set or any(re.match("--adv[_-]rule", word) for word in flags.argv)
+    if has_rule or not (small and config.adv_train and config.adv_method is None):
+        return config
+    log.info("%s: a size in MT-DNN's units, so --adv_rule mtdnn is used. Leave it out for ours.", ", ".join(small))
+    return config.model_copy(update={"adv_rule": "mtdnn"})
 
 
 def _resumed_from(saved: Path, config: TrainConfig) -> str | None:

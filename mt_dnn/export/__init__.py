@@ -36,7 +36,7 @@ def write_export(
         check_token_ids(part, write_tokenizer(part, scratch, form), scratch)
         changes = quantise_graph(part, scratch, loaded, records, real=sample is not None) if int8 else None
         del loaded  # it may hold the files open, and Windows would then not rename their folder
-        write_export_card(part, checkpoint, form, scratch, changes)
+        write_export_card(part, form, scratch, changes)
     log.info(
         "Wrote %s to %s. Loaded again, it gives the same token ids, and outputs within %.1e of the model's%s.",
         part.title,

@@ -34,8 +34,8 @@ def sample_records(part: Part, path: Path | None) -> list[Record]:
         return [
             random_batch(part, [length] * (1 + head.kind.has_candidates), seed) for seed, length in enumerate(lengths)
         ]
-    errors, task = Errors(), head.task.model_copy(update={"encoding": None})
-    examples = islice(ExampleFile(path, task, errors, need_labels=False), SAMPLE_ROWS)
+    errors, task = Errors(), head.task.model_copy(update={"encoding": None, "sheet": None})
+    examples = islice(ExampleFile(path, task, errors, need_labels=False, to_predict=True), SAMPLE_ROWS)
     encoded = RowEncoder(task, part.model.tokenizer, part.max_length).encode(examples, path, errors)
     records = [head.kind.in_windows(record)[0] for _, record in encoded]
     errors.check()

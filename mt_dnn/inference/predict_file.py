@@ -11,6 +11,7 @@ from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.metrics.score_file import ScoreFile
 from data_utils.rows import conll
 from data_utils.rows.examples import Example, ExampleFile
+from data_utils.rows.layouts import Canonical
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
 from data_utils.tables import casefold, delimited_line, printable, table_writer
 from data_utils.task_loading import bundled, load_tasks, pick_task, with_metrics
@@ -27,7 +28,8 @@ from mt_dnn.runtime import Runtime, started
 
 log = logging.getLogger(__name__)
 
-_READING_KEYS = {"columns", "encoding", "metric_meta", "group_by", "no_relation"}  # --task_def may change these
+# --task_def may change these.
+_READING_KEYS = {"columns", "encoding", "sheet", "metric_meta", "group_by", "no_relation", "positive_label"}
 
 
 def predict_file(config: PredictConfig) -> Scores:
@@ -35,7 +37,7 @@ def predict_file(config: PredictConfig) -> Scores:
         with runtime.together():
             models = [load_model(path).for_prediction(runtime) for path in checkpoints(config.checkpoint)]
             name, pipeline, task = _pipeline(config, models, runtime)
-            source = _Source(config, name, pipeline, task.with_encoding(config.encoding))
+            source = _Source(config, name, pipeline, task.with_encoding(config.encoding).with_sheet(config.sheet))
             score_file = files.enter_context(ScoreFile(config.score)) if config.score and runtime.is_main else None
             writers = _writers(config, source, pipeline, files) if runtime.is_main else []
         if config.debias:
@@ -49,14 +51,15 @@ def predict_file(config: PredictConfig) -> Scores:
                     write(example.cells if example else [record["uid"]], record, row)
                 if score_file:
                     score_file.add(row)
-        scores = accumulator.scores(trust_labels=config.with_label)
+        scores = accumulator.scores(trust_labels=config.with_label or not source.may_hold_placeholder)
         if score_file:
             score_file.finish(scores)
     if source.cut:
         log.warning(
             "%s of %s rows were cut to %d tokens.", f"{source.cut:,}", f"{source.count:,}", pipeline.encoder.limit
         )
-    remark_on(name, scores)
+    source.remark_on_labels()
+    remark_on(name, scores, zero_shot=pipeline.zero_shot is not None)
     if scores.metrics:
         log.info("%s", score_table([(name, config.input.name, scores)]))
     for path in filter(None, (config.output, config.score, config.soft_labels)):
@@ -82,8 +85,9 @@ def _pipeline(config: PredictConfig, models: list[MultiTaskModel], runtime: Runt
     known = {head: _for_new_files(heads[head].task) for head in heads}
     if config.task_def or name in bundled():
         known |= load_tasks(config.task_def or name, [name])
-    zero_shot = ZeroShotTask(name, known[pick_task(name, known, "the model, with --task_def,")])
+    target = known[pick_task(name, known, "the model, with --task_def,")]
     head = pick_task(config.head, heads if config.head else choosers, config.checkpoint, "--head")
+    zero_shot = ZeroShotTask(name, target, heads[head].task)
     log.info("Answering %s zero-shot with the head %s.", name, head)
     pipeline = Pipeline(
         models, head, runtime, zero_shot=zero_shot, max_seq_len=config.max_seq_len, min_confidence=config.min_confidence
@@ -92,8 +96,8 @@ def _pipeline(config: PredictConfig, models: list[MultiTaskModel], runtime: Runt
 
 
 def _for_new_files(trained: TaskDef) -> TaskDef:
-    """The encoding of the training files says nothing about another file."""
-    return trained.model_copy(update={"encoding": None})
+    """The encoding and the sheet of the training files say nothing about another file."""
+    return trained.model_copy(update={"encoding": None, "sheet": None})
 
 
 class _Source:
@@ -106,21 +110,39 @@ class _Source:
             if pipeline.zero_shot:
                 raise InputError(f"{self.path} holds token ids, but zero-shot needs the text. Pass the TSV as --input.")
             entry = Manifest.read(self.path.parent).tasks.get(name)
-            listed = entry and self.path.stem.removeprefix(f"{name}_") in entry.splits
-            if entry and listed and (cause := mismatch(entry, task, pipeline.encoder.tokenizer)):
+            split = entry.splits.get(self.path.stem.removeprefix(f"{name}_")) if entry else None
+            if entry and split and (cause := mismatch(entry, task, pipeline.encoder.tokenizer)):
                 raise InputError(f"{self.path} {cause}. Pass the text file as --input, or run prepro_std.py again.")
             self.file = RecordFile(self.path, task, pipeline.encoder.tokenizer, pipeline.encoder.limit)
             self.header = ["uid"]
+            self.may_hold_placeholder = split is None or split.canonical  # as upstream's test files do
             self.count = sum(1 for _ in self.file.scan(need_labels=config.with_label))
         else:
-            self.file = ExampleFile(self.path, task, self.errors, need_labels=config.with_label)
+            self.file = ExampleFile(self.path, task, self.errors, need_labels=config.with_label, to_predict=True)
             self.header = self.file.layout.header
+            self.may_hold_placeholder = isinstance(self.file.layout, Canonical)
             self.count = sum(1 for _ in self.file)
             self.errors.check()
 
     @property
     def cut(self) -> int:
         return self.file.cut if isinstance(self.file, RecordFile) else self.pipeline.encoder.cut
+
+    def remark_on_labels(self) -> None:
+        if not isinstance(self.file, ExampleFile):
+            return
+        if self.file.empty:
+            log.info("%s rows have an empty label cell, which is scored as having none.", f"{self.file.empty:,}")
+        unknown = self.file.unknown
+        is_placeholder = self.may_hold_placeholder and list(unknown.values()) == [self.count]
+        if unknown and not is_placeholder:
+            names = ", ".join(f"{label!r:.40}" for label, _ in unknown.most_common(3))
+            log.warning(
+                "%s of %s rows have a label that the model lacks, such as %s. They are predicted, but not scored.",
+                f"{unknown.total():,}",
+                f"{self.count:,}",
+                names,
+            )
 
     def rows(self) -> Iterator[tuple[Example | None, Record]]:
         if isinstance(self.file, RecordFile):

@@ -18,7 +18,7 @@ from data_utils.task_loading import pick_task
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Prediction, Record
 from data_utils.tasks.definition import TaskDef
-from data_utils.text.words import word_spans
+from data_utils.text.words import sentences, word_spans
 from data_utils.tokens.fingerprints import Fingerprints, model_fingerprints
 from data_utils.tokens.row_encoder import RowEncoder
 from mt_dnn.hardware import Device, PredictionHardware, PredictionPrecision
@@ -103,11 +103,15 @@ class Predictor:
         texts = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
         if head.task.data_format != "Sequence" or not all(isinstance(text, str) for text in texts):
             raise InputError("entities needs a SequenceLabeling task and strings. Use predict for anything else.")
-        words = [word_spans(text) for text in texts]
-        answers = iter(
-            self.predict(task, [[x[a:b] for a, b in own] for x, own in zip(texts, words, strict=True) if own])
-        )
-        return [entities_in(x, own, next(answers)) if own else [] for x, own in zip(texts, words, strict=True)]
+        if head.task.sentence_words:  # it has learnt from sentences
+            rows = [(n, words) for n, text in enumerate(texts) for words in sentences(text, longest=len(text))]
+        else:
+            rows = [(n, words) for n, text in enumerate(texts) if (words := word_spans(text))]
+        answers = self.predict(task, [[texts[n][start:end] for start, end in words] for n, words in rows])
+        found: list[list[Entity]] = [[] for _ in texts]
+        for (n, words), answer in zip(rows, answers, strict=True):
+            found[n] += entities_in(texts[n], words, answer)
+        return found
 
     def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """The mean of the encoder's last layer over each text's tokens, as an array of [texts, width]."""

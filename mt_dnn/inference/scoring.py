@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from data_utils.tasks import task_type
 from data_utils.tasks.base import TaskType
 from data_utils.tasks.definition import Columns, TaskDef
 from data_utils.text.cell_parsing import whole
+from data_utils.tokens.inferred import describe_keys, label_keys
 
 log = logging.getLogger(__name__)
 
@@ -155,15 +157,29 @@ def _refuse_other_texts(examples: Iterable[Example], guesses: list[_Guess], gold
             raise InputError(located(path, guess.line, cause))
 
 
+def _as_in_training(name: str, task: TaskDef, training: Path) -> TaskDef:
+    """The task with the labels, the metrics and the positive label that training on this file would give it."""
+    labelled = with_inferred_labels(name, task, training)
+    if task.task_type != "Classification" or (task.metric_meta and task.label_names):
+        return labelled
+    counts = Counter(example.label for example in ExampleFile(training, labelled, Errors(), need_labels=True))
+    del counts[None]
+    keys = label_keys(labelled, counts, listed=bool(task.label_names))
+    left_open = {key: value for key, value in keys.items() if key not in task.model_fields_set}
+    labelled = labelled.model_copy(update=left_open)
+    for line in describe_keys(labelled, left_open.keys() - {"metric_meta"}):
+        log.info("%s", line)
+    return labelled
+
+
 def score_labels(
     name: str, task: TaskDef, gold: Path, predictions: Path, encoding: str | None = None, sheet: str | None = None
 ) -> Scores:
     """`encoding` and `sheet` are those of `gold`."""
     lists_labels, training = bool(task.labels), Path(task.files.get("train", ""))
-    if training.is_file() and not (gold.is_file() and training.samefile(gold)):
-        task = with_inferred_labels(name, task, training).with_encoding(encoding).with_sheet(sheet)
-    else:
-        task = with_inferred_labels(name, task.with_encoding(encoding).with_sheet(sheet), gold)
+    if not training.is_file() or (gold.is_file() and training.samefile(gold)):
+        training, task = gold, task.with_encoding(encoding).with_sheet(sheet)
+    task = _as_in_training(name, task, training).with_encoding(encoding).with_sheet(sheet)
     errors, kind, accumulator = Errors(), task_type(task), Accumulator(task, metric_names(task, gold.stem))
     examples = ExampleFile(gold, task, errors, need_labels=True)
     uids, guesses = [example.parts.uid for example in examples], _predicted(predictions, task, errors)

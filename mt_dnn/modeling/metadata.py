@@ -1,20 +1,21 @@
 """What a model folder says about itself, besides its weights, encoder configuration and tokenizer."""
 
-import re
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field, field_serializer, field_validator
+from pydantic import BaseModel, Field, field_serializer, field_validator, model_validator
 
+from data_utils import hub
 from data_utils.errors import InputError, located
 from data_utils.files import read_versioned, write_text
+from data_utils.migration import migrate_model
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.base import Outputs
 from data_utils.tasks.definition import TaskDef
-from data_utils.tokens.tokenizer import model_source
+from data_utils.tokens.tokenizer import model_source, trained_folder
 
-FORMAT_VERSION = 2  # version 1 lacks keys, whose defaults here say what it meant
+FORMAT_VERSION = 3  # version 1 lacks keys, whose defaults here say what it meant
 FILE = "mt_dnn.json"
 
 Activation = Literal["tanh", "relu", "gelu", "none"]
@@ -22,17 +23,13 @@ Activation = Literal["tanh", "relu", "gelu", "none"]
 
 def model_folder(checkpoint: str) -> Path:
     """A model folder, a run's best model, or the cached copy of OWNER/NAME on the hub if no local folder is OWNER."""
-    folder = Path(model_source(checkpoint))
-    if folder.parent.exists() or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", checkpoint):
+    folder = Path(source := model_source(checkpoint))
+    if hub.is_local(source) or (folder.parent.exists() and not folder.exists()) or len(folder.parts) != 2:
         return folder
-    from huggingface_hub import hf_hub_download, snapshot_download
-
-    try:
-        hf_hub_download(checkpoint, FILE)  # before any weights
-        return Path(snapshot_download(checkpoint, allow_patterns=["*.json", "model.safetensors"]))
-    except Exception as error:  # the hub client has many types for one cause
-        cause = f"no such run or model here, and the hub gives no {FILE} for it ({type(error).__name__})"
-        raise InputError(located(checkpoint, None, f"{cause}. Pass the --output_dir of a training run.")) from None
+    if cached := trained_folder(source):
+        return cached
+    cause = f"the hub's model has no {FILE}, so it is not a trained model. Pass the --output_dir of a training run."
+    raise InputError(located(checkpoint, None, cause))
 
 
 class HeadMetadata(BaseModel):
@@ -63,11 +60,18 @@ class HeadMetadata(BaseModel):
 class Origin(BaseModel):
     """How a model was trained. Prediction does not read it."""
 
-    encoder: str
+    encoder: str  # its hub name, or the last name of its path
+    revision: str | None = None  # its commit on the hub
     methods: dict[str, str]  # by task
     plugins: list[str]  # the registered things that training used, such as "metric kappa"
     step: int = 0
     scores: dict[str, dict[str, dict[str, float | str]]] = {}  # at that step, by task, split and metric
+
+    @field_validator("encoder")
+    @classmethod
+    def _without_path(cls, encoder: str) -> str:
+        """A model folder gets shared, and a path says who made it."""
+        return Path(encoder).name if Path(encoder).is_absolute() else encoder
 
 
 class ModelMetadata(BaseModel):
@@ -75,6 +79,11 @@ class ModelMetadata(BaseModel):
     max_seq_len: int
     tasks: dict[str, HeadMetadata]
     origin: Origin | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        return migrate_model(stored)
 
     @classmethod
     def read(cls, folder: Path) -> "ModelMetadata":

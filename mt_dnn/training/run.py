@@ -103,7 +103,7 @@ def _add_scores(model: Path, outcome: Outcome) -> None:
     if metadata.origin:
         metadata.origin.scores = outcome.scores
     metadata.write(model)
-    write_card(model, metadata.tasks, outcome)
+    write_card(model, metadata.tasks, metadata.origin)
 
 
 def _announce(outcome: Outcome, folder: RunFolder) -> None:

@@ -3,16 +3,14 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from data_utils.errors import InputError
 from data_utils.settings import AdversarialSettings
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
-from data_utils.tokens.tokenizer import model_source
+from data_utils.tokens.tokenizer import model_source, trained_folder
 from mt_dnn.adversarial.methods import Method, described, resolve, unused_settings
 from mt_dnn.config import AdversaryConfig, TrainConfig
-from mt_dnn.modeling import metadata
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.modeling.encoder import load_encoder, pretrained_classifier
 from mt_dnn.modeling.heads import HEADS
@@ -117,7 +115,7 @@ def new_model(data: TrainData, config: TrainConfig, runtime: Runtime) -> MultiTa
         for name, task in data.tasks.items()
     }
     source, named = model_source(data.source), config.init_checkpoint or data.source
-    trained = load_model(source, config.bert_dropout_p) if (Path(source) / metadata.FILE).is_file() else None
+    trained = load_model(folder, config.bert_dropout_p) if (folder := trained_folder(source)) else None
     encoder = trained.encoder if trained else load_encoder(source, config.bert_dropout_p)
     model = MultiTaskModel(encoder, data.tokenizer, ModelMetadata(max_seq_len=data.max_seq_len, tasks=heads))
     stock = None if trained else pretrained_classifier(source)

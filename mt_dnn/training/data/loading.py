@@ -15,7 +15,7 @@ from data_utils.splitting.overlaps import without_learnt_labels, without_overlap
 from data_utils.splitting.splitter import with_dev_splits
 from data_utils.task_loading import comma_list, load_tasks, with_shared_contexts
 from data_utils.tasks import TASK_TYPES
-from data_utils.tasks.definition import TaskDef, split_role
+from data_utils.tasks.definition import RECORDED_KEYS, TaskDef, split_role
 from data_utils.tokens.fingerprints import Fingerprints, model_fingerprints, read_fingerprints
 from data_utils.tokens.manifest import Manifest, TaskEntry, mismatch, shaping
 from data_utils.tokens.records import RecordFile
@@ -42,6 +42,7 @@ class TrainData:
     splits: list[Split]
     learnt: Fingerprints  # by the starting model
     overlaps: dict[str, int] | None  # the training rows that were left out, by task
+    left_open: dict[str, set[str]]  # the recorded keys that each task does not set itself
 
     def pool(self, task: str) -> Split:
         """All the rows that a task trains on."""
@@ -72,7 +73,8 @@ class TrainData:
         }
         for name, task in self.tasks.items():
             keys = {key: value for key, value in task.stored().items() if value or key != "prefix_space"}
-            found |= {f"{name}.{key}": value for key, value in keys.items() if key not in ("scheme", "fixed_split")}
+            ignored = {"scheme", "fixed_split", *self.left_open[name]}
+            found |= {f"{name}.{key}": value for key, value in keys.items() if key not in ignored}
         return found
 
 
@@ -108,6 +110,10 @@ def _as_trained(tasks: Mapping[str, TaskDef], resumed: Path) -> dict[str, TaskDe
     return found
 
 
+def _left_open(task: TaskDef) -> set[str]:
+    return set(RECORDED_KEYS) - task.model_fields_set
+
+
 def _check_entry(
     name: str, task: TaskDef, entry: TaskEntry, tokenizer: Tokenizer, folder: Path, errors: Errors
 ) -> None:
@@ -115,7 +121,7 @@ def _check_entry(
     if task.data_format == "Sequence" and any(split.cut for split in entry.splits.values()):
         log.warning("%s: words were cut from its rows, and are not scored. Run prepro_std.py again to keep them.", name)
     now = shaping(task)
-    keys = sorted({*now, *entry.definition} - {"labels", "n_class", "encoding"})
+    keys = sorted({*now, *entry.definition} - {"labels", "n_class", "encoding", "sheet"})
     changed = [key for key in keys if now.get(key) != entry.definition.get(key)]
     same = "this task definition and model" + (", and --shared_context" if "shared_context" in now else "")
     if cause := mismatch(entry, task, tokenizer) or (changed and f"was made with another `{changed[0]}`"):
@@ -149,9 +155,15 @@ def _roles(name: str, tasks: Mapping[str, TaskDef], entry: TaskEntry | None, con
 
 
 def _open(
-    folders: Mapping[str, Path], tasks: dict[str, TaskDef], tokenizer: Tokenizer, config: TrainConfig
+    folders: Mapping[str, Path],
+    tasks: dict[str, TaskDef],
+    tokenizer: Tokenizer,
+    config: TrainConfig,
+    resumed: Path | None,
 ) -> tuple[dict[str, TaskDef], list[Split]]:
-    """The tasks with their labels, and their splits."""
+    """The tasks with their labels, and their splits. A resumed run keeps what it recorded for the keys left open."""
+    began = ModelMetadata.read(resumed).tasks if resumed else {}
+    kept = {x: began[x].definition.model_dump(include=_left_open(tasks[x])) for x in tasks.keys() & began.keys()}
     errors, entries = Errors(), {name: Manifest.read(folder).tasks.get(name) for name, folder in folders.items()}
     tasks = {name: entry.complete(tasks[name]) if entry else tasks[name] for name, entry in entries.items()}
     limit = min(
@@ -167,6 +179,9 @@ def _open(
             errors.add(
                 folder, None, f"no manifest gives the labels of {name!r}. Set `labels` or `n_class` in the task."
             )
+        task = tasks[name] = task.model_copy(
+            update={k: x for k, x in kept.get(name, {}).items() if x != getattr(task, k)}
+        )
         if not config.resume:
             check_split_names(name, roles, errors)
         if entry and not config.resume:
@@ -226,7 +241,8 @@ def load_data(
         errors.check()
         tokenizer = Tokenizer.load(str(resumed or source))
         folders = token_cache.cached_folders(tasks, files, tokenizer, config.max_seq_len, config.root_dir)
-    tasks, splits = _open(folders, tasks, tokenizer, config)
+    left_open = {name: _left_open(task) for name, task in tasks.items()}
+    tasks, splits = _open(folders, tasks, tokenizer, config, resumed)
     learnt = read_fingerprints(resumed / START_FINGERPRINTS) if resumed else model_fingerprints(source)
     if not (data_dir or config.refit or config.folds):
         splits = with_dev_splits(splits, learnt)
@@ -234,4 +250,4 @@ def load_data(
         log.warning("--test_datasets %s has no effect: there is no dev or test file of that name.", dataset)
     splits, overlaps = (splits, None) if unchecked else without_overlaps(splits)
     splits = [without_learnt_labels(split, splits, learnt) for split in splits]
-    return TrainData(source, tokenizer, splits[0].files[0].limit, tasks, splits, learnt, overlaps)
+    return TrainData(source, tokenizer, splits[0].files[0].limit, tasks, splits, learnt, overlaps, left_open)
