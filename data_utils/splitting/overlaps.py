@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from data_utils.errors import InputError
-from data_utils.tokens.fingerprints import MESSAGE, Fingerprints
+from data_utils.tokens.fingerprints import Fingerprints
 from data_utils.tokens.split import Split
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def without_overlaps(splits: Sequence[Split]) -> tuple[list[Split], dict[str, in
         overlapping, causes = np.zeros(len(split), bool), []
         for other in splits:
             if other.role != "train" and not (other.task == split.task and split.kind.task.fixed_split):
-                found = np.isin(split.fingerprints[:, :MESSAGE], all_fingerprints([other])).any(1)
+                found = split.among(all_fingerprints([other]))
                 overlapping |= found
                 if found.any():
                     causes.append(f"{other.task} {other.name}")

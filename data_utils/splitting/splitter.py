@@ -36,6 +36,9 @@ class _Units:
     sizes: Rows
     fixed: NDArray[np.bool_]  # whether it must be trained on
 
+    def free_rows(self, least_units: int) -> int:
+        return int(self.sizes[~self.fixed].sum()) if (~self.fixed).sum() >= least_units else 0
+
 
 class Splitter:
     def __init__(self, pools: Sequence[Split], learnt: Fingerprints) -> None:
@@ -52,36 +55,36 @@ class Splitter:
                 groups.append(text_hash(casefold(str(record["group"]))) if "group" in record else 0)
         self._rows, self._classes = np.asarray(rows), np.asarray(classes)  # a pair for each class of each row
         self._fingerprints = np.concatenate([pool.fingerprints for pool in pools])
-        self._learnt = np.concatenate([pool.among(learnt) for pool in pools])
-        self._links = [*_equal(np.column_stack([self._fingerprints[:, :MESSAGE], groups]))]
-        self._copies = [*_equal(self._fingerprints[:, MESSAGE:])]
+        self._learnt = np.isin(self._fingerprints, learnt)
+        self._links = [_equal(np.column_stack([self._fingerprints[:, :MESSAGE], groups]))]
+        self._copies = [_equal(self._fingerprints[:, MESSAGE:])]
         for pool, start in zip(pools, self._ends, strict=False):
             self._copies += [(first + start, second + start) for first, second in near_copies(pool)]
 
     def _connected(self, links: Sequence[tuple[Rows, Rows]], largest: float) -> _Units:
+        """A unit is fixed if it has more than the share `largest` of a task's rows, or all of a large class."""
         first, second = map(np.concatenate, zip(*links, strict=True))
         count, of_row = connected_components(coo_array((np.ones(len(first)), (first, second)), (self._ends[-1],) * 2))
         lowest = np.full(count, np.iinfo(np.uint64).max, np.uint64)
         np.minimum.at(lowest, of_row, self._fingerprints[:, TEXT])
         of_row = np.argsort(np.argsort(lowest))[of_row]  # numbered by content
-        fixed = np.bincount(of_row, self._learnt) > 0
+        units = _Units(of_row, np.bincount(of_row), np.zeros(count, bool))
         for start, end in pairwise(self._ends):
-            fixed |= np.bincount(of_row[start:end], minlength=count) > max(largest * (end - start), 1)
-        return _Units(of_row, np.bincount(of_row), fixed)
+            units.fixed[np.bincount(of_row[start:end], minlength=count) > max(largest * (end - start), 1)] = True
+        units.fixed[self._sole_holders(units, np.arange(count), LARGE_CLASS)] = True
+        return units
 
     def _units(self, largest: float, least: int) -> _Units:
-        """A unit with more than the share `largest` of a task's rows is fixed, unless fewer than `least` are left."""
-        units, plain = (self._connected(links, largest) for links in (self._links + self._copies, self._links))
-        if 2 * self._free_rows(units, least) < self._free_rows(plain, least):
-            log.info("The rows are made from very few templates, so only equal texts count as copies.")
-            return plain
-        return units if self._free_rows(units, least) else self._connected(self._links + self._copies, 1)
-
-    def _free_rows(self, units: _Units, least: int) -> int:
-        """The rows that can be held out while their classes are still learnt."""
-        free = ~units.fixed
-        free[self._sole_holders(units, np.arange(len(free)), LARGE_CLASS)] = False
-        return int(units.sizes[free].sum()) if free.sum() >= least else 0
+        """At least `least` units are needed that can be held out, and large ones will do if there are no others."""
+        links, learnt = self._links + self._copies, self._learnt
+        units, plain = self._connected(links, largest), self._connected(self._links, largest)
+        if 2 * units.free_rows(least) < plain.free_rows(least):  # so these rows are no copies after all
+            log.warning("The rows come from very few templates, so their scores say little about other wordings.")
+            units, learnt = plain, learnt[:, :MESSAGE]
+        elif not units.free_rows(least):
+            units = self._connected(links, 1)
+        units.fixed[units.of_row[learnt.any(1)]] = True
+        return units
 
     def _sole_holders(self, units: _Units, places: Rows, fewest_rows: int) -> Rows:
         """For each class whose units all have one place, the largest of them."""
@@ -90,7 +93,7 @@ class Splitter:
         largest = np.zeros(len(counts), np.int64)
         largest[self._classes[order]] = unit[order]
         elsewhere = np.bincount(self._classes, places[unit] != places[largest[self._classes]])
-        return np.asarray(largest[(elsewhere == 0) & (counts >= fewest_rows) & (places[largest] != TRAINING)])
+        return np.asarray(largest[(elsewhere == 0) & (counts >= fewest_rows)])
 
     def _strata(self, units: _Units) -> Iterator[tuple[str, list[Rows]]]:
         """For each task, the units that may be held out, by their rarest class. The rarest class comes first."""
@@ -126,7 +129,7 @@ class Splitter:
         for task, strata in self._strata(units):
             rows = self._by_task(units.of_row)[task]
             sizes, owed = np.bincount(rows, minlength=len(folds)), 0.0
-            share = min(shares[task] * len(rows) / max((~units.fixed[rows]).sum(), 1), 1)
+            share = min(shares[task] * len(rows) / max((~units.fixed[rows]).sum(), 1), 1)  # of the rows that are free
             for stratum in strata:
                 owed += share * sizes[stratum].sum()
                 fitting = stratum[sizes[stratum] <= max(2 * owed, 1)]
@@ -140,11 +143,11 @@ class Splitter:
         return self._by_task(folds[units.of_row]), self._by_task(units.of_row)
 
 
-def _equal(table: Fingerprints) -> Iterator[tuple[Rows, Rows]]:
+def _equal(table: Fingerprints) -> tuple[Rows, Rows]:
     """Links between the rows that have a fingerprint in common."""
     rows, columns = np.nonzero(table)
     _, first, key = np.unique(table[rows, columns], return_index=True, return_inverse=True)
-    yield rows, rows[first][key]
+    return rows, rows[first][key]
 
 
 def with_dev_splits(splits: Sequence[Split], learnt: Fingerprints) -> list[Split]:

@@ -179,6 +179,9 @@ class TaskType(ABC):
         """A record's label in the form that `parse` gives, or None."""
         return record["label"]
 
+    def without_label(self, record: Record) -> Record:
+        return record | {"label": None}
+
     @abstractmethod
     def record_error(self, record: Record) -> str | None:
         """What is wrong with the label of a record from a file."""

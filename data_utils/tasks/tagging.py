@@ -48,6 +48,9 @@ class SequenceLabeling(Classification):
     def gold(self, record: Record) -> Label:
         return None if record["label"] is None else [record["label"][n] for n in self.word_starts(record)]
 
+    def without_label(self, record: Record) -> Record:
+        return record | {"label": None, "word_starts": self.word_starts(record)}
+
     def record_error(self, record: Record) -> str | None:
         tags = record["label"]
         if not isinstance(tags, list) or len(tags) != len(record["token_id"]):

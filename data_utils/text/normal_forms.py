@@ -8,14 +8,26 @@ from data_utils.tables import casefold
 _GAP = rf"\s{re.escape(string.punctuation)}\u00a1\u00ab\u00bb\u00bf\u2000-\u206f\u3000-\u303f"
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # here each character stands for a word
 _WORD = re.compile(rf"[{_UNSPACED}]|[^{_GAP}{_UNSPACED}]+")
-_PREFIX = re.compile(r"^(?:\W*(?:re|fwd?|aw|wg|sv|tr|rv|res|enc) ?:|\s*\[\w[^][]{0,20}\] )+")
-_TICKET = re.compile(r"(?:\b(?:ticket|case|ref|reference|id|no|nr)\W{0,3}){0,2}(?:#\w*\d|\b(?:[a-z]{1,8}-?)?\d{3})\w*")
-_SIGN_OFF = r"(?:(?:best|kind|warm) )?regards\b|best wishes|sincerely|cheers\b|sent from my|(?:thanks|best),"
-_SIGNATURE = re.compile(
-    r"(?<=\w)\W+?(?:--+|—)\s*\w.{0,80}$"
-    rf"|(?<=\w)\W+(?:{_SIGN_OFF}).{{0,120}}$",
-    re.S,
+_TICKET = re.compile(
+    r"(?:\b(?:ticket|case|ref|reference|id|no|nr)\W{0,3}){1,2}\d\w*"
+    r"|(?:\b(?:ticket|case|ref|reference|id)\W{0,3})?(?:#\w*\d|\b(?:[a-z]{1,8}-?)?\d{3}|\b(?=[a-f]*\d)[\da-f]{6})\w*",
+    re.I,
 )
+_PREFIX = re.compile(  # "Re:", "[external]", "Dear Ann,"
+    r"(?:\W{0,9}?(?:\w{1,12} ?:\s|(?:re|fwd?):|\[\w[^][]{0,20}\]|(?:hi|hello|hey|dear|hallo)\b[^,.?\n]{0,30}[,\n]))+",
+    re.I,
+)
+_NAME = r"(?-i:[A-ZÀ-Þ][^\W\d]*\.?(?: [A-ZÀ-Þ][^\W\d]*\.?){0,2})"
+_SIGN_OFF = (
+    r"(?:(?:best|kind|warm) )?regards\b|best wishes|sincerely|cheers\b|sent from my|best,|this e-?mail (?:and|is|may)"
+    r"|(?:mit )?(?:freundliche|viele|beste)n? grü|cordialement|saludos|atentamente"
+)
+_SIGNATURE = re.compile(
+    rf"(?<=\S)(?:\s*(?:--|—).{{0,80}}$|\W+(?:{_SIGN_OFF})|\s+\d+$"
+    rf"|(?:\s[-–~] ?|\n\s*|\Wthank(?:s| you)\W+){_NAME}[,\s]*(?:\n|$))",
+    re.I | re.S,
+)
+LONGEST_SIGNATURE = 400  # characters
 
 
 def words(text: str) -> list[str]:
@@ -29,8 +41,9 @@ def letters(text: str) -> str:
 
 
 def message(text: str) -> str:
-    """The text without what mail and ticket systems add to it: prefixes such as "Re:", long numbers, a signature."""
-    text = _PREFIX.sub("", _TICKET.sub(" ", text.lower()))
-    start = max(len(text) - 200, 1)
-    signature = _SIGNATURE.search(text, start)
+    """The text without what mail and ticket systems add to it: a prefix or a greeting, ticket numbers, a signature."""
+    text = _TICKET.sub(" ", text).strip()
+    if prefix := _PREFIX.match(text):
+        text = text[prefix.end() :].strip() or text
+    signature = _SIGNATURE.search(text, max(len(text) - LONGEST_SIGNATURE, 1))
     return text[: signature.start()] if signature else text

@@ -11,7 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_utils.tasks.base import Record, TaskType
-from data_utils.tokens.fingerprints import COLUMNS, CONTEXT, FIRST_SENTENCE, LAST_SENTENCE, Fingerprints, fingerprints
+from data_utils.tokens.fingerprints import (
+    COLUMNS,
+    CONTEXT,
+    FIRST_SENTENCE,
+    LAST_SENTENCE,
+    MESSAGE,
+    Fingerprints,
+    fingerprints,
+)
 from data_utils.tokens.records import RecordFile
 
 PROMPT_SHARE = 0.9  # a first text that so many training rows have is an instruction, and relates no rows
@@ -80,8 +88,8 @@ class Split:
         return table
 
     def among(self, others: Fingerprints) -> NDArray[np.bool_]:
-        """Whether each row has one of these fingerprints."""
-        return np.asarray(np.isin(self.fingerprints, others).any(1))
+        """Whether each row's text, context or document is among these fingerprints."""
+        return np.asarray(np.isin(self.fingerprints[:, :MESSAGE], others).any(1))
 
     def __len__(self) -> int:
         return len(self.index)
@@ -89,7 +97,7 @@ class Split:
     def __getitem__(self, row: int) -> Record:
         file, offset, labelled, _ = self.index[row].item()
         record: Record = self.files[file].at(offset)
-        return record if labelled else record | {"label": None}
+        return record if labelled else self.kind.without_label(record)
 
     def __iter__(self) -> Iterator[Record]:
         return (self[row] for row in range(len(self)))

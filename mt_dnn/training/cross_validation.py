@@ -65,19 +65,15 @@ def assign_folds(data: TrainData, count: int, share: float | None = None) -> Fol
         if columns and columns.fold:
             folds[pool.task] = np.where(known, TRAINING, _named_folds(pool, count))
         own = folds[pool.task]
-        if known.any():
-            log.info(
-                "%s: %s rows are not scored, as the starting model has learnt them.", pool.task, f"{known.sum():,}"
-            )
         if pool.kind.metrics and len(np.unique(own[own != TRAINING])) < count:
-            learnt = ", and those that the starting model has learnt cannot be scored" if known.any() else ""
+            learnt = ", and those that the starting model has learnt cannot be scored" if len(data.learnt) else ""
             raise InputError(
                 f"{pool.task!r} has too few different groups or texts for {count} fold(s). Rows with one group, "
                 f"context or text stay together{learnt}. Add rows, or lower --folds."
             )
-        if unscored := int(((own == TRAINING) & ~known).sum()) if not share else 0:
-            cause = "they belong to a very large group, or are all that a class has"
-            log.info("%s: %s rows are always trained on and never scored, as %s.", pool.task, f"{unscored:,}", cause)
+        if unscored := int((known if share else own == TRAINING).sum()):
+            cause = "the starting model has learnt them" if len(data.learnt) else "they form a large group"
+            log.info("%s: %s rows are trained on and not scored, as %s.", pool.task, f"{unscored:,}", cause)
     return Folds(count, folds, units)
 
 
