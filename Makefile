@@ -30,4 +30,4 @@ headline: install
 
 # It installs nothing, so that it runs offline: in .venv if there is one, and otherwise with $(PYTHON).
 gpu-check:
-	HF_HUB_OFFLINE=1 $(or $(wildcard $(BIN)/python),$(PYTHON)) -m experiments.gpu_check --device $(DEVICE)
+	HF_HUB_OFFLINE=1 $(or $(wildcard $(BIN)/python),$(PYTHON)) -m experiments.gpu_check --device $(DEVICE) $(if $(OUTPUT),--output "$(OUTPUT)")
