@@ -1,6 +1,7 @@
 """A split's gold and predicted values: what the metrics read, and what a run keeps for later comparisons."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -61,23 +62,60 @@ class Answers:
 
     def of_groups(self, drawn: Array) -> "Answers":
         """The answers of these groups. One that is drawn twice counts as two."""
-        sizes, lengths = self.group_sizes, np.diff(self.row_ends, prepend=0)
+        sizes = self.group_sizes
         rows = self._rows_by_group[_ranges((np.cumsum(sizes) - sizes)[drawn], sizes[drawn])]
-        values = _ranges((self.row_ends - lengths)[rows], lengths[rows])
-        return replace(
-            self,
-            gold=self.gold[values],
-            guess=self.guess[values],
-            positive=None if self.positive is None else self.positive[values],
-            groups=np.repeat(np.arange(len(drawn)), sizes[drawn]),
-            row_ends=np.cumsum(lengths[rows]),
-            fingerprints=None if self.fingerprints is None else self.fingerprints[rows],
-        )
+        return self._of_rows(rows, np.repeat(np.arange(len(drawn)), sizes[drawn]))
+
+    def _of_rows(self, rows: Array, groups: Array) -> "Answers":
+        values, row_ends = rows, np.arange(1, len(rows) + 1)
+        if len(self.gold) != len(self.row_ends):  # rows have several values
+            lengths = np.diff(self.row_ends, prepend=0)
+            values, row_ends = _ranges((self.row_ends - lengths)[rows], lengths[rows]), np.cumsum(lengths[rows])
+        positive = None if self.positive is None else self.positive[values]
+        fingerprints = None if self.fingerprints is None else self.fingerprints[rows]
+        return Answers(self.task, self.gold[values], self.guess[values], positive, groups, row_ends, fingerprints)
 
     def pairs_with(self, other: "Answers") -> bool:
-        """Whether both answer the same rows. In ranking, gold follows the guess where several candidates are right."""
+        """Whether both answer the same rows in the same order, as far as they show it."""
+        ours, theirs = self.fingerprints, other.fingerprints
+        if ours is not None and theirs is not None and not np.array_equal(ours, theirs):
+            return False
         same_rows = np.array_equal(self.groups, other.groups) and np.array_equal(self.row_ends, other.row_ends)
         return same_rows and (TASK_TYPES[self.task.task_type].has_candidates or np.array_equal(self.gold, other.gold))
+
+    def _label(self, gold: Array) -> object:
+        """A row's label, whatever its id. In ranking, gold follows the guess where several candidates are right."""
+        kind, names = TASK_TYPES[self.task.task_type], self.task.label_names
+        if kind.has_candidates:
+            return None
+        if kind.several_labels:
+            return frozenset(names[n] for n in np.flatnonzero(gold))
+        return tuple(names[n] if kind.named_labels else n for n in gold)
+
+    @cached_property
+    def _row_numbers(self) -> dict[object, int]:
+        """By a row's text, its label, and which copy of these it is."""
+        if self.fingerprints is None:
+            return {}
+        numbers, copies = dict[object, int](), Counter[object]()
+        labels = map(self._label, np.split(self.gold, self.row_ends[:-1]))
+        for number, row in enumerate(zip(self.fingerprints.tolist(), labels, strict=True)):
+            copies[row] += 1
+            numbers[row, copies[row]] = number
+        return numbers
+
+
+def on_shared_rows(each: list[Answers]) -> list[Answers]:
+    """The answers to the rows that all have, in the first one's order and groups. Empty if there is no such row."""
+    first = each[0]
+    if all(own.pairs_with(first) for own in each):
+        return each
+    shared = [row for row in first._row_numbers if all(row in own._row_numbers for own in each)]
+    if not shared:
+        return []
+    rows = [np.array([own._row_numbers[row] for row in shared]) for own in each]
+    groups = np.unique(first.groups[rows[0]], return_inverse=True)[1]
+    return [own._of_rows(numbers, groups) for own, numbers in zip(each, rows, strict=True)]
 
 
 class StoredAnswers(BaseModel):

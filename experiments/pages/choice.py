@@ -6,7 +6,7 @@ import numpy as np
 
 from mt_dnn.study.report.comparison import comparisons
 from mt_dnn.study.report.document import Table
-from mt_dnn.study.report.statistics import paired_bootstrap, resampled_scores
+from mt_dnn.study.report.statistics import paired_bootstrap
 from mt_dnn.study.results import Run
 
 RECIPE, SPLIT = "choose_recipe", "folds"
@@ -21,7 +21,7 @@ def choice_table(runs: list[Run]) -> Table:
     for name in (name for name in by_name[0] if all(name in own for own in by_name)):
         pairs = [(own[name], metric) for own, metric in zip(by_name, metrics, strict=True)]
         scores[name] = [fmean(system.values(SPLIT, metric)) for system, metric in pairs]
-        resampled[name] = np.mean([resampled_scores(system.answers(SPLIT), metric) for system, metric in pairs], 0)
+        resampled[name] = np.mean([system.resampled(SPLIT, metric) for system, metric in pairs], 0)
     titles = (f"{comparison.task}, {metric}" for comparison, metric in zip(found, metrics, strict=True))
     rows = [["Method", *titles, "Mean lead", "95% interval"]]
     for name, own in sorted(scores.items(), key=lambda pair: (pair[0] != "none", -fmean(pair[1]))):

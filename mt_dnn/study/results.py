@@ -74,6 +74,14 @@ class Run(BaseModel):
     hardware: str = ""
     scores: list[Score] = Field(default_factory=list)
     details: Details = Field(default_factory=Details)
+    folders: list[str] = Field(default_factory=list, exclude=True)  # outside a sweep: its own, and its other seeds'
+
+    @property
+    def name(self) -> str:
+        """What a report calls it, together with its other seeds."""
+        if len(self.folders) > 3:
+            return f"{self.folders[0]} and {len(self.folders) - 1} more"
+        return ", ".join(self.folders) or self.method
 
     def add(self, task: str, split: str, scores: Scores) -> None:
         self.scores = [score for score in self.scores if (score.task, score.split) != (task, split)]

@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections import defaultdict
+import os
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -43,7 +44,8 @@ def read_run(folder: Path) -> Run:
     for name, metadata in outcome.tasks.items():
         details.label_counts[name] = dict(zip(metadata.definition.label_names, metadata.label_counts, strict=False))
     run = Run(
-        run=str(folder),
+        run=str(folder.resolve()),
+        folders=[folder.name],
         trained_on="+".join(outcome.tasks),
         encoder=outcome.encoder,
         method=config.method_name,
@@ -86,7 +88,7 @@ def _runs_in(folder: Path) -> Iterator[Run]:
 
 
 def read_runs(sources: Iterable[Path]) -> list[Run]:
-    """The picked runs of sweeps, and plain runs. Plain runs that differ in more than the seed get different names."""
+    """The picked runs of sweeps, and plain runs."""
     runs: dict[str, Run] = {}
     for source in dict.fromkeys(sources):
         folder = source.parent if source.name == SCORES and source.is_file() else source
@@ -94,24 +96,18 @@ def read_runs(sources: Iterable[Path]) -> list[Run]:
         if not found:
             raise InputError(located(source, None, f"holds no finished run and no {SCORES}. Check the path."))
         runs |= {run.run: run for run in found}
-    alike = defaultdict(list)
-    for run in runs.values():
-        if not run.recipe:
-            alike[run.trained_on, run.encoder, run.method].append(run)
-    for group in alike.values():
-        _tell_apart(group)
+    if plain := [run for run in runs.values() if run.folders]:
+        _join_seeds(plain)
     return list(runs.values())
 
 
-def _tell_apart(runs: list[Run]) -> None:
-    keys = dict.fromkeys(key for run in runs for key in run.settings)
-    differing = [key for key in keys if any(run.settings.get(key) != runs[0].settings.get(key) for run in runs)]
-    taken = set()
+def _join_seeds(runs: list[Run]) -> None:
+    """Runs that differ only in their seed are one system. It is called after their folders, as briefly as is clear."""
+    parent = os.path.commonpath([Path(run.run).parent for run in runs])
+    systems: dict[tuple[object, ...], list[str]] = defaultdict(list)
+    repeats = Counter[tuple[object, ...]]()
     for run in runs:
-        if own := [
-            f"{key.removeprefix('the content of ')}={run.settings[key]}" for key in differing if key in run.settings
-        ]:
-            run.method += f" ({', '.join(own)})"
-        if (run.method, run.seed) in taken:  # a repeat is not another seed
-            run.method += f" ({run.run})"
-        taken.add((run.method, run.seed))
+        key = (run.trained_on, run.encoder, json.dumps(run.settings, sort_keys=True))
+        repeats[key, run.seed] += 1  # a repeat is not another seed
+        run.folders = systems[key, repeats[key, run.seed]]
+        run.folders.append(Path(run.run).relative_to(parent).as_posix())

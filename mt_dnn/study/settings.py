@@ -44,7 +44,7 @@ class ReportConfig(Settings):
     output_dir: Path = Path("report")
     """Gets report.md, report.html and plots/."""
     reference: str | None = None
-    """The method that the others are tested against. Unset: the method `none`, or else the first."""
+    """The method or run folder that the others are tested against. Unset: the method `none`, or else the first."""
 
 
 class Attacks(Settings):

@@ -87,10 +87,10 @@ def test_plain_run_folders_need_no_data_or_weights(train, run):
         shutil.rmtree(folder)
     run("report", "runs")
     rows = table_rows()["order, test (5 rows)"]
-    assert list(rows) == ["Method", "none", "alice", "alice (adv_alpha=2.0)", "Best constant guess"]
+    assert list(rows) == ["Method", "plain1, plain2", "deeper/alice1", "deeper/alice2", "Best constant guess"]
     scores = [read_json(f"runs/plain{seed}/results.json")["scores"]["order"]["test"]["ACC"] for seed in (1, 2)]
-    assert rows["none"]["ACC"] == f"{np.mean(scores):.2f} ± {np.std(scores, ddof=1):.2f}"
-    assert table_rows()["order, test, against none"]["alice"]["95% interval"]
+    assert rows["plain1, plain2"]["ACC"] == f"{np.mean(scores):.2f} ± {np.std(scores, ddof=1):.2f}"
+    assert table_rows()["order, test, against plain1, plain2"]["deeper/alice1"]["95% interval"]
 
     page = Path("report/report.html").read_text()
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
@@ -175,6 +175,7 @@ def test_only_the_seed_may_differ_within_a_system(train, run):
     train("lasts", "--seed", 1, out="runs/a")
     train("lasts", "--seed", 2, out="runs/b")
     run("train", "--resume", "--output_dir", "runs/b")
+    train("lasts", "--seed", 2, out="runs/d")
     with Path("data/lasts_train.tsv").open("a") as file:
         file.write("new\tyes\tthe dog built\n")
     train("lasts", "--seed", 3, out="runs/c")
@@ -182,7 +183,7 @@ def test_only_the_seed_may_differ_within_a_system(train, run):
     Path("runs/other/results.json").write_text("{}")
     run("report")
     rows = table_rows()["lasts, test (5 rows)"]
-    assert [row["Seeds"] for name, row in rows.items() if name.startswith("none (lasts_train.json=")] == ["2", "1"]
+    assert {name: rows[name]["Seeds"] for name in list(rows)[1:-1]} == {"a, b": "2", "c": "1", "d": "1"}
 
 
 def test_added_columns_are_kept(tmp_path):

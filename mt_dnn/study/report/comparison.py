@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from data_utils.metrics.answers import Answers
+from data_utils.metrics.answers import Answers, Array, on_shared_rows
 from data_utils.metrics.functions import METRICS
 from mt_dnn.study.report.statistics import LEVEL, Bootstrap, holm, paired_bootstrap, resampled_scores, t_test
 from mt_dnn.study.results import Run, Score, is_attack
@@ -18,6 +18,7 @@ class System:
     name: str
     task: str
     runs: list[Run]
+    _resampled: dict[tuple[str, str], Array] = field(default_factory=dict, compare=False)
 
     def scores(self, split: str) -> Iterator[Score]:
         return (x for run in self.runs for x in run.scores if (x.task, x.split) == (self.task, split))
@@ -25,12 +26,28 @@ class System:
     def values(self, split: str, metric: str) -> list[float]:
         return [score.value for score in self.scores(split) if score.metric == metric]
 
+    def rows(self, split: str) -> int | None:
+        return next((score.rows for score in self.scores(split)), None)
+
     def answers(self, split: str) -> list[Answers]:
         """Those of every run with a score, or none."""
         stored = [run.details.answers.get(self.task, {}).get(split) for run in self.runs]
         found = [own.loaded() for own in stored if own]
         scored = sum(any((x.task, x.split) == (self.task, split) for x in run.scores) for run in self.runs)
         return found if len(found) == scored and all(own.pairs_with(found[0]) for own in found) else []
+
+    def resampled(self, split: str, metric: str) -> Array:
+        if (split, metric) not in self._resampled:
+            self._resampled[split, metric] = resampled_scores(self.answers(split), metric)
+        return self._resampled[split, metric]
+
+    def has_rows_of(self, other: "System", split: str) -> bool:
+        """Whether both were scored on the same rows. Without their answers, only the numbers of rows can tell."""
+        own, others = self.answers(split), other.answers(split)
+        if not (own and others):
+            return len({self.rows(split), other.rows(split)} - {None}) < 2
+        shared = on_shared_rows([own[0], others[0]])
+        return bool(shared) and len(shared[0].row_ends) == len(own[0].row_ends) == len(others[0].row_ends)
 
     @property
     def seconds(self) -> float | None:
@@ -67,27 +84,43 @@ class Comparison:
             found.setdefault(score.metric, score)
         return found
 
+    def by_rows(self, split: str) -> list["Comparison"]:
+        """The systems with a score on this split, divided by the rows that they were scored on."""
+        parts: list[list[System]] = []
+        for system in self.systems:
+            if not any(system.scores(split)):
+                continue
+            if same := next((part for part in parts if system.has_rows_of(part[0], split)), None):
+                same.append(system)
+            else:
+                parts.append([system])
+        return [replace(self, systems=part) for part in parts]
+
 
 def comparisons(runs: Iterable[Run], reference: str | None) -> list[Comparison]:
+    """The reference is the system or method of that name, or else standard training on the task alone."""
     grouped: dict[tuple[str, str], dict[tuple[str, str, str], list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
         for task in dict.fromkeys(score.task for score in run.scores):
-            grouped[run.recipe, task][run.method, run.encoder, run.trained_on].append(run)
+            grouped[run.recipe, task][run.name, run.encoder, run.trained_on].append(run)
     found = []
     for (recipe, task), by_system in grouped.items():
-        varies = [len({key[n] for key in by_system}) > 1 for n in range(3)]
+        _, encoders, trainings = map(set, zip(*by_system, strict=True))
         systems = []
-        for key in sorted(
-            by_system, key=lambda key: (key[0] != reference, key[0].split()[0] != "none", key[2] != task)
-        ):
-            name, encoder, trained_on = key
-            if varies[1]:
+        for (name, encoder, trained_on), own in by_system.items():
+            if len(encoders) > 1 and not own[0].folders:
                 name += f", {encoder}"
-            if varies[2]:
+            if len(trainings) > 1 and not own[0].folders:
                 name += f", on {trained_on}"
-            systems.append(System(name, task, sorted(by_system[key], key=lambda run: run.seed)))
+            systems.append(System(name, task, sorted(own, key=lambda run: run.seed)))
+        systems.sort(key=lambda system: _precedence(system, reference))
         found.append(Comparison(recipe, task, systems))
     return found
+
+
+def _precedence(system: System, reference: str | None) -> tuple[bool, ...]:
+    run = system.runs[0]
+    return reference not in (run.method, *run.folders), run.method != "none", run.trained_on != system.task
 
 
 @dataclass(frozen=True)
@@ -99,6 +132,7 @@ class Difference:
     p_over_rows: float | None
     p_over_seeds: float | None
     sign: int  # -1 if lower scores are better
+    shared_rows: int | None = None  # set if the two were not scored on the same rows, and are compared on these
 
     @property
     def verdict(self) -> str:
@@ -110,23 +144,44 @@ class Difference:
         return "better" if self.size * self.sign > 0 else "worse"
 
 
+def _values(seeds: list[Answers], metric: str) -> list[float]:
+    return [value for own in seeds if isinstance(value := METRICS[metric].compute(own), float)]
+
+
+def _difference(system: System, reference: System, split: str, metric: str) -> Difference | None:
+    """None if the two have no scores on rows that they share. The p-values are not yet corrected."""
+    values, base = system.values(split, metric), reference.values(split, metric)
+    if not (values and base):
+        return None
+    own, others = system.answers(split), reference.answers(split)
+    aligned = on_shared_rows(others + own) if own and others and metric in METRICS else []
+    as_stored = bool(aligned) and aligned[0] is others[0]
+    others, own = aligned[: len(others)], aligned[len(others) :]
+    shared_rows = None
+    if not system.has_rows_of(reference, split):
+        values, base = _values(own, metric), _values(others, metric)
+        if not (values and base):
+            return None
+        shared_rows = len(own[0].row_ends)
+    interval = None
+    if aligned and len(own[0].group_sizes) > 1:
+        if as_stored:
+            interval = paired_bootstrap(system.resampled(split, metric), reference.resampled(split, metric))
+        else:
+            interval = paired_bootstrap(resampled_scores(own, metric), resampled_scores(others, metric))
+    sign = METRICS[metric].sign if metric in METRICS else 1
+    over_rows = interval.p if interval else None
+    return Difference(fmean(values) - fmean(base), interval, over_rows, t_test(values, base), sign, shared_rows)
+
+
 def differences(comparison: Comparison, split: str, metric: str) -> dict[str, Difference]:
     reference, *others = comparison.systems
-    base, base_answers = reference.values(split, metric), reference.answers(split)
-    others = [system for system in others if base and system.values(split, metric)]
-    known = metric in METRICS and bool(others and base_answers) and len(base_answers[0].group_sizes) > 1
-    base_scores = resampled_scores(base_answers, metric) if known else None
-    intervals: list[Bootstrap | None] = []
-    for system in others:
-        own = system.answers(split)
-        if base_scores is not None and own and own[0].pairs_with(base_answers[0]):
-            intervals.append(paired_bootstrap(resampled_scores(own, metric), base_scores))
-        else:
-            intervals.append(None)
-    over_rows = holm([interval.p if interval else None for interval in intervals])
-    over_seeds = holm([t_test(system.values(split, metric), base) for system in others])
-    sign = METRICS[metric].sign if metric in METRICS else 1
+    found = {x.name: own for x in others if (own := _difference(x, reference, split, metric))}
+    over_rows, over_seeds = (
+        holm([x.p_over_rows for x in found.values()]),
+        holm([x.p_over_seeds for x in found.values()]),
+    )
     return {
-        system.name: Difference(fmean(system.values(split, metric)) - fmean(base), interval, rows, seeds, sign)
-        for system, interval, rows, seeds in zip(others, intervals, over_rows, over_seeds, strict=True)
+        name: replace(own, p_over_rows=rows, p_over_seeds=seeds)
+        for (name, own), rows, seeds in zip(found.items(), over_rows, over_seeds, strict=True)
     }

@@ -12,6 +12,20 @@ from data_utils.metrics.functions import METRICS
 
 RESAMPLES = 2000
 LEVEL = 0.05
+MEANS_OVER_GROUPS = ("GroupEM", "GroupF1", "Consistency")
+
+
+def _ratio_by_group(answers: Answers, metric: str) -> list[Array] | None:
+    """Each group's numerator and denominator, if the score is the ratio of their sums."""
+    if by_row := METRICS[metric].by_row:
+        above, below = np.transpose(by_row(answers))
+        return [100 * answers.per_group(above), answers.per_group(below)]
+    if metric in MEANS_OVER_GROUPS:
+        groups = np.arange(len(answers.group_sizes))[:, None]
+        return [np.array([METRICS[metric].compute(answers.of_groups(x)) for x in groups]), np.ones(len(groups))]
+    if metric == "ACC" and len(answers.gold) == len(answers.groups):
+        return [100 * answers.per_group(answers.gold == answers.guess), answers.group_sizes]
+    return None
 
 
 def resampled_scores(seeds: Sequence[Answers], metric: str) -> Array:
@@ -21,13 +35,13 @@ def resampled_scores(seeds: Sequence[Answers], metric: str) -> Array:
     """
     rng, groups = np.random.default_rng(0), len(seeds[0].group_sizes)
     scores = np.empty((RESAMPLES, len(seeds)))
-    if by_row := METRICS[metric].by_row:  # each group is counted once, and not in every resample
-        sums = np.array([[own.per_group(part) for part in np.transpose(by_row(own))] for own in seeds])
+    if ratios := [ratio for own in seeds if (ratio := _ratio_by_group(own, metric))]:  # each group is scored once
+        sums: Array = np.array(ratios)
         for row in scores:
-            above, below = sums[..., rng.integers(groups, size=groups)].sum(-1).T
-            row[:] = 100 * above / np.maximum(below, 1)
+            above, below = (sums @ np.bincount(rng.integers(groups, size=groups), minlength=groups)).T
+            row[:] = above / np.maximum(below, 1)
         return np.asarray(scores.mean(1))
-    places = replace(seeds[0], gold=np.arange(len(seeds[0].gold)), positive=None)  # the seeds answer the same rows
+    places = replace(seeds[0], gold=np.arange(len(seeds[0].gold)), positive=None, fingerprints=None)
     for row in scores:
         drawn = places.of_groups(rng.integers(groups, size=groups))
         for n, own in enumerate(seeds):
