@@ -15,12 +15,18 @@ LABELS_SHOWN = 30
 
 def _task_facts(head: HeadMetadata, method: str | None) -> Iterator[tuple[str, str]]:
     task, kind = head.definition, task_type(head.definition)
-    extras = [f"{task.events} event(s)"] * bool(task.events) + ["shared context"] * task.shared_context
-    yield "  type", ", ".join([task.task_type, task.data_format, *extras])
+    traits = [task.task_type, task.data_format]
+    if task.events:
+        traits.append(f"{task.events} event(s)")
+    if task.shared_context:
+        traits.append("shared context")
+    yield "  type", ", ".join(traits)
     counts = dict(enumerate(head.label_counts))
-    if labels := [kind.names[n] + (f" ({counts[n]:,})" if n in counts else "") for n in kind.answers]:
-        more = f", and {len(labels) - LABELS_SHOWN:,} more" * (len(labels) > LABELS_SHOWN)
-        yield "  labels", ", ".join(labels[:LABELS_SHOWN]) + more
+    labels = [f"{kind.names[n]} ({counts[n]:,})" if n in counts else kind.names[n] for n in kind.answers]
+    if len(labels) > LABELS_SHOWN:
+        labels[LABELS_SHOWN:] = [f"and {len(labels) - LABELS_SHOWN:,} more"]
+    if labels:
+        yield "  labels", ", ".join(labels)
     if head.rows:
         yield "  trained on", f"{head.rows:,} rows"
     if method:
@@ -31,10 +37,11 @@ def facts(tasks: Mapping[str, HeadMetadata], origin: Origin | Outcome | None) ->
     yield "encoder", origin.encoder if origin else "not recorded, and neither are the method and the scores"
     if origin and origin.plugins:
         yield "plug-ins", ", ".join(origin.plugins)
+    methods, scores = (origin.methods, origin.scores) if origin else ({}, {})
     for name, head in tasks.items():
         yield "task", name
-        yield from _task_facts(head, origin.methods.get(name) if origin else None)
-        for split, metrics in origin.scores.get(name, {}).items() if origin else ():
+        yield from _task_facts(head, methods.get(name))
+        for split, metrics in scores.get(name, {}).items():
             if figures := [f"{metric} {value:.4g}" for metric, value in metrics.items() if isinstance(value, float)]:
                 yield f"  {split}", ", ".join(figures)
 
