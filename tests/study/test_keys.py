@@ -65,6 +65,12 @@ def test_a_tasks_own_method_counts(keys):
     assert keys("adv_method: alice") == [standard]
 
 
+def test_null_unsets_a_key_of_the_task(keys):
+    tasks, before = Path("data/tasks.yml"), keys("", "logit_adjustment: 1")
+    tasks.write_text(tasks.read_text().replace("{", "{logit_adjustment: 1, "))
+    assert keys("logit_adjustment: null", "") == before
+
+
 def test_a_changed_default_renames_only_the_runs_that_rely_on_it(keys, monkeypatch):
     def renamed():
         return [now != then for now, then in zip(keys(*methods), before, strict=True)]
@@ -108,6 +114,9 @@ def test_a_releases_runs_are_found_while_they_are_the_same_runs(run, monkeypatch
     shutil.copytree(ROOT / "tests/release/324ee38", ".", dirs_exist_ok=True)
     names = {line["run"] for line in read_csv("sweep/scores.csv")}
     assert found() == found(set=("weight_decay=0.01",)) == [True, True]
+    tasks = Path("data/tasks.yml")
+    tasks.write_text(tasks.read_text().replace("lasts: {", "lasts: {fixed_split: true, "))
+    assert found() == [True, True]
     assert found(set=("adv_method=alice", "adv_alpha=2")) == [False, False]
     with monkeypatch.context() as patch:
         patch.setattr("mt_dnn.study.sweep.keys.FORMER_DEFAULTS", {"warmup": 0.5})

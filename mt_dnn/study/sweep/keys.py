@@ -48,15 +48,20 @@ def run_key(candidate: Candidate, revision: str | None) -> str:
     return _key(candidate, _resolve(candidate), candidate.checksums, revision)
 
 
+def _as_formerly_hashed(settings: dict[str, Any]) -> dict[str, Any]:
+    left_out = {*TrainConfig.marked(Scope.FREE), "adv_stack", "fixed_split"}  # every split was fixed then
+    return {name: value for name, value in settings.items() if name not in left_out}
+
+
 def former_key(candidate: Candidate, runs: Iterable[Run], stored: Collection[str]) -> str | None:
     """The key among `stored` under which a release up to 324ee38 has run this candidate, if it has.
 
     That key hashes the settings as they were given, and nothing of a plug-in.
     """
-    now, tasks = _resolve(candidate), [task.stored() for task in candidate.tasks.values()]
-    free = {*TrainConfig.marked(Scope.FREE), "adv_stack"}
+    now = _resolve(candidate)
+    tasks = [_as_formerly_hashed(task.stored()) for task in candidate.tasks.values()]
     for given in (candidate.settings, *(run.settings for run in runs if run.method == candidate.method)):
-        key = _key(candidate, {name: x for name, x in given.items() if name not in free}, tasks, candidate.checksums)
+        key = _key(candidate, _as_formerly_hashed(given), tasks, candidate.checksums)
         with suppress(ValueError):  # settings that are refused today are not the candidate's
             then = replace(candidate, settings=FORMER_DEFAULTS | given)
             if key in stored and not now["plugins"] and _resolve(then) == now:

@@ -9,7 +9,7 @@ from data_utils.tokens.tokenizer import DEFAULT_MODEL
 from mt_dnn.config import TrainConfig
 from mt_dnn.study.settings import FinalEvaluation
 
-TASK_KEYS = {"class_weights", "logit_adjustment"}  # of a task definition, which a method may set too
+TASK_KEYS = {"class_weights", "logit_adjustment", "inverse_labels"}  # of a task, which a recipe may set or unset
 
 
 @dataclass(frozen=True)

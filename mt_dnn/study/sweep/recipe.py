@@ -64,7 +64,7 @@ class Recipe(Settings):
     search_seeds: int = Field(default=1, ge=1)
 
 
-def _kept(names: Collection[str], wanted: str | None, flag: str) -> list[str]:
+def _select(names: Collection[str], wanted: str | None, flag: str) -> list[str]:
     for name in comma_list(wanted):
         if name not in names:
             raise InputError(f"{flag} names {name!r}, which the recipe lacks. {one_of(name, names)}")
@@ -114,7 +114,7 @@ class _Planner:
                 raise InputError(f"--set {pair} has no value. Write it like epochs=3.")
         self.overrides = dict(pair.split("=", 1) for pair in config.set)
         named = dict.fromkeys([*(name for entry in recipe.tasks for name in comma_list(entry)), *recipe.zero_shot])
-        self.kept = _kept(named, config.tasks, "--tasks")
+        self.kept = _select(named, config.tasks, "--tasks")
         parts = comma_list(recipe.task_def) or self.kept
         spec = ",".join(str(beside) if (beside := file.path.parent / x).is_file() else x for x in parts)
         defined = load_tasks(spec, self.kept, unknown_names)
@@ -128,7 +128,7 @@ class _Planner:
         groups = []
         for entry, names in entries.items():
             checksums = [checksum for name in names for checksum in self._checksums(name)]
-            methods = _kept(recipe.methods, self.config.methods, "--methods")
+            methods = _select(recipe.methods, self.config.methods, "--methods")
             groups += [self._group(entry, names, method, checksums) for method in methods]
             for group in groups[-len(methods) :]:
                 self._check_scoring(entry, group, has_dev=bool(self.with_dev & {*names}))
@@ -208,7 +208,7 @@ class _Planner:
         places = {key: (*place, key) for place, layer in layers.items() for key in layer}
         candidates = {}
         for point in self._points(given, places):
-            if checked := self._checked(point, {name: self.defined[name] for name in names}, places):
+            if checked := self._validate(point, {name: self.defined[name] for name in names}, places):
                 start = self._model_checksums(checked[1].get("init_checkpoint"))
                 candidate = Candidate(self.file.path.stem, method, *checked, checksums + start)
                 try:
@@ -238,17 +238,19 @@ class _Planner:
                 self._error(places[key], f"gives {count:,} combinations. Keep them from 1 to {MOST_CANDIDATES:,}.")
                 return
         for point in product(*choices.values()):
-            yield {key: value for key, value in zip(choices, point, strict=True) if value is not None}
+            yield dict(zip(choices, point, strict=True))
 
-    def _checked(
+    def _validate(
         self, point: dict[str, Any], tasks: dict[str, TaskDef], places: Mapping[str, KeyPath]
     ) -> tuple[dict[str, TaskDef], dict[str, Any]] | None:
-        """The tasks and the settings of a point, in their proper types."""
-        for_tasks = {key: point.pop(key) for key in TASK_KEYS & point.keys()}
+        """The tasks and the settings of a point, in their proper types. None leaves a setting or a task's key unset."""
+        named = TASK_KEYS & point.keys()
+        point = {key: value for key, value in point.items() if value is not None}
+        for_tasks = {key: point.pop(key) for key in named & point.keys()}
         try:
             settings = TrainConfig.model_validate(point).model_dump(mode="json", include=set(point))
             for name, task in tasks.items():
-                tasks[name] = TaskDef.model_validate(task.model_dump(exclude_unset=True) | for_tasks)
+                tasks[name] = TaskDef.model_validate(task.model_dump(exclude_unset=True, exclude=named) | for_tasks)
                 settings |= tasks[name].model_dump(mode="json", include=set(for_tasks))
         except ValidationError as error:
             for keys, message in schema_errors(error):
@@ -256,5 +258,5 @@ class _Planner:
             return None
         for task in tasks.values():
             for _, message in contradictions(task):
-                self._error(places[next(iter(for_tasks))], message)
+                self._error(places[min(for_tasks or named)], message)
         return tasks, dict(sorted(settings.items()))
