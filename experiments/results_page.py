@@ -4,6 +4,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from data_utils.errors import InputError
 from data_utils.files import write_text
 from data_utils.settings import Settings
 from experiments.pages import gpu, papers
@@ -15,6 +16,7 @@ from experiments.run import RECIPES
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
 from mt_dnn.study.report.document import as_markdown
+from mt_dnn.study.results import Run
 from mt_dnn.study.run_reading import read_runs
 
 
@@ -25,9 +27,19 @@ class PageConfig(Settings):
     """Gets results.md, performance.md and headline.svg. If it is docs/, the README's table is written too."""
 
 
+def _refuse_mixed_splits(runs: list[Run]) -> None:
+    """Runs that did not look for overlaps had other folds, and with several tasks other training rows."""
+    affected = [run for run in runs if run.settings.get("folds") or "+" in run.trained_on]
+    looked = {(run.recipe, run.trained_on) for run in affected if run.details.overlaps is not None}
+    for run in affected:
+        if run.details.overlaps is None and (run.recipe, run.trained_on) in looked:
+            raise InputError(f"{run.run} had other splits than its recipe's later runs. Delete its lines, and run it.")
+
+
 def write(argv: list[str]) -> None:
     config = parse(PageConfig, "python -m experiments.results_page", argv)
     runs = read_runs([RESULTS])
+    _refuse_mixed_splits(runs)
     found = papers.like_the_papers(runs)
     sections = {
         "headline": as_markdown([papers.headline_table(found)]),

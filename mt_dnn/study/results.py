@@ -52,6 +52,7 @@ class Details(BaseModel):
     about: str = ""
     evaluation: FinalEvaluation | None = Field(default=None, alias="exam")  # set once it is done
     methods: dict[str, str] = Field(default_factory=dict)  # as the log describes them, with every default filled in
+    overlaps: dict[str, int] | None = None  # training rows that were left out. Unset if the run did not look for any
     label_counts: dict[str, dict[str, int]] = Field(default_factory=dict)
     losses: dict[str, Curve] = Field(default_factory=dict)
     dev_scores: dict[str, Curve] = Field(default_factory=dict)

@@ -36,10 +36,22 @@ def _losses(path: Path) -> dict[str, Curve]:
     return {task: [(int(x[-1, 0]), round(float(x[:, 1].mean()), 4)) for x in own] for task, own in parts.items()}
 
 
+def _dev_scores(outcome: Outcome) -> dict[str, Curve]:
+    """Each task's first metric, on the folds or on its first dev split."""
+    curves, splits = defaultdict(list), dict[str, str]()
+    for found in [*outcome.folds, *outcome.evaluations]:
+        value = next((x for x in found.scores.metrics.values() if isinstance(x, float)), None)
+        held_out = found.split == FOLDS or split_role(found.split) == "dev"
+        if value is not None and held_out and splits.setdefault(found.task, found.split) == found.split:
+            curves[found.task].append((found.step, float(f"{value:.6g}")))
+    return curves
+
+
 def read_run(folder: Path) -> Run:
     outcome = Outcome.read(folder)
     config = saved_config(folder)
-    details = Details(methods=outcome.methods, losses=_losses(folder / "metrics.jsonl"))
+    losses, dev_scores = _losses(folder / "metrics.jsonl"), _dev_scores(outcome)
+    details = Details(methods=outcome.methods, overlaps=outcome.overlaps, losses=losses, dev_scores=dev_scores)
     settings = learning_settings(config) | outcome.identity
     for name, metadata in outcome.tasks.items():
         details.label_counts[name] = dict(zip(metadata.definition.label_names, metadata.label_counts, strict=False))
@@ -56,18 +68,11 @@ def read_run(folder: Path) -> Run:
         hardware=outcome.hardware,
         details=details,
     )
-    first_dev: dict[str, str] = {}
-    for found in [*outcome.folds, *outcome.evaluations]:
-        task, split, scores = found.task, found.split, found.scores
-        held_out = split == FOLDS or split_role(split) == "dev"
-        value = next((x for x in scores.metrics.values() if isinstance(x, float)), None)
-        if value is not None and held_out and first_dev.setdefault(task, split) == split:
-            details.dev_scores.setdefault(task, []).append((found.step, float(f"{value:.6g}")))
-        if found.epoch == config.epochs - 1 if split == FOLDS else found.step == outcome.best_step:
-            run.add(task, split, scores)
-            if (path := answers_file(folder, task, split)).is_file():
-                stored = read_versioned(path, answers.StoredAnswers, answers.FORMAT_VERSION, _REMEDY)
-                details.answers.setdefault(task, {})[split] = stored
+    for found in outcome.final_evaluations():
+        run.add(found.task, found.split, found.scores)
+        if (path := answers_file(folder, found.task, found.split)).is_file():
+            stored = read_versioned(path, answers.StoredAnswers, answers.FORMAT_VERSION, _REMEDY)
+            details.answers.setdefault(found.task, {})[found.split] = stored
     return run
 
 

@@ -7,13 +7,14 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from data_utils.errors import InputError
 from data_utils.metrics.accumulator import Accumulator
 from data_utils.task_loading import load_tasks
 from experiments import results_page
 from experiments.pages import claims, papers
 from mt_dnn.study.report.comparison import Difference
 from mt_dnn.study.report.statistics import Bootstrap
-from mt_dnn.study.results import Results, Run
+from mt_dnn.study.results import Details, Results, Run
 from mt_dnn.study.run_reading import read_runs
 from tests.support.helpers import ROOT, read_csv, read_json
 
@@ -184,6 +185,14 @@ def test_only_the_seed_may_differ_within_a_system(train, run):
     run("report")
     rows = table_rows()["lasts, test (5 rows)"]
     assert {name: rows[name]["Seeds"] for name in list(rows)[1:-1]} == {"a, b": "2", "c": "1", "d": "1"}
+
+
+def test_the_results_page_does_not_mix_folds_of_two_splitters(run, monkeypatch):
+    save("none", 0, 0.8, settings={"folds": 3})
+    save("alice", 0, 0.8, settings={"folds": 3}, details=Details(overlaps={}))
+    monkeypatch.setattr(results_page, "RESULTS", Path("swept"))
+    with pytest.raises(InputError, match="none0 had other splits"):
+        results_page.write(["--output_dir", "pages"])
 
 
 def test_added_columns_are_kept(tmp_path):

@@ -1,10 +1,13 @@
 """Runs are compared only on the rows that they share."""
 
+import random
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import mt_dnn
 from data_utils.metrics.accumulator import Accumulator
 from data_utils.metrics.answers import StoredAnswers, on_shared_rows
 from data_utils.metrics.functions import METRICS
@@ -12,7 +15,7 @@ from data_utils.tasks.definition import TaskDef
 from mt_dnn.study.report.comparison import comparisons, differences
 from mt_dnn.study.report.statistics import resampled_scores
 from mt_dnn.study.results import Results, Run
-from tests.support.helpers import read_json
+from tests.support.helpers import FILLER, read_json, write_rows, write_tasks
 
 LARGE = 2**63  # fingerprints use all 64 bits
 
@@ -95,3 +98,27 @@ def test_scoring_each_group_once_equals_scoring_each_resample(metric, monkeypatc
     assert resampled_scores([answers], metric) == pytest.approx(
         [METRICS[metric].compute(answers.of_groups(x)) for x in draws]
     )
+
+
+def test_fits_of_two_weeks_keep_their_scores_and_meet_on_their_shared_rows(run, tiny):
+    rng = random.Random(0)
+    rows = [f"{' '.join(rng.choices(FILLER, k=7))},{'abc'[n % 2 if n < 14 else 2]}" for n in range(20)]
+    scores = {}
+    for name, own in {"week1": rows[:14], "week2": rows[:1:-1]}.items():
+        Path(f"{name}.csv").write_text("\n".join(["text,topic", *own]))
+        fitted = mt_dnn.fit(f"{name}.csv", "topic", model=tiny(), folds=2, output_dir=f"runs/{name}")
+        scores[name] = fitted.scores["topic"]["model"]["F1MAC"]
+    first, second, against = re.split(r"^topic, folds.*", run("report", "runs").out, flags=re.M)[1:]
+    for table, (name, score) in zip((first, second), scores.items(), strict=True):
+        assert re.findall(r"^(week\S*) +(\S+)", table, re.M) == [(name, f"{score:.2f}")]
+    assert re.search(r"Shared rows\nweek2 .* 12\n", against)
+    assert "against week2" in run("report", "runs", "--reference", "week2").out
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_one_label_on_every_test_row_is_a_placeholder_only_in_canonical_tsv(train, header):
+    write_tasks(Path("data"), ["lasts"])
+    rows = [[str(n), "yes", f"{word} today reigned"] for n, word in enumerate(FILLER[:4])]
+    write_rows(Path("data/lasts_test.tsv"), [["uid", "label", "premise"], *rows] if header else rows)
+    train("lasts")
+    assert bool(read_json("run/results.json")["scores"]["lasts"]["test"]) == header
