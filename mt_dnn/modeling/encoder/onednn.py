@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from mt_dnn.runtime import cpu_name, product_dtype
 
 _USUAL_TOKENS = 256  # only a hint for the layout
-_SMALLEST = 2**26  # multiplications; below this, setting the kernel up costs more than it gains
+_SMALLEST = 2**23  # multiplications; below this, setting the kernel up costs more than it gains
 
 
 @cache
@@ -58,7 +58,7 @@ class _ToWeights(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        return gradient.T @ ctx.saved_tensors[0], gradient.sum(0), None
+        return product(gradient.T, ctx.saved_tensors[0].T), gradient.sum(0), None
 
 
 class _ToInput(torch.autograd.Function):
