@@ -47,6 +47,8 @@ def cached_folders(
         checksums = {split: x.checksum() if isinstance(x, Frame) else sha256(x) for split, x in sources[name].items()}
         spacing = task.model_dump(include={"prefix_space"}, exclude_unset=True)
         made_by = [READER, shaping(task), spacing, tokenizer.fingerprint, limit, checksums]
+        if task.inverse_labels is not None:  # it changes only some rows, so `RecordFile` checks those of a --data_dir
+            made_by.append("signs in the text's order")
         folders[name] = root_dir / FOLDER / f"{name}-{hashlib.sha256(json.dumps(made_by).encode()).hexdigest()[:16]}"
         if folders[name].is_dir():
             continue

@@ -138,6 +138,10 @@ class RecordFile:
             for ids, events in zip(rows, marked, strict=True):
                 if len(events) != self.task.events or not all(at in range(len(ids)) for at in events):
                     return f"the row does not give the positions of {self.task.events} event(s)"
+            if self.task.events == 2 and not (self.task.shared_context or multiple):
+                (first, second), swapped = marked[0], bool(record.get("swapped_signs"))
+                if second < first and swapped != (self.task.inverse_labels is not None):
+                    return f"the row was preprocessed {'with' if swapped else 'without'} `inverse_labels`"
         return None
 
     def _shorten(self, record: Record) -> None:

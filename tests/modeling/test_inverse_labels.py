@@ -142,6 +142,18 @@ def test_a_fitted_head_is_fitted_to_both_ways(tiny, shared):
     np.testing.assert_allclose(found.weight, expected.weight, atol=0.02)
 
 
+def test_rows_are_never_read_with_the_wrong_signs(train, run, tiny):
+    rows = repeating_rows("order", 60, random.Random(0))
+    in_order = [row for row in rows if re.search("<e1>.*<e2>", row[2])]
+    for number, own in enumerate((in_order, rows)):
+        write_task("dropout_p: 0", rows=own)
+        run("prepro", "--task_def", "data/tasks.yml", "--model", tiny())
+        write_task(rows=own)
+        prepared = train("order", "--data_dir", "data/tiny-roberta", out=f"prepared{number}", fails=own is rows)
+        train("order", out=f"cached{number}")
+    assert "the row was preprocessed without `inverse_labels`. Run prepro_std.py again" in prepared.err
+
+
 PAIRS = TASKS["order"].replace("PremiseOnly", "PremiseAndOneHypothesis")
 
 
