@@ -5,6 +5,7 @@ tasks:
   tbdense: {epochs: 3, batch_size: 32}
   mctaco: {epochs: 6, batch_size: 16}
 test: false
+keep_weights: false
 seeds: [1]
 settings:
   init_checkpoint: FacebookAI/roberta-base

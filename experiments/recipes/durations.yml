@@ -5,6 +5,7 @@ task_def: tasks/durations.yml
 tasks:
   mctaco:
   mctaco,udst: {ratio: 0.5}
+keep_weights: false
 seeds: [1]
 settings:
   init_checkpoint: FacebookAI/roberta-base

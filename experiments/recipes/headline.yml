@@ -5,6 +5,7 @@ tasks:
   timeml: {epochs: 8, learning_rate: 2e-5, batch_size: 16}
   tbdense: {epochs: 5, learning_rate: 3e-5, batch_size: 32}
   mctaco: {epochs: 8, learning_rate: 2e-5, batch_size: 20}
+keep_weights: false
 seeds: [1, 2, 3]
 settings:
   init_checkpoint: FacebookAI/roberta-base

@@ -3,6 +3,7 @@ about: >
   temporal task is used.
 tasks: [cosmosqa]
 zero_shot: [timeml, mctaco, storycloze]
+keep_weights: false
 seeds: [1, 2, 3]
 settings:
   init_checkpoint: FacebookAI/roberta-base

@@ -7,6 +7,7 @@ tasks:
   matres:
   tea:
   timeml,mctaco,matres,tea: {task_sampling: [size, temperature]}
+keep_weights: false
 seeds: [1, 2, 3]
 settings:
   init_checkpoint: FacebookAI/roberta-base

@@ -3,6 +3,7 @@ tasks:
   tea: {epochs: 4, batch_size: 32}
   matres: {epochs: 2, batch_size: 32}
   matres2: {epochs: 2, batch_size: 32}
+keep_weights: false
 seeds: [1]
 settings:
   init_checkpoint: FacebookAI/roberta-base

@@ -2,6 +2,7 @@ about: >
   Table 1 of the PKG-ADV paper, over its search ranges. The perturbation follows this project's default rule; add
   `--set adv_rule=paper` for the paper's literal one.
 tasks: [timeml, mctaco, matres, tbdense, mavenere]
+keep_weights: false
 seeds: [1, 2, 3]
 settings:
   init_checkpoint: FacebookAI/roberta-base

@@ -1,7 +1,6 @@
 about: One MiniLM that finds events, orders them and judges their duration, for `mt-dnn timeline`.
 task_def: timeline
 tasks: ["matres,events,timeml"]
-keep_weights: true
 seeds: [1]
 settings:
   init_checkpoint: sentence-transformers/all-MiniLM-L6-v2

@@ -1,6 +1,7 @@
 about: Does fast_alice help a head that reads the first token alone? Otherwise as timeml_roberta, on dev only.
 task_def: tasks/timeml_first_token.yml
 tasks: [timeml]
+keep_weights: false
 seeds: [1]
 test: false
 settings:

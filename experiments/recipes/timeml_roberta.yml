@@ -1,5 +1,6 @@
 about: Do the defaults reach the papers' TimeML scores, and what do they do for robustness?
 tasks: [timeml]
+keep_weights: false
 seeds: [1, 2, 3]
 settings:
   init_checkpoint: FacebookAI/roberta-base

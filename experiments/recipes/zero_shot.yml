@@ -5,6 +5,7 @@ task_def: tasks/general.yml,timeml,mctaco
 tasks: [cosmosqa]
 zero_shot: [timeml, mctaco]
 debias: true
+keep_weights: false
 seeds: [1]
 settings:
   init_checkpoint: FacebookAI/roberta-base
