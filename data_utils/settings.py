@@ -69,8 +69,9 @@ class AdversarialSettings(Settings):
     otherwise fresh."""
     adv_max_layer: int | None = Field(default=None, ge=0)
     """The perturbed layer is drawn per batch from 0 (the embeddings) to this. Unset: 2 for ml_alice, otherwise 0."""
-    adv_site: Literal["attention", "hidden"] = "attention"
-    """Above layer 0, perturb the output of the attention LayerNorm or of the whole block."""
+    adv_site: Literal["attention", "hidden"] | None = None
+    """Above layer 0, perturb the output of the attention LayerNorm or of the whole block. Unset: attention, if the
+    encoder has that site."""
 
     def adversarial(self, *, only_set: bool = False) -> dict[str, object]:
         return self.model_dump(include=set(AdversarialSettings.model_fields), exclude_unset=only_set)

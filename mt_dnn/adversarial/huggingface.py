@@ -19,6 +19,7 @@ from mt_dnn.adversarial.methods import resolve, unused_settings
 from mt_dnn.adversarial.passes import Problem
 from mt_dnn.adversarial.teacher import teach
 from mt_dnn.modeling.encoder import Hooks, Site
+from mt_dnn.modeling.encoder.unpadded_bert import is_bert_shaped
 from mt_dnn.modeling.targets import Classes, Target, Values
 
 _IGNORED = -100  # Hugging Face's label for a token without one
@@ -76,12 +77,12 @@ class AdversarialTeacher:
             given = AdversarialSettings.model_validate({"adv_method": method} | settings)
         except ValidationError as error:
             raise InputError("\n".join(f"{keys[0]} {message}" for keys, message in schema_errors(error))) from None
-        self._method = resolve(given)
-        if unused := unused_settings(given, self._method):
-            warnings.warn(f"no effect with {given.adv_method}: {', '.join(sorted(unused))}", stacklevel=2)
         self._model: Any = model
         _refuse_unsuitable(model)
         self._hooks = Hooks(model.base_model)
+        self._method = resolve(given, has_attention_site=is_bert_shaped(self._hooks.config))
+        if unused := unused_settings(given, self._method):
+            warnings.warn(f"no effect with {given.adv_method}: {', '.join(sorted(unused))}", stacklevel=2)
         if self._method:
             self._hooks.check_site(Site(self._method.max_layer, self._method.site))
         self._prior = None if label_counts is None else _prior(label_counts)

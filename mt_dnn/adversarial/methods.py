@@ -141,6 +141,8 @@ def unused_settings(settings: AdversarialSettings, method: Method | None) -> set
     """The settings that were changed but mean nothing to the method."""
     defaults = AdversarialSettings().adversarial()
     changed = {name for name, value in settings.adversarial().items() if value != defaults[name]} - {"adv_method"}
+    if settings.adv_site == "attention":  # it changes nothing, and the config.yml of many runs has it
+        changed.remove("adv_site")
     if method is None:
         return changed
     unused = set() if method.max_layer else {"adv_site"}

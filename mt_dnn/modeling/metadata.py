@@ -39,6 +39,7 @@ class HeadMetadata(BaseModel):
     thresholds: list[float] = []  # taken from the logits in prediction
     temperature: float = Field(default=1.0, gt=0)  # divides the logits in prediction
     pooler_activation: Activation = "tanh"
+    bounded_features: bool = False  # whether the pooling layer reads their asinh
     target_mean: float = 0.0  # a regression head's output is the target less this mean, over this scale
     target_scale: float = Field(default=1.0, gt=0)
 
@@ -64,6 +65,7 @@ class Origin(BaseModel):
     revision: str | None = None  # its commit on the hub
     methods: dict[str, str]  # by task
     plugins: list[str]  # the registered things that training used, such as "metric kappa"
+    precision: str | None = None  # of the updates
     step: int = 0
     scores: dict[str, dict[str, dict[str, float | str]]] = {}  # at that step, by task, split and metric
 

@@ -28,6 +28,10 @@ class Target(ABC):
     @abstractmethod
     def loss(self, outputs: Tensor) -> Tensor: ...
 
+    @abstractmethod
+    def constant_guess(self) -> Tensor | None:
+        """The outputs with the least loss among those that ignore the text, if they are known."""
+
     def total(self, per_unit: Tensor) -> Tensor:
         return (per_unit * self.shares).sum()
 
@@ -44,6 +48,9 @@ class Values(Target):
         if self.soft_labels is not None:
             errors = errors + (outputs - self.soft_labels)[:, 0].square()
         return self.total(errors)
+
+    def constant_guess(self) -> Tensor:
+        return torch.zeros_like(self.labels)[:, None]  # the targets are standardised
 
 
 @dataclass(kw_only=True)
@@ -71,6 +78,13 @@ class Classes(Target):
             losses = losses + (outputs.softmax(-1) - self.soft_labels).square().sum(-1)
         return self.total(losses)
 
+    def constant_guess(self) -> Tensor | None:
+        if self.prior is None:
+            return None
+        counts = self.prior if self.class_weights is None else self.prior * self.class_weights
+        logits = counts.clamp(min=1e-6).log().expand(len(self.labels), -1)
+        return logits if self.adjustment is None else logits - self.adjustment
+
     def loss_towards(self, outputs: Tensor, labels: Tensor) -> Tensor:
         return self.total(F.cross_entropy(outputs, labels, reduction="none"))
 
@@ -88,6 +102,11 @@ class Classes(Target):
 @dataclass(kw_only=True)
 class Labels(Classes):
     """Each label of each row is a unit with two classes. `prior` has a count for each label."""
+
+    constant: Tensor  # [labels]: the best logits without a text
+
+    def constant_guess(self) -> Tensor:
+        return F.pad(self.constant.repeat(len(self.labels) // len(self.constant))[:, None], (1, 0))
 
     def wrong_labels(self, classes: int) -> Tensor:
         """In place of a row's labels, one that it lacks, drawn in proportion to the prior."""

@@ -126,6 +126,8 @@ class RunFolder:
         start = Path(then["init_checkpoint"] or "")
         moved = start.is_absolute() and not start.exists()
         free = (FREE | _PATHS) - (set() if moved or not now["init_checkpoint"] else {"init_checkpoint"})
+        if {then["adv_site"], now["adv_site"]} == {None, "attention"}:  # the same, on any encoder that has this site
+            now["adv_site"] = then["adv_site"]
         if now["folds"] and not then["refit"]:  # the folds are the same with and without
             free.add("refit")
         before, after = ({f"--{key}": x[key] for key in now if key not in free} for x in (then, now))

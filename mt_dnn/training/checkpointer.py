@@ -34,7 +34,7 @@ class Checkpointer:
         with self.runtime.together():
             if self.runtime.is_main:
                 with replacing_folder(self.folder.last) as scratch:
-                    write_model_folder(model, self._learnt, scratch)
+                    write_model_folder(model, self._learnt, scratch, merge=False)
                     write_tensors(optimizer, scratch / OPTIMIZER)
                     write_fingerprints(self._inherited, scratch / START_FINGERPRINTS)
                     (scratch / PROGRESS).write_text(progress.model_dump_json(), encoding="utf-8")

@@ -12,6 +12,7 @@ from data_utils.errors import InputError
 from mt_dnn.adversarial.methods import Method
 from mt_dnn.run.metrics_log import MetricsLog
 from mt_dnn.runtime import Runtime
+from mt_dnn.training.stalls import StallWatch
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +24,18 @@ _LEAST_RISE, _LEAST_DIVERGENCE = 1e-3, 1e-7
 class Diagnostics:
     """Gathers the updates' metrics on the device, and fetches them only when they are logged."""
 
-    def __init__(self, metrics_log: MetricsLog | None, methods: Mapping[str, Method | None], runtime: Runtime) -> None:
-        self.metrics_log, self.methods, self.runtime = metrics_log, methods, runtime
+    def __init__(
+        self, metrics_log: MetricsLog | None, methods: Mapping[str, Method | None], runtime: Runtime, stalls: StallWatch
+    ) -> None:
+        self.metrics_log, self.methods, self.runtime, self.stalls = metrics_log, methods, runtime, stalls
+        self._updates: Counter[str] = Counter()  # since the last entry
         self._window: dict[tuple[str, str], list[Tensor]] = defaultdict(list)
         self._epoch: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         self._warned: set[str] = set()
         self._losses: dict[str, float] = {}
 
     def add(self, task: str, metrics: Mapping[str, Tensor]) -> None:
+        self._updates[task] += 1
         for name, value in metrics.items():
             self._window[task, name].append(value)
 
@@ -56,6 +61,7 @@ class Diagnostics:
                     f"the loss of {task} was not a number by update {step}. Nothing was saved over the last good "
                     "checkpoint. Lower --learning_rate, check the labels' range, or use --precision bf16 or fp32."
                 )
+            self.stalls.add(task, metrics, self._updates.pop(task), step)
             self._losses[task] = metrics["loss"]
             for name, value in metrics.items():
                 self._epoch[task][name].append(value)

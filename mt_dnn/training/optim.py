@@ -14,9 +14,13 @@ from mt_dnn.training.adamax import Adamax
 AVERAGE = "average"  # its slot in the stored state
 
 
+def warmup_updates(config: ScheduleConfig, total: int) -> int:
+    return int(config.warmup * total)
+
+
 def learning_rate(config: ScheduleConfig, step: int, total: int) -> float:
     """The rate of update `step`, counted from 0. No update is spent at a rate of 0."""
-    warm = int(config.warmup * total)
+    warm = warmup_updates(config, total)
     if step < warm:
         return config.learning_rate * (step + 1) / warm
     done = (step - warm) / (total - warm)

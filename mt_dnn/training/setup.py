@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from data_utils.errors import InputError
-from data_utils.settings import AdversarialSettings
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import model_source, trained_folder
@@ -26,14 +25,14 @@ log = logging.getLogger(__name__)
 FEWEST_UPDATES, LEAST_RATE_IN_ALL = 200, 0.01
 
 
-def task_methods(tasks: Mapping[str, TaskDef], config: AdversaryConfig) -> dict[str, Method | None]:
+def task_methods(
+    tasks: Mapping[str, TaskDef], config: AdversaryConfig, *, has_attention_site: bool = True
+) -> dict[str, Method | None]:
     """Each task's method: the run's settings, with the task's own on top."""
-    run = config.adversarial() | {"adv_method": config.method_name}
     methods: dict[str, Method | None] = {}
     unused = []
     for name, task in tasks.items():
-        given = run | {"adv_divergence": config.adv_divergence or task.adv_loss} | task.adversarial(only_set=True)
-        method = resolve(AdversarialSettings.model_validate(given)) if task.enable_adv else None
+        method = resolve(config.for_task(task), has_attention_site=has_attention_site)
         unused.append(unused_settings(config, method))
         if own := sorted(unused_settings(task, method)) if method else None:
             log.warning("%s: no effect with its method: %s.", name, ", ".join(own))
@@ -103,12 +102,13 @@ def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
 
 
 def new_model(data: TrainData, config: TrainConfig, runtime: Runtime) -> MultiTaskModel:
-    """The model at the start of a run. From a trained model, it takes the heads whose labels match."""
+    """The model at the start of a run. From a trained model, it takes the heads that suit its tasks."""
     heads = {
         name: HeadMetadata(
             definition=task if task.dropout_p is not None else task.model_copy(update={"dropout_p": config.dropout_p}),
             label_counts=data.train[name].label_counts,
             rows=len(data.train[name].split),
+            bounded_features=task.shared_context and task.events == 2,
             target_mean=data.train[name].target_mean,
             target_scale=data.train[name].target_scale,
         )
@@ -130,7 +130,7 @@ def new_model(data: TrainData, config: TrainConfig, runtime: Runtime) -> MultiTa
                 log.info("%s: continuing with the head in %s.", name, named)
         elif (old := trained.heads.get(name)) is None:
             log.info("%s: a new head.", name)
-        elif not head.task.has_head_of(old.task):
+        elif not head.can_continue_from(old):
             log.warning(
                 "%s: a new head, as the one in %s has other labels, events, task type, pooling or shared_context.",
                 name,

@@ -133,6 +133,8 @@ class TrainStep:
                     with runtime.autocast():
                         rest, found = objective(task, method, batch, target, site, scale, weight, probe)
                     rest.backward()
+                if (guess := target.constant_guess()) is not None:
+                    found["constant_loss"] = target.loss(guess)
                 for name, value in found.items():
                     metrics[name] = metrics.get(name, 0) + value * bool(own)
         if self.optimizer.words:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -23,8 +24,9 @@ from mt_dnn.runtime import Runtime, seeded
 from mt_dnn.training.checkpointer import OPTIMIZER, Checkpointer
 from mt_dnn.training.data.loading import TrainData
 from mt_dnn.training.diagnostics import Diagnostics
-from mt_dnn.training.optim import learning_rate
+from mt_dnn.training.optim import learning_rate, warmup_updates
 from mt_dnn.training.setup import distilled_tasks, new_model, task_methods, warn_of_unused_flags
+from mt_dnn.training.stalls import StallWatch, usual_rate
 from mt_dnn.training.step import TrainStep
 from mt_dnn.training.validation import Validator, selection_score
 
@@ -35,6 +37,16 @@ PROBE_EVERY = 10  # a task's updates between two measurements of its perturbatio
 Keep = Literal["best", "last", "nothing"]
 
 
+def _with_precision_of(origin: Origin | None, runtime: Runtime) -> Runtime:
+    """For a resumed run, in place of what `auto` chooses on this CPU. Runs that do not record theirs had fp32."""
+    had_bf16 = origin is not None and origin.precision == "bf16"
+    if runtime.update_precision == "bf16" and not had_bf16:
+        return replace(runtime, update_precision="fp32")
+    if runtime.update_precision == "fp32" and had_bf16:
+        log.warning("This run began in bf16, and goes on in fp32, as this CPU has no instructions for bf16.")
+    return runtime
+
+
 class Trainer:
     """`keep` says which model ends up in best/: the best on dev, or the last. With nothing, the last is only scored."""
 
@@ -43,19 +55,23 @@ class Trainer:
         self.sampler = data.sampler(config)
         self.total = config.epochs * len(self.sampler)
         self.validator = Validator(data.held_out, config, folder.path, runtime)
-        methods = task_methods(data.tasks, config)
-        warn_of_unused_flags(data, methods, config, selects=keep == "best")
         point = folder.resume_point
         with runtime.together(), seeded(config.seed, runtime.device):
             if point:
                 self.progress = Progress.read(point)
                 refuse_changes(self.progress.identity, data.identity, folder.path)
-                self.model = load_model(point)
+                self.model = load_model(point, merge=False)
             else:
                 named = config.init_checkpoint or data.source
                 encoder = str(Path(named).resolve()) if hub.is_local(named) else named
                 self.progress = Progress(identity=data.identity, overlaps=data.overlaps, encoder=encoder)
                 self.model = new_model(data, config, runtime)
+                if Path(named).is_file():  # a .pt file is read through a folder that does not last
+                    self.model.encoder.source = None
+        if point:
+            self.runtime = runtime = _with_precision_of(self.model.metadata.origin, runtime)
+        methods = task_methods(data.tasks, config, has_attention_site=self.model.encoder.has_attention_site)
+        warn_of_unused_flags(data, methods, config, selects=keep == "best")
         distilled = distilled_tasks(data, config)
         self.train_step = TrainStep(self.model, methods, config, runtime, distilled, data.token_ids())
         if point:
@@ -63,14 +79,22 @@ class Trainer:
         if self.progress.scaler:
             self.train_step.scaler.load_state_dict(self.progress.scaler)
         self.checkpointer = Checkpointer(folder, data, runtime)
-        summaries = {name: described(method) for name, method in methods.items()}
-        self.origin = Origin(encoder=self.progress.encoder, methods=summaries, plugins=used_names(data.tasks, methods))
+        began, encoder = self.model.metadata.origin, self.progress.encoder
+        self.origin = Origin(
+            encoder=encoder,
+            revision=(began.revision if began else None) if point else hub.revision(encoder),
+            methods={name: described(method) for name, method in methods.items()},
+            plugins=used_names(data.tasks, methods),
+            precision=runtime.for_updates().precision,
+        )
         self.metrics_log = None
         with runtime.together():
             if runtime.is_main:
                 folder.begin()
                 self.metrics_log = MetricsLog(folder.path, config.tensorboard_logdir, self.progress.log_sizes)
-        self.diagnostics = Diagnostics(self.metrics_log, methods, runtime)
+        usual = usual_rate(self.model.encoder.width, adapters=bool(config.lora_rank))
+        stalls = StallWatch(config.learning_rate, usual, warmup_updates(config, self.total))
+        self.diagnostics = Diagnostics(self.metrics_log, methods, runtime, stalls)
         self._clock = time.perf_counter()
 
     def fit(self) -> Outcome:
@@ -209,6 +233,7 @@ class Trainer:
     def _test_best(self) -> None:
         progress = self.progress
         if progress.best_step != progress.step or self.config.weight_average:
+            del self.model, self.train_step  # or two encoders would be in memory
             self.model = load_model(self.folder.best).to(self.runtime.device)
         mid_epoch = progress.best_step % len(self.sampler) > 0
         self.validator.keep_answers(

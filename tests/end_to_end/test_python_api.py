@@ -334,7 +334,7 @@ def test_gradient_checkpointing_changes_nothing(family, method, layer, site, hig
 @pytest.mark.parametrize("family", BERT_SHAPED + STOCK)
 def test_the_perturbation_raises_the_loss_on_every_family(family):
     model, batch = stock_problem("two classes", family)
-    teacher = AdversarialTeacher(model, "ml_alice", adv_site="hidden", adv_alpha=0, adv_clean_weight=0)
+    teacher = AdversarialTeacher(model, "ml_alice", adv_alpha=0, adv_clean_weight=0)
     clean = model(**batch).loss
     assert all(teacher.backward(batch) > clean for _ in range(4))
 

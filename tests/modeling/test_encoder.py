@@ -59,9 +59,9 @@ def test_a_stock_site_is_the_output_of_its_layer(tiny, family):
 
 @pytest.mark.parametrize("family", STOCK)
 def test_a_stock_encoder_trains_and_refuses_the_attention_site(train, tiny, family, run):
-    failed = train("order", "--adv_method", "ml_alice", model=tiny(family), fails=True)
+    failed = train("order", "--adv_method", "ml_alice", "--adv_site", "attention", model=tiny(family), fails=True)
     assert f"{family} encoders have no `attention` site" in failed.err
-    train("order", "--adv_method", "ml_alice", "--adv_site", "hidden", model=tiny(family))
+    assert "layers 0 to 2 (hidden)" in train("order", "--adv_method", "ml_alice", model=tiny(family)).out
     run("predict", "--checkpoint", "run", "--input", "data/order_dev.tsv", "--score", "s.json")
     assert read_json("s.json") == read_json("run/order_dev_scores_epoch_0.json")
 

@@ -134,6 +134,7 @@ def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_pat
     plugin = "--plugin plugin.py --adv_divergence tv"
     calls["quiet-packs"] = f"{quiet} --train_datasets order,agrees --shared_context --adv_method ml_alice {plugin}"
     (tmp_path / "plugin.py").write_text(PLUGIN)
+    calls["adapters"] = calls["quiet-packs"] + " --lora_rank 2"
     calls["noisy-frozen"] = calls["noisy-ml_alice"] + " --update_bert_opt 1"
     calls["noisy-exact"] = calls["noisy-ml_alice"] + " --adv_search exact --adv_two_sided --activation_checkpointing"
     for name in ("none", "alice", "smart", "freelb", "fast_alice"):  # each way of ordering the backward passes
@@ -160,6 +161,8 @@ def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_pat
             assert_same(first, weights(f"{name}-alone/last"), tolerance=2e-5)
             losses = [[line["loss"] for line in read_lines(f"{x}/metrics.jsonl")] for x in (name, f"{name}-alone")]
             assert losses[0] == pytest.approx(losses[1], rel=1e-4)
+    run(*calls["adapters"].split(), "--output_dir", "adapters-alone")
+    assert_same(weights("adapters/best"), weights("adapters-alone/best"), tolerance=2e-5)
     run(*predict, "--score", "one.json")
     for found in (read_json("two.json"), read_json("quiet-none/lasts_dev_scores_epoch_0.json")):
         assert found["uids"] == list("0123456")

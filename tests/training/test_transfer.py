@@ -21,8 +21,8 @@ def test_fine_tuning_a_run_keeps_matching_heads_and_can_freeze_the_encoder(train
     first, copy = weights("run/best"), weights("copy/last")
     assert {
         key.split(".")[0] for key in copy if key in first and torch.equal(first[key], copy[key]) and "weight" in key
-    } == {"encoder", "head:order"}
-    assert "choice: a new head" in outcome.out and "lasts: a new head" in outcome.err
+    } == {"encoder", "head:order", "head:lasts"}
+    assert "choice: a new head" in outcome.out and "lasts: continuing" in outcome.out
     assert not any("agrees" in key for key in copy)
     train("order", "--update_bert_opt", 1, "--adv_method", "ml_alice", model="run", out="frozen")
     assert {

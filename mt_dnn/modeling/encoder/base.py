@@ -1,5 +1,6 @@
 """What every encoder offers: a run up to a site, and a run on from it."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -95,4 +96,6 @@ class Encoder(nn.Module, ABC):
         return {weight: depth - layers.get(name, 0 if "embed" in name else depth) for name, weight in named.items()}
 
     def config_json(self) -> str:
-        return str(self.hf.config.to_json_string(use_diff=False))
+        config = json.loads(self.hf.config.to_json_string(use_diff=False))
+        config.pop("_name_or_path", None)  # a path on this machine, in a folder that gets shared
+        return json.dumps(config, indent=2) + "\n"

@@ -27,11 +27,28 @@ from mt_dnn.modeling.targets import Classes, Target
 ABSENT = -1e9  # the score of a candidate that a row lacks; finite, so that 0 × log 0 stays 0
 
 
-def new_linear(inputs: int, outputs: int) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
+def _initialise(layer: nn.Linear) -> nn.Linear:
     nn.init.normal_(layer.weight, std=0.02)
     nn.init.zeros_(layer.bias)
     return layer
+
+
+def new_linear(inputs: int, outputs: int) -> nn.Linear:
+    return _initialise(nn.Linear(inputs, outputs))
+
+
+class Pooler(nn.Linear):
+    """Under `bounded_features` it reads asinh of its input, which leaves small values as they are.
+
+    RoBERTa-large has activations near 30. The product of two markers squares them, and would saturate the tanh.
+    """
+
+    def __init__(self, inputs: int, outputs: int, metadata: HeadMetadata) -> None:
+        super().__init__(inputs, outputs)
+        self.metadata = metadata
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.asinh() if self.metadata.bounded_features else input)
 
 
 class Head(nn.Module, ABC):
@@ -64,7 +81,7 @@ class Head(nn.Module, ABC):
             return f"it is for {stock.task_type}"
         if stock.output is None:
             return stock.refusal
-        if sorted(own) != sorted(order) or len(own) != len(stock.labels):
+        if not set(own) <= set(order) or len(order) != len(stock.labels):
             return f"its labels are {', '.join(stock.labels):.200}"
         if task.events or task.shared_context or task.pooling == "mean":
             return "it reads the first token alone"
@@ -81,10 +98,26 @@ class Head(nn.Module, ABC):
         self._standardise(0.0, 1.0)
         return None
 
+    def can_continue_from(self, old: "Head") -> bool:
+        """Whether a trained head reads the same inputs, and knows any of these labels."""
+        own, known = self.task.label_names, old.task.label_names
+        if own and not {casefold(label) for label in own} & {casefold(label) for label in known}:
+            return False
+        return self.task.model_copy(update={"labels": known, "n_class": None}).has_head_of(old.task)
+
     def continue_from(self, old: "Head") -> None:
-        """Take the weights of a head that was trained on a task with the same labels."""
-        self.load_state_dict(old.state_dict())
+        """Take a trained head's weights. Labels are matched by name, and one that it lacks starts anew."""
+        weights, known = old.state_dict(), old.task.label_names
+        if self.task.label_names != known:
+            rows = {casefold(label): n for n, label in enumerate(known)} | {label: n for n, label in enumerate(known)}
+            for name, own in self.output.state_dict(prefix="output.").items():
+                for n, label in enumerate(self.task.label_names):
+                    if (row := rows.get(label, rows.get(casefold(label)))) is not None:
+                        own[n] = weights[name][row]
+                weights[name] = own
+        self.load_state_dict(weights)
         self.metadata.pooler_activation = old.metadata.pooler_activation
+        self.metadata.bounded_features = old.metadata.bounded_features
         self._standardise(old.metadata.target_mean, old.metadata.target_scale)
 
     @torch.no_grad()
@@ -158,7 +191,7 @@ class RowHead(Head):
         else:
             self.pooling = MeanPooling() if self.task.pooling == "mean" else Pooling(self.task.events)
         inputs = encoder.width * self.pooling.vectors
-        self.pooler = None if self.task.pooling == "mean" else new_linear(inputs, encoder.width)
+        self.pooler = None if self.task.pooling == "mean" else _initialise(Pooler(inputs, encoder.width, metadata))
         self.output = new_linear(encoder.width, outputs)
 
     def collate(self, records: Sequence[Record], device: torch.device, *, alone: bool = False) -> Batch:

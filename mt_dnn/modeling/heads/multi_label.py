@@ -26,6 +26,7 @@ class MultiLabelHead(RowHead):
     prior: Tensor
     positive_weights: Tensor
     adjustment: Tensor
+    constant: Tensor
 
     def __init__(self, metadata: HeadMetadata, encoder: Encoder, tokenizer: Tokenizer) -> None:
         task, names = metadata.definition, metadata.definition.label_names
@@ -35,9 +36,11 @@ class MultiLabelHead(RowHead):
         given = task.class_weights if isinstance(task.class_weights, dict) else {}
         weights = 1 / odds if task.class_weights == "balanced" else torch.tensor([given.get(x, 1.0) for x in names])
         adjustment = task.logit_adjustment * odds.log()
-        for name, value in (("prior", counts), ("positive_weights", weights), ("adjustment", adjustment)):
+        constant = (odds * weights).clamp(min=1e-6).log() - adjustment  # the best guess without a text
+        buffers = {"prior": counts, "positive_weights": weights, "adjustment": adjustment, "constant": constant}
+        for name, value in buffers.items():
             self.register_buffer(name, value, persistent=False)
-        self.output.bias.data = (odds * weights).clamp(min=1e-6).log() - adjustment  # the best guess without a text
+        self.output.bias.data = constant.clone()
 
     def units(self, records: Sequence[Record]) -> int:
         return len(records) * self.output.out_features
@@ -58,6 +61,7 @@ class MultiLabelHead(RowHead):
         rows = len(batch.records)
         return Labels(
             prior=self.prior,
+            constant=self.constant,
             unit_weights=torch.where(fields["labels"] == 1, self.positive_weights.repeat(rows), 1.0),
             adjustment=F.pad(self.adjustment.repeat(rows)[:, None], (1, 0)),
             kd_loss=self.task.kd_loss,

@@ -41,7 +41,10 @@ class SpanHead(TokenHead):
         return batch.tokens.pad(self.layer_outputs(hidden, batch)).mT.masked_fill(batch.places, ABSENT).flatten(0, 1)
 
     def target(self, batch: Batch, units: int, distil: bool) -> Target:
-        return Classes(**self._common(np.array([x["label"] for x in batch.records], np.int64).ravel(), units, batch))
+        assert batch.places is not None
+        labels = np.array([record["label"] for record in batch.records], np.int64).ravel()
+        allowed = (~batch.places).expand(-1, 2, -1).flatten(0, 1)
+        return Classes(prior=allowed.float(), **self._common(labels, units, batch))
 
     def by_row(self, outputs: Outputs, batch: Batch) -> list[Outputs]:
         """Against no answer, which makes the windows of a row comparable."""
