@@ -131,7 +131,7 @@ def _tokenise(
     if trained := [own for split, own in stats.items() if split_role(split) == "train"]:
         if not given.labels and (cause := label_error(task, sum(own.rows for own in trained))):
             raise InputError(located(source_name(training[0]), None, cause))
-        entry.inferred |= inferred_keys(task, trained, listed=bool(given.label_names))
+        entry.inferred |= inferred_keys(task, trained, limit, listed=bool(given.label_names))
     text, warnings = report(name, stats)
     write_text(folder / REPORT, json.dumps(["\n  ".join([text, *notes]), warnings]))
     Manifest(tasks={name: entry}).write(folder)

@@ -46,19 +46,24 @@ def _sums_up(last: Line, read_again: Callable[[], Iterator[Line]]) -> bool:
     figures = {column: _readings(cell) for column, cell in filled.items() if not _CAPTION.fullmatch(casefold(cell))}
     if len(figures) != len(filled) - 1 or any(all(math.isnan(x) for x, _ in own) for own in figures.values()):
         return False
-    sums, counts = {column: [0.0, 0.0] for column in figures}, dict.fromkeys(figures, 0)
+    above: dict[int, list[str]] = {column: [] for column in figures}
     for number, cells in read_again():
         for column in figures:
             if number < last.number and cells[column].strip():
-                counts[column] += 1
-                sums[column] = [x + y for x, (y, _) in zip(sums[column], _readings(cells[column]), strict=True)]
-    for column, readings in figures.items():
-        count = counts[column]
-        for (value, error), total in zip(readings, sums[column], strict=True):
-            is_text = all(map(math.isnan, sums[column]))
-            expected = [count] if is_text else [total, total / max(count, 1)]
-            if count > 1 and any(math.isclose(value, x, rel_tol=1e-3, abs_tol=error) for x in expected):
-                return True
+                above[column].append(cells[column])
+    return any(_is_total(figures[column], cells) for column, cells in above.items() if len(cells) > 1)
+
+
+def _is_total(figure: list[tuple[float, float]], cells: list[str]) -> bool:
+    """A sum that rows have been deleted from since is still far larger than any of them."""
+    readings = [[value for value, _ in own] for own in zip(*map(_readings, cells), strict=True)]
+    if all(math.isnan(sum(values)) for values in readings):
+        return any(value == len(cells) for value, _ in figure)
+    for (value, error), values in zip(figure, readings, strict=True):
+        total = sum(values)
+        is_exact = any(math.isclose(value, x, rel_tol=1e-3, abs_tol=error) for x in (total, total / len(values)))
+        if is_exact or (total / 2 < value < 2 * total and value > 2 * max(values)):
+            return True
     return False
 
 

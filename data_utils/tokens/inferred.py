@@ -34,13 +34,13 @@ def _quantile(counts: Counter[int], share: float) -> int:
     return int(np.quantile(list(counts), share, weights=list(counts.values()), method="inverted_cdf")) if counts else 0
 
 
-def inferred_keys(task: TaskDef, trained: Sequence[SplitStats], *, listed: bool) -> dict[str, JsonValue]:
+def inferred_keys(task: TaskDef, trained: Sequence[SplitStats], limit: int, *, listed: bool) -> dict[str, JsonValue]:
     if task.data_format == "CLUE_SPAN":
         lengths = sum((split.lengths for split in trained), Counter[int]())
         answer = _quantile(sum((split.answer_lengths for split in trained), Counter[int]()), 0.99)
         return {
             "max_answer_len": max(TaskDef.model_fields["max_answer_len"].default, int(ANSWER_HEADROOM * answer)),
-            "window": max(USUAL_WINDOW, _quantile(lengths, 0.95), WINDOWS_PER_ANSWER * answer),
+            "window": min(limit, max(USUAL_WINDOW, _quantile(lengths, 0.95), WINDOWS_PER_ANSWER * answer)),
         }
     if task.data_format == "Sequence":
         are_sentences = [x for split in trained for x in split.are_sentences]
@@ -55,7 +55,7 @@ def describe_keys(task: TaskDef, inferred: Collection[str]) -> list[str]:
         "metric_meta": "As the classes are imbalanced, macro F1 picks the best model. `metric_meta` changes that.",
         "window": f"Texts are read in windows of up to {task.window} tokens. `window` changes that.",
         "max_answer_len": f"An answer has up to {task.max_answer_len} tokens. `max_answer_len` changes that.",
-        "sentence_words": f"The rows are sentences, so one of over {task.sentence_words} words is read by sentences.",
+        "sentence_words": f"As the rows are sentences, texts over {task.sentence_words} words are read by sentences.",
     }
     if {"F1", "GroupF1"} & set(task.metric_meta or ()):
         lines["positive_label"] = (

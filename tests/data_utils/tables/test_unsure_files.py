@@ -84,6 +84,11 @@ def test_a_last_row_of_totals_is_left_out(tmp_path, last, kept):
     assert len(cells(path)) == 3 + kept
 
 
+def test_a_total_that_is_out_of_date_is_left_out_too(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text,label\n" + "dog,2.5\ncat,4\n" * 3 + "Total,23.5\n")
+    assert len(cells(path)) == 6
+
+
 def test_a_workbooks_total_is_no_target(prepro, tmp_path):
     path = workbook(tmp_path / "b.xlsx", Data=[["text", "label"], ["dog", 0.1], ["cat", 0.2], [], ["TOTAL", 0.1 + 0.2]])
     assert [record["label"] for record in prepro(VALUE, path.read_bytes(), name="t.xlsx")] == [0.1, 0.2]
