@@ -13,6 +13,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from data_utils.errors import InputError, located
+from data_utils.migration import migrate
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -135,10 +136,12 @@ def check_version(path: Path, found: object, newest: int) -> None:
 
 
 def read_versioned(path: Path, model: type[M], version: int, remedy: str) -> M:
+    """A JSON file of this version or an earlier one, as this version has it."""
     try:
         content = json.loads(path.read_bytes())
         check_version(path, content["format_version"], version)
-        return model.model_validate(content)
+        migrate(path.name, content)
+        return model.model_validate(content | {"format_version": version})
     except InputError:
         raise
     except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):

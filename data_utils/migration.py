@@ -1,4 +1,4 @@
-"""What earlier releases stored, brought up to date as it is read. No other module knows of older formats."""
+"""What earlier releases stored, brought up to date as it is read."""
 
 from typing import Any
 
@@ -20,20 +20,24 @@ def _former_truncation(definition: dict[str, Any]) -> dict[str, str]:
     return {"truncate": now} if now else {}
 
 
-def migrate_model(stored: dict[str, Any]) -> dict[str, Any]:
-    """A model's mt_dnn.json."""
-    if str(stored.get("format_version")) in ("1", "2"):
+def _migrate_model(stored: dict[str, Any], version: int) -> None:
+    """Version 1 also lacks keys, whose defaults in the schema say what it meant."""
+    if version < 3:
         for head in dict(stored["tasks"]).values():
             head["definition"] |= _former_truncation(head["definition"])
-    return stored
 
 
-def migrate_manifest(stored: dict[str, Any]) -> dict[str, Any]:
+def _migrate_manifest(stored: dict[str, Any], version: int) -> None:
     """The manifest of JSON lines. A task that leaves `truncate` open takes the one that its rows were cut by."""
-    if str(stored.get("format_version")) == "1":
+    if version < 2:
         for entry in dict(stored["tasks"]).values():
             entry["inferred"] = {key: entry[key] for key in ("prefix_space", "scheme") if entry.get(key)}
             if "truncate" not in entry["definition"]:
                 entry["inferred"] |= _former_truncation(entry["definition"])
                 entry["definition"] |= _former_truncation(entry["definition"])
-    return stored
+
+
+def migrate(name: str, stored: dict[str, Any]) -> None:
+    """The content of the JSON file of this name. `read_versioned` calls it."""
+    if step := {"mt_dnn.json": _migrate_model, "manifest.json": _migrate_manifest}.get(name):
+        step(stored, int(stored["format_version"]))

@@ -1,12 +1,10 @@
 """The record, beside the JSON lines, of how they were made."""
 
 from pathlib import Path
-from typing import Any
 
-from pydantic import BaseModel, JsonValue, model_validator
+from pydantic import BaseModel, JsonValue
 
 from data_utils.files import read_versioned, write_text
-from data_utils.migration import migrate_manifest
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import Tokenizer
 
@@ -51,11 +49,6 @@ class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     tasks: dict[str, TaskEntry] = {}
 
-    @model_validator(mode="before")
-    @classmethod
-    def _migrate(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        return migrate_manifest(stored)
-
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
         """The folder's manifest. It is empty where there is none, as beside upstream's files."""
@@ -64,9 +57,7 @@ class Manifest(BaseModel):
         return read_versioned(path, cls, FORMAT_VERSION, remedy) if path.is_file() else cls()
 
     def write(self, folder: Path) -> None:
-        write_text(
-            folder / FILE, self.model_copy(update={"format_version": FORMAT_VERSION}).model_dump_json(indent=2) + "\n"
-        )
+        write_text(folder / FILE, self.model_dump_json(indent=2) + "\n")
 
 
 def shaping(task: TaskDef) -> dict[str, JsonValue]:

@@ -4,18 +4,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field, field_serializer, field_validator, model_validator
+from pydantic import BaseModel, Field, field_serializer, field_validator
 
 from data_utils import hub
 from data_utils.errors import InputError, located
 from data_utils.files import read_versioned, write_text
-from data_utils.migration import migrate_model
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.base import Outputs
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import model_source, trained_folder
 
-FORMAT_VERSION = 3  # version 1 lacks keys, whose defaults here say what it meant
+FORMAT_VERSION = 3
 FILE = "mt_dnn.json"
 
 Activation = Literal["tanh", "relu", "gelu", "none"]
@@ -82,11 +81,6 @@ class ModelMetadata(BaseModel):
     tasks: dict[str, HeadMetadata]
     origin: Origin | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _migrate(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        return migrate_model(stored)
-
     @classmethod
     def read(cls, folder: Path) -> "ModelMetadata":
         path = folder / FILE
@@ -101,5 +95,4 @@ class ModelMetadata(BaseModel):
         return cls.read(model_folder(checkpoint))
 
     def write(self, folder: Path) -> None:
-        current = self.model_copy(update={"format_version": FORMAT_VERSION})
-        write_text(folder / FILE, current.model_dump_json(indent=2) + "\n")
+        write_text(folder / FILE, self.model_dump_json(indent=2) + "\n")
