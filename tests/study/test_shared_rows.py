@@ -76,6 +76,12 @@ def test_scores_without_answers_are_compared_only_at_the_same_number_of_rows(run
     assert "(18 rows)" in scores and "(25 rows)" in scores and "same" in against and "other" not in against
 
 
+def test_a_system_without_the_first_metric_is_listed(run):
+    lines = ["t,e,none,1,test,F1MAC,40", "t,e,none,1,test,ACC,50", "t,e,other,1,test,ACC,60"]
+    Path("scores.csv").write_text("\n".join(["task,encoder,method,seed,split,metric,value", *lines]))
+    assert re.search(r"other +60.00 † +1", run("report", "scores.csv").out)
+
+
 def test_fingerprints_are_stored_with_a_run_but_not_in_a_sweeps_details(tmp_path):
     accumulator = accumulate([(1, "a", "a"), (2, "b", "a")])
     stored = StoredAnswers.model_validate_json(StoredAnswers.of(accumulator.answers()).model_dump_json())
