@@ -92,9 +92,9 @@ def with_metrics(task: TaskDef, names: str | None) -> TaskDef:
 def with_shared_contexts(tasks: Mapping[str, TaskDef]) -> dict[str, TaskDef]:
     """The tasks under the flag --shared_context."""
     if others := [name for name, task in tasks.items() if not task.can_share_context]:
-        need = "pairs, candidates or events" + ", without mean pooling or windows" * any(
-            tasks[x].has_hypothesis for x in others
-        )
+        need = "pairs, candidates or events"
+        if any(tasks[name].has_hypothesis for name in others):
+            need += ", without mean pooling or windows"
         log.warning("--shared_context has no effect on %s: it needs %s.", ", ".join(others), need)
     return {name: x if name in others else x.model_copy(update={"shared_context": True}) for name, x in tasks.items()}
 

@@ -76,3 +76,26 @@ def test_a_model_with_code_of_its_own_is_refused_and_nothing_is_asked(train, tin
     monkeypatch.setattr("builtins.input", asked.append)
     assert "own comes with Python code of its own" in train("lasts", model="own", fails=True).err
     assert not asked
+
+
+def test_a_trained_model_is_predicted_and_trained_on_by_its_hub_name(served, train, run, tiny):
+    served.folders["ada/start"] = tiny()
+    train("lasts", model="ada/start")
+    origin = read_json("run/best/mt_dnn.json")["origin"]
+    assert (origin["encoder"], origin["revision"]) == ("ada/start", served.commit("ada/start"))
+
+    served.folders["ada/lasts"] = Path("run/best")
+    flags = ["--input", "data/lasts_dev.tsv", "--checkpoint"]
+    assert run("predict", *flags, "ada/lasts").out == run("predict", *flags, "run").out
+    assert "continuing with the head in ada/lasts" in train("lasts", model="ada/lasts", out="more").out
+    assert "hf auth login" in run("predict", *flags, "ada/secret", fails=True).err
+    assert "is not a trained model" in run("predict", *flags, "ada/start", fails=True).err
+    assert "hub" not in run("predict", *flags, "run/bets", fails=True).err
+
+
+def test_a_model_folder_and_its_export_hold_no_local_path(train, run, tiny, tmp_path):
+    train("lasts")
+    run("export", "--checkpoint", "run", "--task", "lasts", "--output_dir", "out")
+    for path in [*Path("run/best").iterdir(), *Path("out").iterdir()]:
+        assert str(tmp_path.parent).encode() not in path.read_bytes(), path
+    assert read_json("run/best/mt_dnn.json")["origin"]["encoder"] == tiny().name

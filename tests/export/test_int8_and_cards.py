@@ -1,5 +1,4 @@
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -83,21 +82,3 @@ def test_each_model_has_a_card_whose_example_runs(train, run, monkeypatch, capsy
         run("export", "--checkpoint", "run", "--task", name, "--output_dir", name)
         card, printed = run_example(name, monkeypatch, capsys)
         assert "logits=tensor" in printed and "order" not in card
-
-
-def test_a_model_loads_by_its_hub_name(train, run, monkeypatch):
-    train("lasts")
-    shutil.copytree("run/best", "cache")
-
-    def download(name, *_, **__):
-        if name != "ada/lasts":
-            raise ConnectionError
-        return "cache"
-
-    for function in ("hf_hub_download", "snapshot_download"):
-        monkeypatch.setattr(f"huggingface_hub.{function}", download)
-    flags = ["--input", "data/lasts_dev.tsv", "--checkpoint"]
-    assert run("predict", *flags, "ada/lasts").out == run("predict", *flags, "run").out
-    assert list(mt_dnn.Predictor.load("ada/lasts").tasks) == ["lasts"]
-    assert "no such run or model here, and the hub" in run("predict", *flags, "ada/other", fails=True).err
-    assert "hub" not in run("predict", *flags, "run/bets", fails=True).err
