@@ -85,6 +85,11 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         yield ("shared_context",), "needs text pairs, multiple choice or `events`. Remove it."
     if task.pooling == "mean" and (task.events or task.shared_context or kind.per_token):
         yield ("pooling",), "cannot be mean with `events`, `shared_context` or an answer for each token. Remove it."
+    if task.prompt and (task.events or task.has_question or task.shared_context or kind.per_token):
+        yield (
+            ("prompt",),
+            "cannot go with `events`, `question`, `shared_context` or an answer for each token. Remove it.",
+        )
     if task.class_weights and task.logit_adjustment:
         yield ("logit_adjustment",), "and class_weights would correct the imbalance twice. Keep one of them."
     yield from ((("zero_shot",), message) for message in template_errors(task))

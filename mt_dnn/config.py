@@ -193,7 +193,7 @@ class EvaluationConfig(Settings):
     score_test: Annotated[Literal["best", "each", "never"], Scope.FREE] = "best"
     """Score the test splits once with the best model, at each evaluation, or never."""
     calibrate: bool = True
-    """Fit a temperature on dev, so that probabilities can be taken at their word, or the thresholds of multi-label
+    """Fit a temperature on dev, so that probabilities can be taken at their word, and the thresholds of multi-label
     tasks and of unanswerable questions."""
     glue_format_on: Annotated[bool, Scope.FREE] = False
     """Also write predictions as GLUE submission files."""
@@ -298,7 +298,7 @@ class _Prediction(Settings):
     soft_labels: Path | None = None
     """JSON lines to write for distillation: the preprocessed rows, each with its `softlabel`."""
     min_confidence: float | None = Field(default=None, ge=0, le=1)
-    """Leave a row unanswered if its likeliest label has a lower probability. Only answered rows are scored."""
+    """Leave a row unanswered if its answer has a lower probability. Only answered rows are scored."""
     with_label: bool = False
     """Insist on labels and score them, even if they are all the same."""
     metric: str | None = None

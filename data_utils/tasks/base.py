@@ -42,7 +42,8 @@ class Prediction:
     `label` is a class name or a list of them, a number, the chosen candidate's id, a tag for each word, or an answer's
     text. `probabilities` is by class, candidate or answer; it is empty for regression, and a list with one entry per
     word for sequence labelling. An answer also has `start` and `end`, its characters in the context.
-    Under `min_confidence`, the label of an unsure row is None.
+    Probabilities hold under the true class shares. So where a task favours rare labels, as those of `fit` do, `label`
+    is not always the likeliest. Under `min_confidence`, a label with a lower probability is None.
 
     Example:
         >>> (answer,) = predictor.predict("duration", ["She <e1>blinked</e1>."])
@@ -63,6 +64,17 @@ class Decoded:
     uids: list[str]
     predictions: list[Any]
     scores: list[float]
+    decision_scores: list[float] | None = None  # what picked the answer, where that favours rare labels
+
+    @property
+    def confidence(self) -> float:
+        """The probability that the chosen class or candidate is right."""
+        return float(self.scores[self.guess])
+
+    @property
+    def soft_label(self) -> list[float]:
+        """What a student should learn to output, so that it answers alike."""
+        return self.decision_scores or self.scores
 
     def unanswered(self) -> "Decoded":
         prediction = replace(self.prediction, label=None)

@@ -79,6 +79,7 @@ class TaskDef(AdversarialSettings):
     prefix_space: bool = False  # a tagger's first word follows a space too. Unless it is set, preprocessing sets it
     scheme: Scheme | None = None  # of a tagger's tags. Unless it is set, preprocessing sets it
     shared_context: bool = False
+    prompt: str | None = None  # put before each text, as some sentence encoders expect
 
     pooling: Literal["first", "mean"] = "first"
     dropout_p: float | None = Field(default=None, ge=0, lt=1)

@@ -62,6 +62,9 @@ class Decimals:
         self._padded = False  # whether a doubtful number ends in 0
 
     def parse(self, cell: str) -> float:
+        """A percentage is a share of 1, as in a workbook."""
+        if cell.endswith("%") and _NUMBER.fullmatch(number := cell[:-1].rstrip().replace("−", "-")):
+            return self.parse(number) / 100
         text = cell.replace("−", "-")
         if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
             raise InputError(f"{text!r:.80} is not a number. Write it like 3.5, without units or thousands marks.")

@@ -14,7 +14,7 @@ FILE = "manifest.json"
 
 _SHAPING_KEYS = {
     *("data_format", "task_type", "columns", "dev_share", "skip_unlabelled"),
-    *("events", "question", "group_by", "truncate"),
+    *("events", "question", "group_by", "truncate", "prompt"),
 }
 
 

@@ -94,6 +94,8 @@ class RowEncoder:
         texts = [example.parts.premise, *example.parts.hypotheses]
         if self._swaps_signs(example):
             texts = list(map(swap_events, texts))
+        if self.task.prompt:
+            texts = [self.task.prompt + text for text in texts]
         if self.tagging:  # the space is part of a word's first token in byte-level vocabularies
             texts = [f" {word}" if n or self.task.prefix_space else word for n, word in enumerate(example.parts.words)]
         return [unicodedata.normalize("NFC", text) for text in texts]  # macOS may store é as e and an accent

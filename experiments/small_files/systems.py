@@ -19,6 +19,7 @@ from data_utils.tables import Line, Table
 from experiments.small_files.draws import Rows
 from mt_dnn.fitting import recipe
 from mt_dnn.fitting.dataset import Dataset
+from mt_dnn.fitting.encoder import choose_encoder
 from mt_dnn.fitting.settings import FitConfig
 from mt_dnn.training.run import train
 
@@ -89,8 +90,9 @@ def _tuned(changes: dict[str, Any], rows: Rows, model: str) -> Classifier:
         dataset = Dataset(
             Table(["text", "label"], (Line(n, list(x)) for n, x in enumerate(rows))), "rows", config, Errors()
         )
-        tasks, frame = recipe.tasks_and_rows(dataset, Path(folder))
-        settings = recipe.train_config(dataset, config).model_copy(update=changes | {"folds": None})
+        encoder = choose_encoder(model, dataset)
+        tasks, frame = recipe.tasks_and_rows(dataset, encoder, "ends", Path(folder))
+        settings = recipe.train_config(dataset, encoder, "ends", config).model_copy(update=changes | {"folds": None})
         result = train(settings, tasks, given={"label": {"train": frame}})
         return _classifier(mt_dnn.Predictor.load(result.best))
 

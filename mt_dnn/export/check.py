@@ -63,7 +63,9 @@ def _own_outputs(part: Part, record: Record) -> Tensor:
     head = part.model.heads[part.task]
     batch = head.collate([record], _CPU)
     logits = head.layer_outputs(part.model.encoder(head.pooling.inputs(batch)), batch)
-    if head.kind.several_labels:
+    if head.metadata.offsets is not None:
+        logits = logits + torch.tensor(head.metadata.offsets) * head.metadata.temperature
+    elif head.kind.several_labels:
         logits = logits - torch.tensor(head.metadata.thresholds or 0.0)
     logits = (logits * head.metadata.target_scale + head.metadata.target_mean) / head.metadata.temperature
     return logits[:, task_type(head.task).answers] if part.labels else logits

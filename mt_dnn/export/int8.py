@@ -48,6 +48,8 @@ def sample_records(part: Part, path: Path | None) -> list[Record]:
 def _changes(part: Part, before: Tensor, after: Tensor) -> Iterator[bool]:
     """Whether each answer of a row has changed. In tagging, each token has one."""
     head = part.model.heads[part.task or ""]
+    if offsets := part.decision_offsets:
+        before, after = before - torch.tensor(offsets), after - torch.tensor(offsets)
     if head.kind.continuous:
         yield bool((before - after).abs().max() > SAME_VALUE * head.metadata.target_scale)
     elif head.kind.several_labels:

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -31,7 +32,7 @@ class Part:
     pooler: nn.Linear | None = None  # reads the first token and the events
     mean: bool = False  # the output layer reads the normalised mean. With neither, each token has an output
     activation: Activation = "tanh"  # follows the pooler
-    output: nn.Linear | None = None  # with the temperature and a regression's units folded in
+    output: nn.Linear | None = None  # with the calibration and a regression's units folded in
     stock_model: tuple[str, str | None] = ("AutoModel", None)
     packs: PackedPooling | None = None  # set if the task shares contexts
     inverse: list[int] | None = None  # each label's opposite, if pairs of events are asked both ways
@@ -45,12 +46,29 @@ class Part:
         return self.task is not None and not self.per_row
 
     @property
+    def prompt(self) -> str | None:
+        return self.model.heads[self.task].task.prompt if self.task else None
+
+    @property
+    def decision_offsets(self) -> list[float]:
+        """What to take from the logits before the answer is picked, if it is not simply the likeliest."""
+        if self.task is None:
+            return []
+        head = self.model.heads[self.task]
+        if head.metadata.offsets is None:
+            return []
+        offsets = np.array(head.metadata.offsets)
+        differences = offsets - head.metadata.calibrated(np.zeros_like(offsets))
+        return [round(float(offset), 6) for offset in differences[head.kind.answers]]
+
+    @property
     def decoding(self) -> dict[str, object]:
         """What a user of the export must know to answer as the model does."""
         if self.task is None:
             return {}
         head = self.model.heads[self.task]
         known = {
+            "decision_offsets": self.decision_offsets,
             "scheme": head.task.scheme,
             "signs_in_text_order": self.inverse is not None and self.packs is None,
             "truncate": head.task.truncate in ("ends", "premise_ends", "windows") and head.task.truncate,
@@ -90,7 +108,9 @@ def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
     for weight in output.parameters():
         weight.data = weight.data[columns] / temperature * head.metadata.target_scale
     output.bias.data += head.metadata.target_mean / temperature
-    if kind.several_labels and head.metadata.thresholds:
+    if head.metadata.offsets is not None:
+        output.bias.data += torch.tensor(head.metadata.offsets)[columns]
+    elif kind.several_labels and head.metadata.thresholds:
         output.bias.data -= torch.tensor(head.metadata.thresholds)
     return Part(
         model,

@@ -37,6 +37,7 @@ def write_sentence_transformer(part: Part, folder: Path) -> Loaded:
             "activation_function": "torch.nn.modules.linear.Identity",
         },
         "labels.json": part.labels,
+        "task.json": part.decoding,
     }
     for name, content in files.items():
         (folder / name).parent.mkdir(exist_ok=True)

@@ -22,6 +22,12 @@ def write_tokenizer(part: Part, folder: Path, form: str) -> tokenizers.Tokenizer
     """Return the tokenizer that was written, but for its truncation."""
     tokenizer, cutting = part.model.tokenizer, cutting_of(part)
     backend = _for_words(part, part.task) if part.task and part.per_token and part.labels else tokenizer.composing
+    if prompt := part.prompt:
+        backend = tokenizers.Tokenizer.from_str(backend.to_str())
+        backend.normalizer = tokenizers.normalizers.Sequence(
+            [tokenizers.normalizers.Prepend(prompt), backend.normalizer]
+        )
+        backend.encode_special_tokens = True
     settings = {
         # This class takes tokenizer.json as it is, where a family's own class rebuilds it from the vocabulary.
         "tokenizer_class": "PreTrainedTokenizerFast",

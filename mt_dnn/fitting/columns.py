@@ -1,6 +1,9 @@
 """Working out which column holds the text, and what kind of task a label column is."""
 
+import re
+import shlex
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
@@ -10,9 +13,13 @@ from data_utils.tasks.multi_label import look_like_lists
 from data_utils.text.cell_parsing import Decimals
 
 ROWS_JUDGED = 2000
+FEWEST_WORDS = 2.5  # in a mean cell of text
 MOST_NUMBERED_CLASSES = 10  # more whole numbers than this could be class ids or amounts
 
 _USUAL_NAMES = ("text", "sentence")
+_SEPARATORS = re.compile(r"[,;|\n]")
+_WRITTEN_AMOUNT = re.compile(r"-?[$€£¥₹]?\s?\d[\d.,' ]*(\s?[^\d\s]{1,8})?")  # with a unit or thousands marks
+_PLACEHOLDER = re.compile(r"\?+|-+|[–—]|n/a|n\.a\.|nan|null|to[ _-]?do|tb[cd]|unlabell?ed", re.IGNORECASE)
 
 
 def _words(cell: str) -> float:
@@ -21,20 +28,25 @@ def _words(cell: str) -> float:
     return max(sum(any(map(str.isalpha, word)) for word in cell.split()), wide / 2)
 
 
-def _holds_text(cells: Sequence[str]) -> bool:
-    """Most rows are filled with a few words, and they repeat less than categories do."""
+def _mean_words(cells: Sequence[str]) -> float:
+    """It is 0 unless most rows are filled, and they repeat less than categories do."""
     filled = [cell for cell in cells[:ROWS_JUDGED] if cell]
-    if 2 * len(filled) <= len(cells[:ROWS_JUDGED]):
-        return False
-    return fmean(map(_words, filled)) >= 2.5 and len(set(filled)) > min(len(filled) / 5, 100)
+    if 2 * len(filled) <= len(cells[:ROWS_JUDGED]) or len(set(filled)) <= min(len(filled) / 5, 100):
+        return 0
+    return fmean(map(_words, filled))
 
 
 def text_column(columns: Mapping[str, Sequence[str]], taken: Collection[str]) -> str:
+    """The one column that is named as text, or that has a few words a cell and no rival with half as many."""
     others = [name for name in columns if name and name not in taken]
-    texts = [name for name in others if _holds_text(columns[name])]
-    named = [name for name in others if casefold(name) in _USUAL_NAMES]
-    if len(texts) == 1 or (not texts and len(named) == 1):
-        return (texts or named)[0]
+    words = {name: _mean_words(columns[name]) for name in others}
+    named = [name for name in others if casefold(name) in _USUAL_NAMES and any(map(_words, columns[name]))]
+    most = max(words.values(), default=0)
+    texts = named
+    if most >= FEWEST_WORDS:
+        texts = [name for name in others if name in named or words[name] >= min(FEWEST_WORDS, most / 2)]
+    if len(texts) == 1:
+        return texts[0]
     if texts:
         listed = ", ".join(repr(name[:40]) for name in texts[:30])
         raise InputError(f"several columns hold text: {listed}. Name one with --text, or two for pairs of texts.")
@@ -51,22 +63,54 @@ def _number(cell: str) -> float | None:
         return None
 
 
+def _ask(name: str, doubt: str, first: str, second: str) -> InputError:
+    options = " or ".join(f"--task_type {shlex.quote(f'{name}={kind}')}" for kind in (first, second))
+    return InputError(f"{doubt}. Pass {options}.")
+
+
+def _holds_lists(name: str, labels: Collection[str]) -> bool:
+    """Lists join labels that also occur without each other. In `Yes, partly`, the comma is part of one phrase."""
+    with_commas = [label for label in labels if "," in label]
+    if with_commas and all(_number(label) is not None for label in with_commas):
+        if not look_like_lists(labels):
+            return False
+        doubt = f"the commas in the column {name!r} could divide labels or mark decimals"
+        raise _ask(name, doubt, "MultiLabel", "Regression")
+    parts = {label: [part.strip() for part in _SEPARATORS.split(label) if part.strip()] for label in sorted(labels)}
+    counts = Counter(part for own in parts.values() for part in set(map(casefold, own)))
+    firsts = {casefold(own[0]) for own in parts.values() if own}
+    joined = {label: own for label, own in parts.items() if len(own) > 1}
+    free = any(casefold(part) in firsts for own in joined.values() for part in own[1:])
+    if look_like_lists(labels) and (free or all(label.startswith("[") for label in labels)):
+        return True
+    for label, own in joined.items():
+        is_phrase = own[0][0].isupper() and own[1][0].islower()
+        if not is_phrase and any(counts[casefold(part)] > 1 for part in own):
+            doubt = f"{label!r:.80} in the column {name!r} could be one class or several labels"
+            raise _ask(name, doubt, "MultiLabel", "Classification")
+    return False
+
+
 def label_type(name: str, cells: Sequence[str]) -> str:
     """Names and a few numbers are classes. Many numbers with decimals are amounts, even beside a stray word."""
     distinct = set(cells) - {""}
-    numbers = [value for cell in distinct if (value := _number(cell)) is not None]
-    if look_like_lists(distinct):
-        if any(_number(cell) is None for cell in distinct if "," in cell) or not any("," in cell for cell in distinct):
-            return "MultiLabel"
+    amounts = [cell for cell in sorted(distinct) if _WRITTEN_AMOUNT.fullmatch(cell) and _number(cell) is None]
+    if len(amounts) > MOST_NUMBERED_CLASSES and len(amounts) >= 0.8 * len(distinct):
         raise InputError(
-            f"the commas in the column {name!r} could divide labels or mark decimals. Pass --task_type MultiLabel or "
-            "--task_type Regression."
+            f"the column {name!r} seems to hold amounts, such as {amounts[0]!r}. Write them as plain numbers, or pass "
+            f"--task_type {shlex.quote(f'{name}=Classification')}."
         )
+    if _holds_lists(name, distinct):
+        return "MultiLabel"
+    numbers = [value for cell in distinct if (value := _number(cell)) is not None]
     if len(set(numbers)) <= MOST_NUMBERED_CLASSES or len(numbers) < 0.8 * len(distinct):
         return "Classification"
     if not all(value.is_integer() for value in numbers):
         return "Regression"
-    raise InputError(
-        f"the column {name!r} has {len(set(numbers)):,} different whole numbers, which could be classes or amounts. "
-        "Pass --task_type Classification or --task_type Regression."
-    )
+    doubt = f"the column {name!r} has {len(set(numbers)):,} different whole numbers, which could be classes or amounts"
+    raise _ask(name, doubt, "Classification", "Regression")
+
+
+def is_placeholder(label: str, labels: Collection[str]) -> bool:
+    """Whether people write this label to say that there is none yet."""
+    return bool(_PLACEHOLDER.fullmatch(label)) and not (label == "-" and "+" in labels)

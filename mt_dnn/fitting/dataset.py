@@ -16,7 +16,7 @@ from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Label
 from data_utils.tasks.definition import Columns, DataFormat, TaskDef
 from data_utils.text.cell_parsing import is_marked, no_error
-from mt_dnn.fitting.columns import label_type, text_column
+from mt_dnn.fitting.columns import is_placeholder, label_type, text_column
 from mt_dnn.fitting.settings import FitConfig
 
 log = logging.getLogger(__name__)
@@ -57,14 +57,18 @@ class Dataset:
         labels, self.text_columns = ([spelled[casefold(name)] for name in own] for own in (config.label, config.text))
         self.group = spelled[casefold(config.group)] if config.group else None
         taken = [*labels, self.group or ""]
-        if config.task_type == "MultiLabel" and len(labels) > 1:
+        types, self._blank = config.task_types, config.blank
+        if types == {"": "MultiLabel"} and len(labels) > 1:
             labels = [self._joined_marks(labels)]
         try:
             columns = {name: self.cells(name) for name in self.header} if not self.text_columns else {}
             self.text_columns = self.text_columns or [text_column(columns, [*labels, *taken])]
-            kinds = {name: config.task_type or label_type(name, self.cells(name)) for name in labels}
+            given = {name: types.get(casefold(name)) or types.get("") for name in labels}
+            kinds = {name: kind or label_type(name, self.cells(name)) for name, kind in given.items()}
         except InputError as error:
             raise self._error(str(error)) from None
+        if config.blank and "MultiLabel" not in kinds.values():
+            raise self._error("--blank is for several labels a row. Leave it out, or pass --task_type MultiLabel.")
         self.texts = list(zip(*(self._filled(name, "text") for name in self.text_columns), strict=True))
         self.tasks: dict[str, LabelColumn] = {}
         for name, kind in kinds.items():
@@ -86,15 +90,25 @@ class Dataset:
         return [self.free_name(self.place), *self.header, *map(self.free_name, ("prediction", *more))]
 
     def _joined_marks(self, names: list[str]) -> str:
-        """Add a column that lists each row's labels, from a 0/1 column for each."""
-        for line, *cells in zip(self.lines, *map(self.cells, names), strict=True):
+        """Add a column that lists each row's labels, from a 0/1 column for each. It is empty for an unlabelled row."""
+        rows, marked = list(zip(*map(self.cells, names), strict=True)), []
+        for line, cells in zip(self.lines, rows, strict=True):
             try:
-                line.cells.append(
-                    as_text([name for name, cell in zip(names, cells, strict=True) if is_marked(name, cell)])
-                )
+                marked.append([name for name, cell in zip(names, cells, strict=True) if is_marked(name, cell)])
             except InputError as error:
                 self._errors.add(self.source, line.number, str(error))
         self._errors.check()
+        has_noes = [any(cell and not is_marked(name, cell) for cell in self.cells(name)) for name in names]
+        for line, cells, labels in zip(self.lines, rows, marked, strict=True):
+            if any(cells):  # an empty cell is a no, unless its column spells its noes out
+                unlabelled = doubtful = any(own and not cell for own, cell in zip(has_noes, cells, strict=True))
+            else:
+                unlabelled, doubtful = True, not any(has_noes)
+            if doubtful and not self._blank:
+                cause = "an empty cell here could mean no, or that the row is yet to be labelled"
+                self._errors.add(self.source, line.number, f"{cause}. Pass --blank no or --blank unlabelled.")
+                self._errors.check()
+            line.cells.append("" if unlabelled and self._blank != "no" else as_text(labels))
         self.header = [*self.header, self.free_name("labels")]
         return self.header[-1]
 
@@ -115,6 +129,10 @@ class Dataset:
 
     def _label_column(self, name: str, kind_name: str, delimiter: str) -> LabelColumn:
         cells, (premise, *hypothesis) = self.cells(name), self.text_columns
+        if kind_name == "MultiLabel" and self._blank == "no":
+            for line, cell in zip(self.lines, cells, strict=True):
+                line.cells[self.header.index(name)] = cell or as_text([])
+            cells = self.cells(name)
         if (count := sum(map(bool, cells))) < FEWEST_ROWS:
             raise self._error(f"only {count} row(s) have a label in {name!r}. Label at least {FEWEST_ROWS}.")
         columns = Columns(premise=premise, hypothesis=hypothesis or None, label=name, group=self.group)
@@ -125,6 +143,7 @@ class Dataset:
             for cell in filter(None, cells):
                 with suppress(InputError):  # it is reported below, with its line
                     spellings.update(bare.label_words(cell))
+            self._refuse_placeholders(name, spellings)
             task = task.with_labels(infer_labels(spellings, None))
         kind, labels = task_type(task), list[Label]([None] * len(cells))
         for row, cell in enumerate(cells):
@@ -137,6 +156,18 @@ class Dataset:
         self._errors.check()
         self._check_classes(name, task, [label for label in labels if label is not None])
         return LabelColumn(name, task, labels)
+
+    def _refuse_placeholders(self, name: str, spellings: Counter[str]) -> None:
+        cells = self.cells(name)
+        for label, count in spellings.items():
+            if is_placeholder(label, spellings):
+                row = cells.index(label) if label in cells else next(n for n, x in enumerate(cells) if label in x)
+                self._errors.add(
+                    self.source,
+                    self.lines[row].number,
+                    f"{label!r} is the label of {count:,} row(s) in {name!r}, and could mean that they have none yet. "
+                    "If so, empty those cells. If it is a class, give it another name.",
+                )
 
     def _check_classes(self, name: str, task: TaskDef, labels: Sequence[Label]) -> None:
         kind = task_type(task)

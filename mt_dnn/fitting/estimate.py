@@ -18,7 +18,7 @@ from mt_dnn.study.report.statistics import LEVEL, resampled_scores
 from mt_dnn.training.cross_validation import Folds
 from mt_dnn.training.data.loading import TrainData
 from mt_dnn.training.head_init import MOST_FITTED_ROWS, features
-from mt_dnn.training.setup import new_model
+from mt_dnn.training.setup import unfitted_model
 
 FINE_TUNED, FROZEN, TFIDF = "fine-tuned model", "frozen encoder", "TF-IDF"
 MOST_TERMS = 20_000  # of words and of letters, for TF-IDF
@@ -46,7 +46,7 @@ def linear_baselines(
 ) -> dict[str, dict[str, HeldOut]]:
     """By system and task. Each is the head's own linear fit, on the frozen encoder's features or on TF-IDF's."""
     with silenced():
-        model = new_model(data, config.model_copy(update={"head_init": "random"}), runtime)
+        model = unfitted_model(data, config)
     found: dict[str, dict[str, HeldOut]] = {FROZEN: {}, TFIDF: {}}
     for name, head in model.heads.items():
         assert isinstance(head, RowHead)

@@ -46,7 +46,7 @@ class FitFolder:
                 raise InputError(
                     f"{path} already holds a fit. Pass either --resume or --overwrite, or another --output_dir."
                 )
-            if config.overwrite and Path(config.model).resolve().is_relative_to(path.resolve()):
+            if config.overwrite and config.model and Path(config.model).resolve().is_relative_to(path.resolve()):
                 raise InputError(
                     "--overwrite would delete the model that this fit starts from. Pick another --output_dir."
                 )

@@ -8,9 +8,10 @@ from typing import Any
 from data_utils.rows.frame import Frame
 from data_utils.tables import Line, as_text, casefold
 from data_utils.tasks import task_type
-from data_utils.tasks.definition import TaskDef
+from data_utils.tasks.definition import TaskDef, Truncation
 from mt_dnn.config import TrainConfig
 from mt_dnn.fitting.dataset import Dataset
+from mt_dnn.fitting.encoder import Encoder
 from mt_dnn.fitting.folder import ROWS, TASK_FILE
 from mt_dnn.fitting.settings import FitConfig
 from mt_dnn.hardware import Hardware
@@ -23,6 +24,7 @@ TASK_KEYS: dict[str, dict[str, Any]] = {
     "Regression": {"metric_meta": ["Pearson", "MSE"]},
 }
 SETTINGS: dict[str, Any] = {"head_init": "fitted", "learning_rate": 5e-5}
+WINDOWED_SETTINGS = {"batch_size": 1, "grad_accumulation_step": 16}  # one long row's windows fill a batch
 FROZEN_SETTINGS: dict[str, Any] = {"update_bert_opt": 1, "learning_rate": 0, "epochs": 1, "eval_per_epochs": 1}
 
 
@@ -35,7 +37,9 @@ def _free_name(name: str, taken: Iterable[str]) -> str:
     return _free_name(f"_{name}", taken) if name in map(casefold, taken) else name
 
 
-def tasks_and_rows(dataset: Dataset, folder: Path) -> tuple[dict[str, TaskDef], Frame]:
+def tasks_and_rows(
+    dataset: Dataset, encoder: Encoder, truncate: Truncation, folder: Path
+) -> tuple[dict[str, TaskDef], Frame]:
     """The tasks, and one table of the labelled rows for them all. A row's uid is its place in the dataset."""
     columns = [column.name for column in dataset.tasks.values()]
     cells = [x.labels if task_type(x.task).continuous else dataset.cells(x.name) for x in dataset.tasks.values()]
@@ -47,13 +51,15 @@ def tasks_and_rows(dataset: Dataset, folder: Path) -> tuple[dict[str, TaskDef], 
     tasks = {}
     for name, column in dataset.tasks.items():
         keys = column.task.model_dump(mode="json", exclude_defaults=True) | TASK_KEYS[column.task.task_type]
-        keys |= {"files": {"train": str(folder / ROWS)}, "encoding": "utf-8", "dev_share": 0, "pooling": "mean"}
-        keys["truncate"] = "longest" if len(dataset.text_columns) > 1 else "ends"
+        keys |= {"files": {"train": str(folder / ROWS)}, "encoding": "utf-8", "dev_share": 0}
+        keys |= {"pooling": encoder.pooling, "truncate": truncate}
+        if encoder.prompt:
+            keys["prompt"] = encoder.prompt
         if uid != "uid":
             keys["columns"]["uid"] = uid
         if "softlabel" in map(casefold, dataset.header):
             keys["columns"]["softlabel"] = dataset.free_name("softlabel")
-        if len(column.labelled) < len(dataset.labelled):
+        if len(column.labelled) < len(dataset.lines):
             keys["skip_unlabelled"] = True
         tasks[name] = TaskDef.model_validate(keys)
     return tasks, Frame(dataset.source, [uid, *dataset.text_columns, *columns], lines)
@@ -65,11 +71,14 @@ def held_out_share(dataset: Dataset) -> float | None:
     return min(HELD_OUT / rows, 0.1) if rows > MOST_CROSS_VALIDATED else None
 
 
-def train_config(dataset: Dataset, config: FitConfig) -> TrainConfig:
+def train_config(dataset: Dataset, encoder: Encoder, truncate: Truncation, config: FitConfig) -> TrainConfig:
     """No epoch is chosen by the held-out rows, or their score would flatter the model."""
     epochs, folder = epochs_for(len(dataset.labelled)), config.output_dir
-    places = {"task_def": folder / TASK_FILE, "root_dir": (folder / ROWS).parent, "init_checkpoint": config.model}
+    places = {"task_def": folder / TASK_FILE, "root_dir": (folder / ROWS).parent}
+    reading: dict[str, Any] = {"init_checkpoint": encoder.name, "max_seq_len": encoder.max_seq_len}
+    if truncate == "windows":
+        reading |= WINDOWED_SETTINGS
     scoring = {"save_per_updates": 1000} if held_out_share(dataset) else {"folds": config.folds}
     given = config.model_dump(include={*Hardware.model_fields, "output_dir", "seed"})
     schedule = {"epochs": epochs, "eval_per_epochs": epochs, "refit": True, "resume": True}
-    return TrainConfig.model_validate(SETTINGS | schedule | places | scoring | given)
+    return TrainConfig.model_validate(SETTINGS | schedule | places | reading | scoring | given)

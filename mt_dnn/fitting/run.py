@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
-from data_utils.errors import Errors, InputError
+from data_utils.errors import Errors, InputError, one_of
+from data_utils.rows.frame import Frame
 from data_utils.tables import Table, casefold, read_table
 from data_utils.tasks import task_type
-from data_utils.tasks.definition import write_tasks
+from data_utils.tasks.definition import TaskDef, write_tasks
 from data_utils.tokens.fingerprints import model_fingerprints
 from data_utils.tokens.tokenizer import trained_folder
 from mt_dnn.config import TrainConfig
@@ -22,8 +23,10 @@ from mt_dnn.console.logs import logging_to_file, news_only_from
 from mt_dnn.console.signals import Stopped
 from mt_dnn.fitting import recipe
 from mt_dnn.fitting.dataset import Dataset
+from mt_dnn.fitting.encoder import choose_encoder
 from mt_dnn.fitting.estimate import FINE_TUNED, FROZEN, linear_baselines
 from mt_dnn.fitting.folder import REPORT, ROWS, TASK_FILE, Estimates, FitFolder, FitRecord
+from mt_dnn.fitting.long_texts import find_long_texts
 from mt_dnn.fitting.report.outputs import predict_unlabelled, write_report
 from mt_dnn.fitting.settings import FitConfig
 from mt_dnn.inference.held_out import HeldOut
@@ -41,12 +44,23 @@ log = logging.getLogger(__name__)
 _SPEAKING = ("mt_dnn.fitting", "mt_dnn.console.progress", "mt_dnn.training.cross_validation", "data_utils.splitting")
 
 
+class _Plan(NamedTuple):
+    """With the settings, the tasks and the rows, train.py repeats the training."""
+
+    settings: TrainConfig
+    tasks: dict[str, TaskDef]
+    rows: Frame
+    notes: list[str]  # on how the texts are read
+
+
 def named_columns(config: FitConfig) -> list[str]:
     names = [*config.label, *config.text, *filter(None, [config.group])]
     if not config.label:
         raise InputError("the column to learn is not named. Pass --label COLUMN.")
     for name in (name for name in names if list(map(casefold, names)).count(casefold(name)) > 1):
         raise InputError(f"the column {name!r} is named twice among --label, --text and --group. Name it once.")
+    if strays := sorted(config.task_types.keys() - {"", *map(casefold, config.label)}):
+        raise InputError(f"--task_type names {strays[0]!r}, which is not a --label. {one_of(strays[0], config.label)}")
     return names
 
 
@@ -56,7 +70,8 @@ def fit_file(config: FitConfig) -> tuple[Predictor, Estimates]:
     errors, folder = Errors(), config.output_dir.resolve()
     if config.file.resolve().is_relative_to(folder):
         raise InputError(f"{config.file} is inside --output_dir {config.output_dir}. Name another folder.")
-    return fit_table(read_table(config.file, named_columns(config), errors, config.encoding), config, errors)
+    table = read_table(config.file, named_columns(config), errors, config.encoding, config.sheet)
+    return fit_table(table, config, errors)
 
 
 def fit_table(
@@ -68,8 +83,12 @@ def fit_table(
     folder.check()
     dataset = Dataset(table, str(config.file), config, errors, index)
     _say_what_was_chosen(dataset)
-    settings, runtime = recipe.train_config(dataset, config), Runtime.alone(config)
-    tasks, rows = recipe.tasks_and_rows(dataset, folder.path)
+    encoder = choose_encoder(config.model, dataset)
+    long_texts = find_long_texts(dataset, encoder)
+    notes = [note for note in (encoder.describe(), long_texts.describe()) if note]
+    log.info("%s", "\n".join(notes))
+    settings, runtime = recipe.train_config(dataset, encoder, long_texts.truncate, config), Runtime.alone(config)
+    tasks, rows = recipe.tasks_and_rows(dataset, encoder, long_texts.truncate, folder.path)
     with news_only_from(*_SPEAKING), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         given = {name: {"train": rows} for name in tasks}
         data = load_data(settings.model_copy(update={"root_dir": Path(cache)}), tasks, given=given)
@@ -81,7 +100,7 @@ def fit_table(
             log.info("This fit has finished. To fit again, pass --overwrite.")
         else:
             if not (config.resume and folder.is_complete):
-                _fit(dataset, data, settings, folder, record, runtime)
+                _fit(dataset, _Plan(settings, tasks, rows, notes), data, folder, record, runtime)
             with RunFolder(settings).locked():
                 folder.publish()
     log.info("\nThe model is in %s. The report is %s, beside the tables.", folder.path / "best", folder.path / REPORT)
@@ -89,14 +108,9 @@ def fit_table(
 
 
 def _fit(
-    dataset: Dataset,
-    data: TrainData,
-    settings: TrainConfig,
-    folder: FitFolder,
-    record: FitRecord,
-    runtime: Runtime,
+    dataset: Dataset, plan: _Plan, data: TrainData, folder: FitFolder, record: FitRecord, runtime: Runtime
 ) -> None:
-    share = recipe.held_out_share(dataset)
+    settings, share = plan.settings, recipe.held_out_share(dataset)
     folds = assign_folds(data, 1 if share else folder.config.folds, share)
     folds_run = RunFolder(settings.model_copy(update={"output_dir": folder.folds}))
     log.info("\nScoring the frozen encoder and TF-IDF")
@@ -118,13 +132,12 @@ def _fit(
             log.info("\nTraining on all the rows")
             model_run = RunFolder(settings.model_copy(update={"output_dir": folder.model}))
             train_model(data, model_run, runtime, replace(validated, held_out=systems[kept]))
-        estimates = write_report(dataset, {kept: systems[kept]} | systems, folder.model)
+        estimates = write_report(dataset, {kept: systems[kept]} | systems, plan.notes, folder.model)
         predictor = _predictor(folder.model, runtime)
         for name in dataset.tasks:
             predict_unlabelled(dataset, name, predictor, folder.model)
-        tasks, rows = recipe.tasks_and_rows(dataset, folder.path)  # with these, train.py repeats the training
-        rows.write(folder.model / ROWS)
-        write_tasks(tasks, folder.model / TASK_FILE, folder.path)
+        plan.rows.write(folder.model / ROWS)
+        write_tasks(plan.tasks, folder.model / TASK_FILE, folder.path)
         write_config(settings, folder.model)
         folder.complete(record.model_copy(update={"kept": kept, "estimates": estimates}))
 

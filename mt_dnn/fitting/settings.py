@@ -1,15 +1,19 @@
 """The settings of `mt-dnn fit`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, field_validator
 
+from data_utils.errors import one_of
 from data_utils.settings import Encoding, Settings
+from data_utils.tables import casefold
 from data_utils.tasks.definition import Names
 from mt_dnn.hardware import Hardware
 
 SMALL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+TASK_TYPES = ("Classification", "MultiLabel", "Regression")
 
 
 class _Fit(Settings):
@@ -21,12 +25,17 @@ class _Fit(Settings):
     """The column with the text. Give it twice for pairs of texts. Unset: it is worked out."""
     group: str | None = None
     """A column, such as the customer, whose rows are never divided between training and scoring."""
-    task_type: Literal["Classification", "MultiLabel", "Regression"] | None = None
-    """Unset: it is worked out from each label column."""
+    task_type: Annotated[Names, BeforeValidator(lambda given: given or [])] = Field(default_factory=list)
+    """Classification, MultiLabel or Regression, or COLUMN=TYPE for one label column. Unset: it is worked out."""
+    blank: Literal["unlabelled", "no"] | None = None
+    """What an empty cell means among several labels: that the row is yet to be labelled, or that it lacks them."""
+    sheet: str | None = None
+    """The sheet of a workbook. Unset: the one that has the columns."""
     encoding: Encoding | None = None
     """The file's encoding, such as cp1250. Unset: it is detected."""
-    model: str = SMALL_MODEL
-    """The encoder: a hub name or a folder. Sentence encoders suit best."""
+    model: str | None = None
+    """The encoder: a hub name or a folder. Sentence encoders suit best. Unset: MiniLM, or the multilingual MiniLM for
+    text that is not English."""
     output_dir: Path = Path("checkpoint")
     """The run folder, which gets the model and the report."""
     folds: int = Field(default=3, ge=2, le=20)
@@ -37,6 +46,20 @@ class _Fit(Settings):
     """Continue the stopped fit in --output_dir."""
     overwrite: bool = False
     """Replace the fit in --output_dir."""
+
+    @field_validator("task_type")
+    @classmethod
+    def _known_types(cls, given: list[str]) -> list[str]:
+        for entry in given:
+            if (kind := entry.rpartition("=")[2]) not in TASK_TYPES:
+                raise ValueError(f"cannot be {kind!r}. {one_of(kind, TASK_TYPES)}")
+        return given
+
+    @property
+    def task_types(self) -> dict[str, str]:
+        """By the column's name in any letter case. The empty name stands for all the others."""
+        parts = (entry.rpartition("=") for entry in self.task_type)
+        return {casefold(column): kind for column, _, kind in parts}
 
 
 class FitConfig(Hardware, _Fit):

@@ -16,6 +16,7 @@ from data_utils.tasks.base import Decoded, Outputs, Record
 from data_utils.tokens.fingerprints import TEXT
 from data_utils.tokens.row_encoder import chunks, record_weight
 from data_utils.tokens.split import Split
+from mt_dnn.inference.calibration import Calibrated
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.modeling.pooling import Batch
 from mt_dnn.runtime import Runtime
@@ -69,17 +70,17 @@ def split_outputs(model: MultiTaskModel, split: Split, runtime: Runtime) -> Iter
 
 def score(
     split: Split,
-    outputs: Iterable[Outputs],
+    outputs: Iterable[Calibrated],
     score_file: Path | None = None,
     also: Callable[[Decoded], None] | None = None,
 ) -> tuple[Scores, Accumulator]:
-    """`outputs` are calibrated, one for each row."""
+    """`outputs` has one for each row."""
     kind = split.kind
     accumulator = Accumulator(kind.task, metric_names(kind.task, split.name))
     with ExitStack() as stack:
         writer = stack.enter_context(ScoreFile(score_file)) if score_file else None
         for record, own, text in zip(split, outputs, split.fingerprints[:, TEXT].tolist(), strict=True):
-            row = kind.decode(record, own)
+            row = own.decode(kind, record)
             accumulator.add_decoded(kind.gold(record), row, record.get("group"), text)
             if writer:
                 writer.add(row)

@@ -1,6 +1,6 @@
 """A task's rows, each with the outputs of a model that did not learn from it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from statistics import stdev
@@ -9,7 +9,7 @@ from data_utils.metrics.accumulator import Accumulator, Scores
 from data_utils.metrics.answers import Array
 from data_utils.tasks.base import Decoded, Label, Outputs
 from data_utils.tokens.split import Split
-from mt_dnn.inference.calibration import fit_calibration
+from mt_dnn.inference.calibration import Calibrated, fit_calibration
 from mt_dnn.inference.evaluation import score
 from mt_dnn.modeling.metadata import HeadMetadata
 
@@ -18,8 +18,15 @@ class HeldOut:
     def __init__(self, rows: Split, outputs: Sequence[Outputs], folds: Array, units: Array, *, calibrate: bool) -> None:
         """`folds` and `units` have a number for each row. The rows of a unit are related."""
         self.rows, self.folds, self.units, self.task = rows, folds, units, rows.kind.task
-        self.head = HeadMetadata(definition=self.task)  # with the calibration that suits these outputs
-        self.outputs = fit_calibration(self.head, rows, outputs) if calibrate else outputs
+        counts = Counter(n for gold in self.gold for n in rows.kind.classes(gold))
+        label_counts = [counts[n] for n in range(len(rows.kind.names))]
+        # The head gets the calibration that suits these outputs.
+        self.head = HeadMetadata(definition=self.task, label_counts=label_counts, rows=len(rows))
+        self.head.offsets = self.head.balance_offsets()
+        if calibrate:
+            self.outputs = fit_calibration(self.head, rows, outputs)
+        else:
+            self.outputs = [Calibrated.of(self.head, own) for own in outputs]
 
     @cached_property
     def uids(self) -> list[str]:
@@ -31,7 +38,7 @@ class HeldOut:
 
     @cached_property
     def answers(self) -> list[Decoded]:
-        return list(map(self.rows.kind.decode, self.rows, self.outputs))
+        return [own.decode(self.rows.kind, record) for record, own in zip(self.rows, self.outputs, strict=True)]
 
     @cached_property
     def accumulator(self) -> Accumulator:

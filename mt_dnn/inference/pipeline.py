@@ -15,6 +15,7 @@ from data_utils.tasks.base import Decoded, Label, Outputs, Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tasks.inverse_labels import inverse_ids
 from data_utils.tokens.row_encoder import RowEncoder, chunks, record_weight
+from mt_dnn.inference.calibration import Calibrated
 from mt_dnn.inference.evaluation import ROWS_SORTED_TOGETHER, raw_outputs
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
@@ -22,7 +23,7 @@ from mt_dnn.runtime import Runtime
 MOST_FOR_BIAS = 1000  # rows
 
 Row = tuple[Example | None, Record]
-ScoredRow = tuple[Example | None, Record, Outputs]
+ScoredRow = tuple[Example | None, Record, Calibrated]
 
 
 class Pipeline:
@@ -89,9 +90,11 @@ class Pipeline:
             for (example, record), *outputs in zip(chunk, *members, strict=True):
                 yield example, record, self._combined(outputs)
 
-    def _decoded(self, record: Record, outputs: Outputs) -> Decoded:
-        row = self.kind.decode(record, outputs if self._bias is None else outputs - self._bias)
-        return row.unanswered() if self.min_confidence and max(row.scores) < self.min_confidence else row
+    def _decoded(self, record: Record, outputs: Calibrated) -> Decoded:
+        if self._bias is not None:
+            outputs = Calibrated(outputs.decision - self._bias)
+        row = outputs.decode(self.kind, record)
+        return row.unanswered() if self.min_confidence and row.confidence < self.min_confidence else row
 
     def debias(self, examples: Iterable[Example], source: Path, scored: Sequence[ScoredRow] = ()) -> None:
         """From now on, take each zero-shot candidate's mean score over these rows off its score.
@@ -106,7 +109,7 @@ class Pipeline:
             raise InputError(located(source, None, cause))
         cut = self.encoder.cut
         rows = [scored[n] for n, _ in sample] if scored else self.scored([own for _, own in sample], source)
-        self._bias = np.mean([outputs for *_, outputs in rows], axis=0)
+        self._bias = np.mean([outputs.decision for *_, outputs in rows], axis=0)
         self.encoder.cut = cut  # these rows are counted when they are answered
 
     def gold(self, example: Example | None, record: Record) -> Label:
@@ -118,12 +121,6 @@ class Pipeline:
             accumulator.add_decoded(self.gold(example, record), self._decoded(record, outputs), record.get("group"))
         return accumulator
 
-    def _combined(self, members: list[Outputs]) -> Outputs:
-        """An ensemble takes the mean of its members' probabilities, or of their values."""
-        members = [
-            model.heads[self.head].metadata.calibrated(outputs)
-            for outputs, model in zip(members, self.models, strict=True)
-        ]
-        if len(members) == 1:
-            return members[0]
-        return self.kind.outputs_of(np.mean([self.kind.scores_of(outputs) for outputs in members], axis=0))
+    def _combined(self, members: list[Outputs]) -> Calibrated:
+        heads = [model.heads[self.head].metadata for model in self.models]
+        return Calibrated.mean(list(map(Calibrated.of, heads, members)), self.kind)

@@ -177,7 +177,7 @@ def _writers(config: PredictConfig, source: _Source, pipeline: Pipeline, files: 
         if pipeline.zero_shot or kind.per_token:
             raise InputError("--soft_labels is for a trained classification, regression or ranking task. Leave it out.")
         soft = files.enter_context(files.enter_context(replacing(config.soft_labels)).open("w", encoding="utf-8"))
-        writers.append(lambda _, record, row: soft.write(json.dumps(record | {"softlabel": row.scores}) + "\n"))
+        writers.append(lambda _, record, row: soft.write(json.dumps(record | {"softlabel": row.soft_label}) + "\n"))
     if not (writers or config.score):
         _print_row("uid", "prediction", *kind.probability_columns())
         writers.append(

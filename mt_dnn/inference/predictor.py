@@ -86,7 +86,7 @@ class Predictor:
 
         A row is a string, a (premise, hypothesis) pair, a (premise, candidates) pair, a (context, question) pair,
         a list of words, or a dict with the task's column names. `rows` may also be a DataFrame, or one string or dict.
-        A row whose likeliest label has a probability below `min_confidence` gets the label None.
+        A row whose answer has a probability below `min_confidence` gets the label None.
         """
         if not isinstance(task, str):
             raise InputError(f"the task's name comes before the rows. Give one of: {', '.join(self.tasks)}.")

@@ -12,6 +12,7 @@ from data_utils.files import read_versioned, write_text
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.base import Outputs
 from data_utils.tasks.definition import TaskDef
+from data_utils.tasks.inverse_labels import inverse_ids
 from data_utils.tokens.tokenizer import model_source, trained_folder
 
 FORMAT_VERSION = 3
@@ -37,13 +38,30 @@ class HeadMetadata(BaseModel):
     rows: int = 0  # that it trained on; 0 if that is not recorded
     thresholds: list[float] = []  # taken from the logits in prediction
     temperature: float = Field(default=1.0, gt=0)  # divides the logits in prediction
+    offsets: list[float] | None = None  # if set, the probabilities are those of logits / temperature + offsets
     pooler_activation: Activation = "tanh"
     bounded_features: bool = False  # whether the pooling layer reads their asinh
     target_mean: float = 0.0  # a regression head's output is the target less this mean, over this scale
     target_scale: float = Field(default=1.0, gt=0)
 
     def calibrated(self, outputs: Outputs) -> Outputs:
+        """The outputs that pick the answer."""
         return (outputs - np.array(self.thresholds, outputs.dtype) if self.thresholds else outputs) / self.temperature
+
+    def balance_offsets(self) -> list[float] | None:
+        """What `class_weights` or `logit_adjustment` make an ideal model take from each label's true logit."""
+        task, counts = self.definition, np.array(self.label_counts)
+        if not (task.class_weights or task.logit_adjustment):
+            return None
+        if inverse := inverse_ids(task):
+            counts = counts + counts[inverse]
+        others = self.rows - counts if TASK_TYPES[task.task_type].several_labels else counts.sum()
+        log_prior = np.log(np.maximum(counts, 1) / np.maximum(others, 1))
+        if isinstance(task.class_weights, dict):
+            offsets = -np.log([task.class_weights.get(name) or 1.0 for name in task.label_names])
+        else:
+            offsets = log_prior * (task.logit_adjustment or 1.0)
+        return [round(float(offset), 4) for offset in offsets]
 
     @field_validator("definition")
     @classmethod

@@ -8,7 +8,7 @@ import torch
 from data_utils.tasks.base import Record
 from data_utils.tokens.training_rows import TrainingRows
 from mt_dnn.console.progress import ProgressBar
-from mt_dnn.modeling.heads.base import RowHead
+from mt_dnn.modeling.heads.base import Head, RowHead
 from mt_dnn.modeling.linear_fit import Array
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
@@ -30,6 +30,12 @@ def features(model: MultiTaskModel, task: str, records: list[Record], runtime: R
             found[rows] = lines.view(len(rows), head.pooling.ways, -1).cpu().numpy()
             bar.advance(len(rows))
     return found.reshape(-1, head.output.in_features)
+
+
+def pass_through(head: Head) -> None:
+    """Start a new pooling layer as the identity, so that the fit sees the first token's vector and not a random mix."""
+    if head.pooler and head.pooler.in_features == head.pooler.out_features:
+        torch.nn.init.eye_(head.pooler.weight)
 
 
 def fit_head(model: MultiTaskModel, task: str, rows: TrainingRows, runtime: Runtime) -> None:

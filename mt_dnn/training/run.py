@@ -75,7 +75,11 @@ def train_model(data: TrainData, folder: RunFolder, runtime: Runtime, validated:
         trainer = Trainer(config, data, folder, runtime, keep="last" if config.refit else "best")
         for name, own in held_out.items():
             head = trainer.model.heads[name].metadata
-            head.temperature, head.thresholds = own.head.temperature, own.head.thresholds
+            head.temperature, head.thresholds, head.offsets = (
+                own.head.temperature,
+                own.head.thresholds,
+                own.head.offsets,
+            )
         outcome = trainer.fit()
     if validated:
         last, curve = config.epochs - 1, validated.outcome.folds

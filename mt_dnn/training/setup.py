@@ -17,7 +17,7 @@ from mt_dnn.modeling.metadata import HeadMetadata, ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.data.loading import TrainData
-from mt_dnn.training.head_init import fit_head
+from mt_dnn.training.head_init import fit_head, pass_through
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +102,16 @@ def distilled_tasks(data: TrainData, config: TrainConfig) -> list[str]:
 
 
 def new_model(data: TrainData, config: TrainConfig, runtime: Runtime) -> MultiTaskModel:
-    """The model at the start of a run. From a trained model, it takes the heads that suit its tasks."""
+    """The model at the start of a run."""
+    model = unfitted_model(data, config)
+    if config.head_init == "fitted":
+        for name in model.heads:
+            fit_head(model, name, data.train[name], runtime)
+    return model
+
+
+def unfitted_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
+    """From a trained model, it takes the heads that suit its tasks."""
     heads = {
         name: HeadMetadata(
             definition=task if task.dropout_p is not None else task.model_copy(update={"dropout_p": config.dropout_p}),
@@ -114,6 +123,8 @@ def new_model(data: TrainData, config: TrainConfig, runtime: Runtime) -> MultiTa
         )
         for name, task in data.tasks.items()
     }
+    for own in heads.values():
+        own.offsets = own.balance_offsets()
     source, named = model_source(data.source), config.init_checkpoint or data.source
     trained = load_model(folder, config.bert_dropout_p) if (folder := trained_folder(source)) else None
     encoder = trained.encoder if trained else load_encoder(source, config.bert_dropout_p)
@@ -141,8 +152,8 @@ def new_model(data: TrainData, config: TrainConfig, runtime: Runtime) -> MultiTa
             head.continue_from(old)
             log.info("%s: continuing with the head in %s.", name, named)
     if config.head_init == "fitted":
-        for name in model.heads:
-            fit_head(model, name, data.train[name], runtime)
+        for name in new:
+            pass_through(model.heads[name])
     elif new:
         _warn_of_few_updates(config.epochs * len(data.sampler(config)), config.learning_rate)
     return model

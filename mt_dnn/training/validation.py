@@ -12,7 +12,7 @@ from data_utils.tasks.base import Decoded, Outputs, Prediction
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.split import Split
 from mt_dnn.config import EvaluationConfig, ModelConfig
-from mt_dnn.inference.calibration import fit_calibration
+from mt_dnn.inference.calibration import Calibrated, fit_calibration
 from mt_dnn.inference.evaluation import score, split_outputs
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.run.state import Evaluation, answers_file
@@ -32,15 +32,15 @@ class Validator:
             self._dev_outputs[split] = step, list(split_outputs(model, split, self.runtime))
         return self._dev_outputs[split][1]
 
-    def _calibrated_outputs(self, model: MultiTaskModel, split: Split, step: int) -> Iterable[Outputs]:
+    def _calibrated_outputs(self, model: MultiTaskModel, split: Split, step: int) -> Iterable[Calibrated]:
         """A task's first dev split also sets its calibration."""
         head = model.heads[split.task].metadata
         if split.role == "test":
-            return map(head.calibrated, split_outputs(model, split, self.runtime))
+            return (Calibrated.of(head, own) for own in split_outputs(model, split, self.runtime))
         outputs = self.dev_outputs(model, split, step)
         if self.config.calibrate and split is next(x for x in self.splits if (x.task, x.role) == (split.task, "dev")):
             return fit_calibration(head, split, outputs)
-        return map(head.calibrated, outputs)
+        return (Calibrated.of(head, own) for own in outputs)
 
     def run(self, model: MultiTaskModel, role: str, epoch: int, step: int, *, mid_epoch: bool) -> list[Evaluation]:
         """Score the dev or the test splits."""

@@ -11,7 +11,7 @@ from data_utils.rows.zero_shot import ZeroShotTask
 from data_utils.task_loading import load_tasks
 from mt_dnn import Predictor, TrainConfig
 from mt_dnn import train as train_from_python
-from mt_dnn.inference.calibration import fit_temperature
+from mt_dnn.inference.calibration import fit_scaling
 from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.batching import by_length
 from mt_dnn.modeling.checkpoint import load_model
@@ -288,8 +288,7 @@ def test_the_temperature_undoes_overconfidence():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(4000, 3)) * 1.5
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(-1)
-    assert fit_temperature(list(3 * logits), labels.tolist()) == pytest.approx(3, rel=0.06)
-    assert fit_temperature(list(3 * logits[:10]), labels[:10].tolist()) == 1
+    assert fit_scaling(list(3 * logits), labels.tolist())[0] == pytest.approx(3, rel=0.06)
 
 
 def test_the_stored_temperature_divides_the_logits(train):

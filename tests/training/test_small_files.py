@@ -37,7 +37,8 @@ def test_a_fitted_head_is_balanced_logistic_regression_on_the_normalised_mean(tr
     assert "too few" not in train("lasts", *FROZEN).err
     plain = LogisticRegression(C=10, class_weight="balanced").fit(means := stock_means(tiny(), texts), labels)
     shares = [answer.probabilities["yes"] for answer in mt_dnn.Predictor.load("run").predict("lasts", texts)]
-    assert shares == pytest.approx(plain.predict_proba(means)[:, 1], abs=5e-3)
+    balanced = plain.predict_proba(means) * np.unique(labels, return_counts=True)[1]
+    assert shares == pytest.approx(balanced[:, 1] / balanced.sum(1), abs=5e-3)
 
 
 def test_a_fitted_regression_head_is_ridge_regression(train, tiny):

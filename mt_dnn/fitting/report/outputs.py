@@ -1,14 +1,14 @@
 """What a fit says and writes for people: the scores, the report, and the tables of rows to look at."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from data_utils.tables import table_writer
 from data_utils.tasks import task_type
 from mt_dnn.console.progress import aligned
 from mt_dnn.fitting.dataset import Dataset
-from mt_dnn.fitting.estimate import interval
+from mt_dnn.fitting.estimate import TFIDF, interval
 from mt_dnn.fitting.folder import REPORT, Estimates
 from mt_dnn.fitting.report import page
 from mt_dnn.inference.held_out import HeldOut
@@ -17,6 +17,8 @@ from mt_dnn.study.report import document
 
 log = logging.getLogger(__name__)
 
+FAR_BEHIND = 5  # points
+
 
 def _method(held_out: HeldOut) -> str:
     if folds := held_out.folds.max():
@@ -24,21 +26,41 @@ def _method(held_out: HeldOut) -> str:
     return f"Scores of {len(held_out.rows):,} rows that were held out of a first training"
 
 
-def write_report(dataset: Dataset, systems: Mapping[str, Mapping[str, HeldOut]], folder: Path) -> Estimates:
+def _verdict(systems: Mapping[str, HeldOut], intervals: Mapping[str, tuple[float, float]]) -> str | None:
+    """Why the kept model should not be trusted, by its first metric."""
+    kept = next(iter(systems.values()))
+    metric, (constant, _) = next(iter(kept.scores.baselines.items()))
+    own, tfidf = (float(system.scores.metrics[metric]) for system in (kept, systems[TFIDF]))
+    if tfidf - own >= FAR_BEHIND and tfidf > constant:
+        return (
+            f"TF-IDF beats the model by far, with a {page.METRIC_NAMES[metric]} of {tfidf:.1f} against {own:.1f}. The "
+            "encoder may not know this language or jargon, so try another --model."
+        )
+    if intervals[metric][0] <= constant:
+        return "the model is not clearly better than a constant guess. Check the labels, or add rows."
+    return None
+
+
+def write_report(
+    dataset: Dataset, systems: Mapping[str, Mapping[str, HeldOut]], notes: Sequence[str], folder: Path
+) -> Estimates:
+    """The first of the systems is the one that was kept."""
     title = f"What was learnt from {Path(dataset.source).name}"
     blocks: list[document.Block] = [document.Heading(1, title, literal=True)]
+    by_task = {name: {system: tasks[name] for system, tasks in systems.items()} for name in dataset.tasks}
+    models = next(iter(systems.values()))
+    all_intervals = {name: {x: interval(kept, x) for x in kept.scores.metrics} for name, kept in models.items()}
+    for name, own in by_task.items():
+        if verdict := _verdict(own, all_intervals[name]):
+            log.warning("%s: %s", name, verdict)
+            blocks.append(document.Paragraph(f"{name}: {verdict}"))
+    blocks += map(document.Paragraph, notes)
     estimates: Estimates = {}
-    for name in dataset.tasks:
-        own = {system: tasks[name] for system, tasks in systems.items()}
-        kept = next(iter(own.values()))
-        intervals, report = {x: interval(kept, x) for x in kept.scores.metrics}, page.TaskReport(dataset, name, kept)
+    for name, own in by_task.items():
+        kept, intervals = models[name], all_intervals[name]
+        report = page.TaskReport(dataset, name, kept)
         rows, method = page.score_rows(own, intervals), _method(kept)
         log.info("\n%s: %s\n%s", name, method, aligned(rows, "<" + ">" * len(intervals)))
-        metric, (constant, _) = next(iter(kept.scores.baselines.items()))
-        if intervals[metric][0] <= constant:
-            log.warning(
-                "%s: the model is not clearly better than a constant guess. Check the labels, or add rows.", name
-            )
         if report.has_confidence:
             log.info("%s", "\n".join(page.abstaining(kept)))
         report.write_suspects(folder)
