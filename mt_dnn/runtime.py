@@ -4,7 +4,7 @@ import ctypes
 import logging
 import os
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -25,18 +25,13 @@ _HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 _HALVES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
-def _cpu_capabilities() -> Mapping[str, Any]:
-    capabilities: Mapping[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
-    return capabilities
-
-
 def cpu_name() -> str:
-    return str(_cpu_capabilities().get("cpu_name", "")).strip()
+    return str(torch.cpu.get_capabilities().get("cpu_name", "")).strip()
 
 
 def cpu_has_bf16() -> bool:
     """Whether it has the instructions, and torch uses its AVX-512 kernels."""
-    return bool(_cpu_capabilities().get("avx512_bf16")) and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16")) and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def _cuda_runs(*, required: bool) -> bool:

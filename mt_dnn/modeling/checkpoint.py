@@ -2,8 +2,9 @@
 
 import errno
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -22,16 +23,15 @@ from mt_dnn.modeling.adapter_folder import (
     PEFT_PREFIX,
     AdapterConfig,
 )
-from mt_dnn.modeling.checksum import checksum
 from mt_dnn.modeling.encoder import Source, build_encoder, is_causal, load_encoder
-from mt_dnn.modeling.encoder.lora import adapters, add_adapters, is_adapter_weight, merge_adapters
+from mt_dnn.modeling.encoder.lora import LoraLinear, adapters, add_adapters, is_adapter_weight, merge_adapters
 from mt_dnn.modeling.metadata import FILE, ModelMetadata, model_folder
 from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.modeling.tensor_bytes import CHECKSUM, checksum, stream_tensors
 
 log = logging.getLogger(__name__)
 
 WEIGHTS = "model.safetensors"
-_CHECKSUM = "crc32"  # its key in the metadata of a safetensors file
 _REMEDY = "Restore the folder from a copy, or train again."
 
 
@@ -41,7 +41,7 @@ def write_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str,
     path.touch()
     mode = path.stat().st_mode  # by the umask; safetensors replaces the file with one that only its owner can read
     try:
-        save_file(tensors, path, metadata or {_CHECKSUM: checksum(tensors)})
+        save_file(tensors, path, metadata or {CHECKSUM: checksum(tensors)})
     except SafetensorError as error:
         raise OSError(errno.ENOSPC if "space" in str(error) else errno.EIO, str(error), str(path)) from None
     path.chmod(mode)
@@ -52,7 +52,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         # safetensors reports a file that it may not read as missing, so Python opens it first.
         with path.open("rb"), safe_open(path, "pt", backend="pread") as file:
             tensors: dict[str, Tensor] = {name: file.get_tensor(name) for name in file.offset_keys()}
-            stored = (file.metadata() or {}).get(_CHECKSUM)
+            stored = (file.metadata() or {}).get(CHECKSUM)
     except (SafetensorError, FileNotFoundError) as error:
         raise InputError(located(path, None, f"missing or damaged ({error}). {_REMEDY}")) from None
     if stored is not None and stored != checksum(tensors):
@@ -71,32 +71,32 @@ def save_model(model: MultiTaskModel, folder: Path, *, merge: bool = True) -> No
     if not adapters(model.encoder):
         write_tensors(model.state_dict(), folder / WEIGHTS)
     elif merge:
-        write_tensors(_merged_weights(model), folder / WEIGHTS)
+        _stream_weights(model, LoraLinear.merged_weight, folder / WEIGHTS)
     else:
         _save_adapters(model, folder)
 
 
 @torch.no_grad()
-def _merged_weights(model: MultiTaskModel) -> dict[str, Tensor]:
-    weights = {name: weight for name, weight in model.eval().state_dict().items() if not is_adapter_weight(name)}
+def _stream_weights(model: MultiTaskModel, weight_of: Callable[[LoraLinear], Tensor], path: Path) -> None:
+    """The weights of the model as it would be without adapters, with `weight_of` each layer that has one."""
+    makers: dict[str, Callable[[], Tensor]] = {
+        name: weight.detach for name, weight in model.state_dict().items() if not is_adapter_weight(name)
+    }
     for name, layer in adapters(model.encoder).items():
-        weights[f"{OWN_PREFIX}{name}.weight"] = layer.merged_weight().cpu()
-    return weights
+        makers[f"{OWN_PREFIX}{name}.weight"] = partial(weight_of, layer)
+    stream_tensors(makers, path)
 
 
 def _save_adapters(model: MultiTaskModel, folder: Path) -> None:
-    if model.encoder.source is None:
-        model.eval()  # which brings the frozen weights back
-    low_rank, others = {}, {}
-    for name, weight in model.state_dict().items():
-        if is_adapter_weight(name):
-            low_rank[name.replace(OWN_PREFIX, PEFT_PREFIX, 1)] = weight
-        elif model.encoder.source is None or not name.startswith(OWN_PREFIX):
-            others[name] = weight
+    weights = model.state_dict()
     AdapterConfig.of(model.encoder).write(folder)
     (folder / BASE_CHECKSUM).write_text(model.encoder.frozen_checksum, encoding="utf-8")
+    low_rank = {name.replace(OWN_PREFIX, PEFT_PREFIX, 1): x for name, x in weights.items() if is_adapter_weight(name)}
     write_tensors(low_rank, folder / ADAPTER_WEIGHTS)
-    write_tensors(others, folder / WEIGHTS)
+    if model.encoder.source is None:
+        _stream_weights(model, LoraLinear.original_weight, folder / WEIGHTS)
+    else:
+        write_tensors({name: x for name, x in weights.items() if not name.startswith(OWN_PREFIX)}, folder / WEIGHTS)
 
 
 def set_weights(model: MultiTaskModel, weights: Mapping[str, Tensor], origin: Path) -> None:

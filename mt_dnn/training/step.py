@@ -17,7 +17,7 @@ from mt_dnn.adversarial.problem import problem_at
 from mt_dnn.adversarial.teacher import LossOutput, teach
 from mt_dnn.config import UpdateConfig
 from mt_dnn.modeling.encoder import Site
-from mt_dnn.modeling.encoder.lora import adapters, add_adapters
+from mt_dnn.modeling.encoder.lora import adapters, add_adapters, freeze_weights
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.modeling.pooling import Batch
 from mt_dnn.modeling.targets import Target
@@ -74,7 +74,6 @@ class TrainStep:
                 part.requires_grad_(not config.update_bert_opt)
         elif not adapters(model.encoder):  # a resumed model has them already
             add_adapters(model.encoder, config.lora_rank, config.seed + 1)  # the heads were drawn from the seed itself
-        self._adapters = list(adapters(model.encoder).values())
         model.to(runtime.device).train()
         on_cpu = runtime.device.type == "cpu"
         model.encoder.rounds_sizes = on_cpu and (bool(config.lora_rank) or runtime.precision == "bf16")
@@ -97,6 +96,7 @@ class TrainStep:
                 "forward_sync_buffers" if "forward_sync_buffers" in known else "broadcast_buffers": False
             }
             self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True, **option)
+        freeze_weights(model.encoder, runtime.dtype, packed=not config.compile)  # DDP has compared them by now
 
     def update(
         self, task: str, records: list[Record], step: int, rate: float, *, probe: bool = False
@@ -114,8 +114,6 @@ class TrainStep:
         metrics: dict[str, Tensor] = {}
         if not self.model.training:
             self.model.train()
-        for adapter in self._adapters:
-            adapter.freeze(runtime.dtype, packed=not config.compile)
         sizes = config.batch_size, config.grad_accumulation_step, runtime.world_size
         batches = [parts[runtime.rank] for parts in head.pooling.training_batches(records, *sizes)]
         with seeded(int(rng.integers(2**62)) + runtime.rank, runtime.device), runtime.kernels():

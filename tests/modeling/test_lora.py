@@ -8,7 +8,7 @@ from mt_dnn import TrainConfig
 from mt_dnn.modeling.checkpoint import load_model, save_model
 from mt_dnn.modeling.encoder import Site
 from mt_dnn.modeling.encoder.frozen import CastWeight, PackedWeight
-from mt_dnn.modeling.encoder.lora import adapters, add_adapters
+from mt_dnn.modeling.encoder.lora import adapters, add_adapters, freeze_weights
 from mt_dnn.modeling.encoder.onednn import can_pack
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.step import TrainStep
@@ -30,8 +30,7 @@ def adapted(source, folder, shared=False, dropout=0.0):
     peft.PeftModel.from_pretrained(twin.encoder.hf, folder, is_trainable=True)  # in place
     named = [(name.replace(".default", ""), weight) for name, weight in twin.named_parameters()]
     twin.named_parameters = lambda **_: named
-    for layer in adapters(model.encoder).values():
-        layer.freeze(torch.float32, packed=True)
+    freeze_weights(model.encoder, torch.float32, packed=True)
     model.encoder.rounds_sizes = True
     return model, twin
 

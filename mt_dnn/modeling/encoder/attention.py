@@ -15,12 +15,13 @@ from mt_dnn.modeling.batching import Grid, Tokens
 from mt_dnn.modeling.encoder.dropout import dropout, has_own_masks, rate_of
 from mt_dnn.modeling.encoder.onednn import linear
 
-_TOKENS_STEP, _LENGTH_STEP = 8, 16
+_LENGTH_STEP = 16  # softmax in bf16 is also twice as fast on whole vectors
 
 
 def with_filler(x: Tensor) -> Tensor:
-    """Tokens, or their indices, with zeros after them up to a round number."""
-    return torch.cat([x, x.new_zeros(-len(x) % _TOKENS_STEP, *x.shape[1:])])
+    """Tokens, or their indices, with zeros after them up to a round number: of 16 between two powers of two."""
+    step = max(8, 2 ** len(x).bit_length() // 32)
+    return torch.cat([x, x.new_zeros(-len(x) % step, *x.shape[1:])])
 
 
 def _round_grid(grid: Grid) -> Grid:

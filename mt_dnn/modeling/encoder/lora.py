@@ -1,15 +1,13 @@
 """Low-rank adapters (LoRA; Hu et al., 2022) on an encoder's linear layers. Their weights have PEFT's names."""
 
-from typing import Self
-
 import torch
 from torch import Tensor, nn
 
 from data_utils.errors import InputError
-from mt_dnn.modeling.checksum import checksum
 from mt_dnn.modeling.encoder.base import Encoder
 from mt_dnn.modeling.encoder.frozen import CastWeight, FrozenWeight, PackedWeight
 from mt_dnn.modeling.encoder.onednn import affine, can_pack
+from mt_dnn.modeling.tensor_bytes import checksum
 from mt_dnn.runtime import release_freed_memory, seeded, without_autocast
 
 ALPHA = 16  # an adapter's output is scaled by this over its rank, so that one learning rate suits every rank
@@ -19,8 +17,8 @@ _LARGE = 2**21  # weights in a layer, from which the memory that it frees is wor
 class LoraLinear(nn.Module):
     """x · (W + scale · B · A)ᵀ + bias, in which only A and B learn.
 
-    `freeze` readies W for training, and leaves `weight` empty until evaluation takes it back. Evaluation multiplies
-    by the merged fp32 weight, as the stored model will.
+    `freeze` readies W for training, and leaves `weight` empty. Evaluation multiplies by the merged fp32 weight, as the
+    stored model will, and makes it anew in each call.
     """
 
     def __init__(self, layer: nn.Linear, rank: int) -> None:
@@ -35,34 +33,19 @@ class LoraLinear(nn.Module):
         self._frozen: FrozenWeight | None = None
 
     def freeze(self, dtype: torch.dtype, *, packed: bool) -> None:
-        if self._frozen is None:
-            form = PackedWeight if packed and self.weight.is_cpu and can_pack(dtype) else CastWeight
-            self._frozen = form(self.weight.data, self.bias, dtype)
-            self.weight.data = self.weight.new_empty(0)
-            self._release()
+        weight = self.original_weight()
+        form = PackedWeight if packed and weight.is_cpu and can_pack(dtype) else CastWeight
+        self._frozen, self.weight.data = form(weight, self.bias, dtype), weight.new_empty(0)
 
-    def _thaw(self) -> None:
-        if self._frozen is not None:
-            with torch.inference_mode(False):
-                self.weight.data, self._frozen = self._frozen.original(), None
-            self._release()
-
-    def _release(self) -> None:
-        if self.in_features * self.out_features >= _LARGE:
-            release_freed_memory()
-
-    def train(self, mode: bool = True) -> Self:
-        if not mode:
-            self._thaw()
-        return super().train(mode)
+    def original_weight(self) -> Tensor:
+        return self.weight.data if self._frozen is None else self._frozen.original()
 
     def merged_weight(self) -> Tensor:
-        weight = self.weight if self._frozen is None else self._frozen.original()
-        with without_autocast(weight.device):
-            return torch.addmm(weight, self.lora_B.weight, self.lora_A.weight, alpha=self.scale)
+        with without_autocast(self.weight.device):
+            return torch.addmm(self.original_weight(), self.lora_B.weight, self.lora_A.weight, alpha=self.scale)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self._frozen is None:
+        if self._frozen is None or not self.training:
             return affine(x, self.merged_weight(), self.bias)
         dtype = self._frozen.dtype
         tokens = x.reshape(-1, self.in_features).to(dtype)
@@ -86,6 +69,14 @@ def add_adapters(encoder: Encoder, rank: int, seed: int = 0) -> None:
     with seeded(seed, torch.device("cpu")):
         for name, layer in layers.items():
             encoder.hf.set_submodule(name, LoraLinear(layer, rank).to(layer.weight.device))
+
+
+def freeze_weights(encoder: Encoder, dtype: torch.dtype, *, packed: bool) -> None:
+    """Put the weights under any adapters into the form that updates use."""
+    for layer in adapters(encoder).values():
+        layer.freeze(dtype, packed=packed)
+        if layer.in_features * layer.out_features >= _LARGE:
+            release_freed_memory()
 
 
 @torch.no_grad()
