@@ -17,10 +17,8 @@ def label_error(task: TaskDef, rows: int) -> str | None:
     kind, labels = TASK_TYPES[task.task_type], task.label_names
     if kind.per_token or task.n_class == len(labels):
         return None
-    bare = set(map(casefold, labels))
-    for label in labels:
-        if label.endswith((".", ",", ";")) and casefold(label[:-1]) in bare:
-            return f"{label!r} and {label[:-1]!r} would be two labels. If they are one, mend the rows. {_LIST_THEM}"
+    if stray := stray_error(labels):
+        return f"{stray} {_LIST_THEM}"
     if not kind.several_labels and look_like_lists(labels):
         return (
             f"labels such as {max(labels, key=len)!r:.80} look like lists. If a row can have several labels, use "
@@ -35,6 +33,15 @@ def label_error(task: TaskDef, rows: int) -> str | None:
             f"its {rows:,} rows have {len(labels):,} different labels. Check that `columns` names the right column as "
             f"the label. If the labels are quantities, use `task_type: Regression`. {_LIST_THEM}"
         )
+    return None
+
+
+def stray_error(labels: list[str]) -> str | None:
+    """Whether a label is another with a typing slip at its end."""
+    bare = set(map(casefold, labels))
+    for label in labels:
+        if label.endswith((".", ",", ";")) and casefold(label[:-1]) in bare:
+            return f"{label!r} and {label[:-1]!r} would be two labels. If they are one, mend the rows."
     return None
 
 
