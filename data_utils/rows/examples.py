@@ -169,8 +169,10 @@ class ExampleFile:
         """Only hashes are kept while reading, so a second pass finds the lines."""
         ordered = np.sort(np.frombuffer(uids, np.uint64))
         repeated = set(np.unique(ordered[1:][ordered[1:] == ordered[:-1]])[: ERRORS_SHOWN * 500].tolist())
+        if not repeated:
+            return
         first: dict[str, int] = {}
-        for line, _, parts in self._rows(Errors()) if repeated else ():
+        for line, _, parts in self._rows(Errors()):
             if text_hash(parts.uid) in repeated and first.setdefault(parts.uid, line) != line:
                 cause = f"the uid {parts.uid!r:.80} is already on line {first[parts.uid]}. Give each row its own."
                 self.errors.add(self.path, line, cause)

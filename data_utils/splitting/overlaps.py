@@ -17,18 +17,28 @@ def all_fingerprints(splits: Sequence[Split]) -> Fingerprints:
     return found[found > 0]
 
 
+def _unless_trained_on(split: Split, splits: Sequence[Split]) -> Split:
+    """A dev or test split that is the training split itself is only predicted."""
+    own = (x for x in splits if (x.task, x.role) == (split.task, "train") and not x.kind.task.fixed_split)
+    if split.role == "train" or not any(np.array_equal(x.fingerprints, split.fingerprints) for x in own):
+        return split
+    log.warning("%s %s holds the training rows, so it is not scored.", split.task, split.name)
+    return split.without_labels(np.ones(len(split), bool))
+
+
 def without_overlaps(splits: Sequence[Split]) -> tuple[list[Split], dict[str, int]]:
     """Leave out each training row that has the text, the context or the document of a dev or test row of any task.
 
     Their number is returned too, by task. A task with `fixed_split` is only checked against the other tasks.
     """
-    kept, counts = list(splits), dict[str, int]()
+    kept, counts = [_unless_trained_on(split, splits) for split in splits], dict[str, int]()
+    scored = [split for split in kept if split.role != "train" and split in splits]
     for number, split in enumerate(splits):
         if split.role != "train":
             continue
         overlapping, causes = np.zeros(len(split), bool), []
-        for other in splits:
-            if other.role != "train" and not (other.task == split.task and split.kind.task.fixed_split):
+        for other in scored:
+            if not (other.task == split.task and split.kind.task.fixed_split):
                 found = split.among(all_fingerprints([other]))
                 overlapping |= found
                 if found.any():

@@ -5,8 +5,9 @@ The model's side of a task type, its head and loss, is in `mt_dnn.modeling.heads
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -228,6 +229,13 @@ class TaskType(ABC):
     def window(self, record: Record, window: Window) -> Record:
         own = {key: window.cut(record[key], record["body"]) for key in ("token_id", "type_id")}
         return own | {"uid": record["uid"], "label": record["label"]}
+
+    def join_windows(self, records: Sequence[Record], outputs: Mapping[int, Outputs]) -> list[Outputs]:
+        """Each record's outputs, from those of all the records' `in_windows`, numbered end to end."""
+        ends = list(accumulate((len(windows(x)) if "window" in x else 1 for x in records), initial=0))
+        return [
+            self.joined(x, [outputs[n] for n in range(*own)]) for x, own in zip(records, pairwise(ends), strict=True)
+        ]
 
     def joined(self, record: Record, outputs: Sequence[Outputs]) -> Outputs:
         """A record's outputs from those of `in_windows`: their mean, or for each token those of its own window."""

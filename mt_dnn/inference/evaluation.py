@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -57,10 +56,7 @@ def raw_outputs(
         raise InputError(
             f"the model's outputs for {task} are not numbers. Lower --learning_rate, or use --precision fp32."
         )
-    numbers = count()
-    return [
-        head.kind.joined(record, [found[next(numbers)] for _ in x]) for record, x in zip(records, parts, strict=True)
-    ]
+    return head.kind.join_windows(records, found)
 
 
 def split_outputs(model: MultiTaskModel, split: Split, runtime: Runtime) -> Iterator[Outputs]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -45,8 +44,7 @@ def _under_attack(
     model, runtime, kind = pipeline.models[0], pipeline.runtime, pipeline.kind
     head = model.heads[pipeline.head]
     records = [record for _, record in pipeline.encode(examples, "", Errors())]  # the clean pass has checked them
-    parts = [kind.in_windows(record) for record in records]
-    pieces, found = [piece for own in parts for piece in own], dict[int, Outputs]()
+    pieces, found = [piece for record in records for piece in kind.in_windows(record)], dict[int, Outputs]()
     for rows in by_length(pieces, runtime.tokens_per_batch // 2, runtime.rows_per_batch):
         batch = head.collate([pieces[n] for n in rows], runtime.device, alone=True)  # a shared δ would be weaker
         target = head.target(batch, head.units(batch.records), False)
@@ -55,10 +53,10 @@ def _under_attack(
             problem = problem_at(EMBEDDINGS, model, pipeline.head, batch, target)
             outputs = attacked(problem, head.row_of_units(batch), size, steps, scale)
         found.update(zip(rows, head.by_row(outputs.cpu().numpy(), batch), strict=True))
-    numbers = count()
-    for record, own in zip(records, parts, strict=True):
-        joined = head.metadata.calibrated(kind.joined(record, [found[next(numbers)] for _ in own]))
-        accumulator.add_decoded(kind.gold(record), kind.decode(record, joined), record.get("group"))
+    for record, own in zip(records, kind.join_windows(records, found), strict=True):
+        accumulator.add_decoded(
+            kind.gold(record), kind.decode(record, head.metadata.calibrated(own)), record.get("group")
+        )
     return accumulator
 
 

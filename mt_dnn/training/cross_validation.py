@@ -113,7 +113,10 @@ def cross_validate(data: TrainData, folds: Folds, folder: RunFolder, runtime: Ru
         own = RunFolder(config.model_copy(update={"output_dir": folder.fold(number), "folds": None, "refit": False}))
         part = _fold_data(data, folds, number)
         if not any(runtime.gather((own.path / RESULTS).is_file())):
-            log.info("\nFold %d of %d", number + 1, folds.count)
+            log.info(
+                "\n%s",
+                f"Fold {number + 1} of {folds.count}" if folds.count > 1 else "Training without the held-out rows",
+            )
             try:
                 _train_fold(part, own, runtime)
             except Stopped as stop:  # it is the whole cross-validation that goes on

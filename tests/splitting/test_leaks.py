@@ -81,8 +81,14 @@ def test_json_lines_without_text_are_checked_by_their_tokens(train, run, tiny):
 
 def test_a_run_whose_rows_all_overlap_is_refused(train):
     write("a_train", TEXTS)
-    write("a_dev", TEXTS)
+    write("a_dev", [*TEXTS, "a road"])
     assert "all the rows of a train share a text" in train({"a": ""}, fails=True).err
+
+
+def test_the_training_file_as_dev_is_predicted_but_not_scored(train):
+    write("a_train", TEXTS)
+    assert "holds the training rows" in train({"a": ", files: {train: data/a_train.tsv, dev: data/a_train.tsv}"}).err
+    assert trained_rows() == {"a": 20} and read_json("run/results.json")["scores"] == {"a": {"dev": {}}}
 
 
 def test_a_later_run_is_not_scored_on_what_its_start_has_learnt(train, run):
