@@ -107,3 +107,15 @@ def train(run, tiny, tmp_path):
         return run("train", *settings, "--output_dir", out, *defaults, *flags, fails=fails)
 
     return command
+
+
+@pytest.fixture
+def preprocess(run, tiny, tmp_path):
+    """`preprocess(*flags)` writes the JSON lines of the tasks that `train` reads, into data/tiny-roberta."""
+
+    def command(*flags, model=None):
+        if not (tmp_path / "data/tasks.yml").exists():
+            write_tasks(tmp_path / "data")
+        return run("prepro", "--task_def", "data/tasks.yml", "--model", model or tiny(), *flags)
+
+    return command

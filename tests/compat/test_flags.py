@@ -131,8 +131,9 @@ def test_prepro_takes_dead_flags(run, tiny, tmp_path):
     assert (tmp_path / "data/tiny-roberta/lasts_train.json").is_file()
 
 
-def test_task_id_and_epoch_files_find_our_models(run, train, tmp_path):
+def test_task_id_and_epoch_files_find_our_models(run, train, preprocess, tmp_path):
     train("lasts,amount", "--epochs", 3, "--learning_rate", 0)  # no epoch beats the first
+    preprocess()
 
     def predict(checkpoint, *flags, fails=False):
         rows = "data/tiny-roberta/amount_dev.json"

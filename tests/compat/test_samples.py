@@ -1,5 +1,6 @@
 """Against what upstream itself wrote, in `$MT_DNN_TEST_DATA/mtdnn-samples`."""
 
+import re
 import shutil
 from functools import cache
 
@@ -74,7 +75,8 @@ def test_our_json_lines_equal_upstreams(run, samples, tmp_path, model):
                 assert backend.decode(a["token_id"]).replace(" ", "") == backend.decode(b["token_id"])
                 assert [tag for tag in a["label"] if tag != 3] == [tag for tag in b["label"] if tag != 3]
         else:
-            assert ours.read_bytes() == theirs.read_bytes(), theirs.name
+            without_text = re.sub(rb', "text": \[.*\]}\n', b"}\n", ours.read_bytes())
+            assert without_text == theirs.read_bytes(), theirs.name
 
 
 @pytest.mark.parametrize(

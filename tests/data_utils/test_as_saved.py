@@ -185,21 +185,23 @@ def test_the_report_warns_of_unknown_tokens_many_classes_and_shared_texts(run, t
     assert "1 of the 6 rows of train are mostly unknown tokens" in err
     assert "6 training rows have 5 different labels" in err
     assert "'a.' and 'a' are two labels" in err
-    assert "1 rows of dev also occur in train" in err
+    err = run("train", "--task_def", "t.yml", "--model", tiny(), "--epochs", 1).err
+    assert "t train: 1 rows are left out, as they share a text, a context or a document with t dev." in err
 
 
-def test_rows_are_made_again_for_another_encoding_or_after_an_older_reader(tiny, tmp_path, caplog):
-    from data_utils.prepro import preprocessed
+def test_rows_are_made_again_for_another_encoding_or_after_an_older_reader(tiny, tmp_path, monkeypatch):
+    from data_utils import token_cache
     from data_utils.tasks.definition import TaskDef
+    from data_utils.tokens.tokenizer import Tokenizer
 
-    (tmp_path / "t_train.tsv").write_text("0\t1\tdog\n")
-    task, manifest = TaskDef(data_format="PremiseOnly", task_type="Regression"), tmp_path / "tiny-roberta/manifest.json"
+    (rows := tmp_path / "t_train.tsv").write_text("0\t1\tdog\n")
+    task, tokenizer = TaskDef(data_format="PremiseOnly", task_type="Regression"), Tokenizer.load(str(tiny()))
 
     def is_made(task):
-        caplog.clear()
-        with caplog.at_level("INFO"), preprocessed({"t": task}, str(tiny()), tmp_path, 16, reuse=True):
-            return "Wrote JSON lines" in caplog.text
+        before = {path.stat().st_ino for path in tmp_path.rglob("t_train.json")}
+        folders = token_cache.cached_folders({"t": task}, {"t": {"train": rows}}, tokenizer, 16, tmp_path)
+        return (folders["t"] / "t_train.json").stat().st_ino not in before
 
     assert [is_made(task), is_made(task)] == [True, False]
-    manifest.write_text(manifest.read_text().replace('"reader"', '"unknown"'))
+    monkeypatch.setattr(token_cache, "READER", token_cache.READER + 1)
     assert [is_made(task), is_made(task.with_encoding("cp1250"))] == [True, True]

@@ -49,6 +49,7 @@ def test_records_equal_the_stock_tokenizers(run, tiny, tmp_path, family):
             tokens["input_ids"],
             tokens["token_type_ids"],
             tokens["attention_mask"],
+            [premise, hypothesis],
         ]
 
 
@@ -60,7 +61,7 @@ def test_a_model_with_only_a_vocabulary_file(tiny, tmp_path):
 
 def test_the_manifest_describes_the_files(prepro, tokenizer):
     prepro(ONE, [["0", "b", "dog"], ["1", "A", "cat"], ["2", "B ", "man " * 200], ["3", "b", "cat"]])
-    assert read_json("data/tiny-roberta/manifest.json")["format_version"] == 1
+    assert read_json("data/tiny-roberta/manifest.json")["format_version"] == 2
     assert (entry()["labels"], entry()["tokenizer"], entry()["max_seq_len"]) == (["A", "b"], tokenizer.fingerprint, 128)
     split = entry()["splits"]["train"]
     assert (split["rows"], split["cut"], split["label_counts"], split["source"]) == (
@@ -158,6 +159,7 @@ def test_text_stays_text(prepro, tokenizer):
 
 
 NAMED = ONE + ", labels: [billing, outage], columns: {premise: text, label: category}"
+LINE_BREAK = 'text,category\n"café,\nold dog",billing\nnull,outage\n'
 CLEAN = 'text,category\n"café, old dog",billing\nnull,outage\n'
 
 
@@ -172,13 +174,16 @@ CLEAN = 'text,category\n"café, old dog",billing\nnull,outage\n'
         ),
         ("t.txt", "category\ttext\rbilling\tcafé, old dog\routage\tnull".encode("utf-16")),
         ("t.tsv", "\ufefftext\tcategory\ncafé, old dog\tbilling\nnull\toutage\n"),
-        ("t.csv", 'text,category\n"café,\nold dog",billing\nnull,outage\n'),
+        ("t.csv", LINE_BREAK),
         ("t.jsonl", '{"text": "café, old dog", "category": "billing"}\n\n{"category": "outage", "text": "null"}\n'),
     ],
     ids=["excel", "unicode-text", "bom", "line-break", "json"],
 )
 def test_files_as_people_save_them_give_the_clean_result(prepro, name, content):
-    assert prepro(NAMED, content, name=name) == prepro(NAMED, CLEAN, name="clean.csv")
+    expected = prepro(NAMED, CLEAN, name="clean.csv")
+    if content == LINE_BREAK:
+        expected[0]["text"] = ["café,\nold dog"]
+    assert prepro(NAMED, content, name=name) == expected
 
 
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])
@@ -279,13 +284,14 @@ def test_the_report_and_a_stratified_dev_split(run, tiny, tmp_path):
     outcome = run("prepro", "--task_def", "t.yml", "--model", tiny())
     assert entry()["splits"]["dev"]["label_counts"] == {"common": 36, "rare": 4}
     for expected in (
-        "40 training rows are held out as dev (stratified",
+        "40 training rows are held out as dev",
         "1 duplicates",
         "201 unlabelled",
         "class_weights: balanced",
     ):
         assert expected in outcome.out
-    assert "161 rows of test also occur in train" in outcome.err and "of dev also" not in outcome.err
+    refusal = run("train", "--task_def", "t.yml", "--data_dir", "data/tiny-roberta", fails=True).err
+    assert "all the rows of t train share a text, a context or a document with t test." in refusal
 
 
 def test_a_dev_split_keeps_groups_whole(run, tiny, tmp_path):
@@ -296,14 +302,14 @@ def test_a_dev_split_keeps_groups_whole(run, tiny, tmp_path):
     assert (len(train), len(dev), train & dev) == (17, 3, set())
 
 
-def test_training_refuses_data_made_otherwise_and_notices_a_changed_source(train, tiny, tmp_path):
-    train("lasts")
+def test_training_refuses_data_made_otherwise_and_a_changed_source(train, preprocess, tiny, tmp_path):
+    preprocess()
     flags, yml = ["--data_dir", "data/tiny-roberta"], tmp_path / "data/tasks.yml"
     assert "another tokenizer" in train("lasts", *flags, model=tiny("bert"), out="b", fails=True).err
-    assert "Wrote JSON lines" not in train("lasts", out="cached").out
+    assert "lasts (24 rows)" in train("lasts", *flags, out="prepared").out
     with (tmp_path / "data/lasts_train.tsv").open("a") as file:
         file.write("new\tyes\tdog built\n")
-    assert "lasts_train.tsv has changed" in train("lasts", *flags, out="stale").err
+    assert "lasts_train.tsv: has changed" in train("lasts", *flags, out="stale", fails=True).err
     assert "lasts (25 rows)" in train("lasts", out="fresh").out
     yml.write_text(yml.read_text().replace("[yes, no]", "[no, yes]"))
     assert "has the labels [yes, no], not [no, yes]" in train("lasts", *flags, out="c", fails=True).err
@@ -312,8 +318,8 @@ def test_training_refuses_data_made_otherwise_and_notices_a_changed_source(train
 @pytest.mark.parametrize(
     "change", [{"token_id": [0, 9999, 2]}, {"label": 2}, {"label": None}, {"type_id": [0]}, {"token_id": "x"}]
 )
-def test_damaged_json_lines_are_named_by_line(train, tmp_path, change):
-    train("lasts")
+def test_damaged_json_lines_are_named_by_line(train, preprocess, tmp_path, change):
+    preprocess()
     path = tmp_path / "data/tiny-roberta/lasts_train.json"
     path.write_text(
         path.read_text() + json.dumps({"uid": "x", "label": 0, "token_id": [0, 9, 2], "type_id": [0, 0, 0]} | change)

@@ -73,7 +73,6 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         pytest.param("#" * 2_100_000, "2,000,000", id="large"),
         ("format_version: 2\n" + HEAD, "Upgrade"),
         (HEAD + "  split_names: [train, ../../x]\n", "becomes a file name"),
-        (HEAD + "  files: {train: a.csv, valid: b.csv}\n", "Call it train or dev"),
         (HEAD + r'  files: {train: "C:\Users\me\a.csv"}', "line 4: .* Windows path in single quotes"),
         (HEAD + r'  files: {train: "rows\train.csv"}', "line 4: .* Windows path in single quotes"),
         ("t: {data_format: MLM, task_type: MaskLM, metric_meta: [MSE]}", "It has none"),

@@ -17,7 +17,7 @@ from tests.support.helpers import BERT_SHAPED, ROOT, STOCK, python, tiny_config,
 
 MORE_TASKS = """
 asked: {data_format: PremiseAndMultiHypothesis, task_type: Ranking, files: {train: asked.csv, dev: asked.csv},
-        columns: {premise: story, question: ask, hypothesis: [A, B], label: right}}
+        columns: {premise: story, question: ask, hypothesis: [A, B], label: right}, fixed_split: true}
 words: {data_format: MLM, task_type: MaskLM, files: {train: lasts_train.tsv}}
 """
 
@@ -248,7 +248,7 @@ def test_without_a_perturbation_each_method_is_the_stock_loss(problem, method):
     expected.backward()
     expected_gradients = gradients(model)
     settings = {} if method in ("none", "rdrop") else {"adv_epsilon": 0}
-    terms = 2 if "alice" in method or method in ("pkg_adv", "pgd") else 1
+    terms = 2 if "alice" in method or method in ("pkg_adv", "pgd", "symmetric") else 1
     teacher = AdversarialTeacher(model, method, label_counts=[5, 2, 1][: model.config.num_labels], **settings)
     loss = teacher.backward(batch, scale=0.25)
     assert not loss.requires_grad

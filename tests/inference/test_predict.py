@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from data_utils.errors import Errors
+from data_utils.prepro import preprocess
 from data_utils.rows.examples import labelled_examples
 from data_utils.rows.zero_shot import ZeroShotTask
 from data_utils.task_loading import load_tasks
@@ -42,6 +43,7 @@ def trained(tiny, tmp_path_factory):
             task_def=str(yml), root_dir=root / "data", init_checkpoint=str(tiny()), output_dir=root / "run", **settings
         )
     )
+    preprocess(load_tasks(str(yml)), str(tiny()), root / "data", 512)
     return root
 
 
@@ -140,7 +142,7 @@ def test_a_moved_model_stands_alone_and_keeps_its_label_names(train, run, tiny, 
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("the network was used"))
     run("predict", "--checkpoint", "moved", "--task_def", "other.yml", "--input", "in.tsv", "--score", "s.json")
     assert read_json("s.json") == expected
-    assert {path.suffix for path in (tmp_path / "moved").iterdir()} == {".json", ".md", ".safetensors"}
+    assert {path.suffix for path in (tmp_path / "moved").iterdir()} == {".json", ".md", ".npy", ".safetensors"}
 
 
 def test_a_damaged_model_folder_is_named(run, trained, tmp_path):
@@ -275,7 +277,7 @@ def test_one_line_raises_minority_recall_on_95_to_5_data(run, tiny, tmp_path, li
     recalls = []
     for out, extra in (("plain", ""), ("remedy", line)):
         (tmp_path / "t.yml").write_text(
-            f"t: {{data_format: PremiseOnly, task_type: Classification, metric_meta: F1, {extra}}}"
+            f"t: {{data_format: PremiseOnly, task_type: Classification, metric_meta: F1, fixed_split: true, {extra}}}"
         )
         flags = ["--epochs", 4, "--batch_size", 40, "--learning_rate", 1e-2, "--bert_dropout_p", 0, "--output_dir", out]
         outcome = run("train", "--task_def", "t.yml", "--root_dir", ".", "--model", tiny(), *flags)

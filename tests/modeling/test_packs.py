@@ -121,9 +121,10 @@ def test_accumulated_packs_equal_one_large_batch_under_an_adversary(train, tmp_p
     assert_same(weights("r12/last"), weights("r4/last"), tolerance=5e-5)
 
 
-def test_the_model_folder_records_the_choice_and_prediction_packs_by_itself(train, run, tmp_path):
+def test_the_model_folder_records_the_choice_and_prediction_packs_by_itself(train, preprocess, run, tmp_path):
     write_tasks(tmp_path / "data", rows=(24, 12, 5), repeating=True)
     assert "--shared_context has no effect on lasts" in train("lasts,agrees,order", "--shared_context").err
+    preprocess("--shared_context")
     assert len(read_lines("data/tiny-roberta/order_train.json")) == 24
     for task in ("agrees", "order"):
         expected = read_json(f"run/{task}_dev_scores_epoch_0.json")

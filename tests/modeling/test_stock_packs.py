@@ -9,6 +9,7 @@ from data_utils.errors import InputError
 from mt_dnn import Predictor
 from mt_dnn.modeling.encoder import Site, huggingface, stock_inputs, wrap
 from tests.adversarial import test_teacher
+from tests.support import definitions
 from tests.support.helpers import SHARING, read_json, tiny_config, write_tasks
 from tests.support.modelling import CPU, build, problem, records
 from tests.support.plain import PlainPacks
@@ -72,14 +73,14 @@ def test_a_row_in_a_pack_equals_the_row_alone(model, task):
 
 @test_teacher.each_method
 def test_each_method_equals_its_definition(model, monkeypatch, name, changes):
-    monkeypatch.setattr(test_teacher, "PlainPacks", PlainStockPacks)
-    test_teacher.compare(model, monkeypatch, name, "order", **changes)
+    monkeypatch.setattr(definitions, "PlainPacks", PlainStockPacks)
+    definitions.compare(model, monkeypatch, name, "order", **changes)
 
 
 @pytest.mark.parametrize("layer", [0, 2, 3])
 def test_stacked_passes_equal_their_definition_at_any_layer(model, monkeypatch, layer):
-    monkeypatch.setattr(test_teacher, "PlainPacks", PlainStockPacks)
-    test_teacher.compare(model, monkeypatch, "ml_alice", "agrees", Site(layer), stack="on")
+    monkeypatch.setattr(definitions, "PlainPacks", PlainStockPacks)
+    definitions.compare(model, monkeypatch, "ml_alice", "agrees", Site(layer), stack="on")
 
 
 def test_a_run_is_stored_and_predicts_in_packs(train, folder, tmp_path):

@@ -143,33 +143,48 @@ def repeating_rows(task, count, rng):
     return rows
 
 
+def premise_of(task, row):
+    return row[3 if task == "choice" else 2]
+
+
+def new_rows(task, count, rng, taken):
+    """Rows whose premises are not among those `taken`."""
+    rows = []
+    while len(rows) < count:
+        row = task_row(task, str(len(rows)), rng)
+        if premise_of(task, row) not in taken:
+            rows.append(row)
+    return rows
+
+
 def write_tasks(folder, names=TASKS, rows=(24, 7, 5), repeating=False):
-    """`tasks.yml` and canonical train, dev and test files of the named tasks. Returns the YAML's path."""
+    """`tasks.yml` and canonical train, dev and test files of the named tasks. Returns the YAML's path.
+
+    No premise is in two splits, of one task or of two, so a run trains on all the training rows.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    for name in names:
-        for split, count in zip(("train", "dev", "test"), rows, strict=True):
+    taken = set()
+    for split, count in zip(("train", "dev", "test"), rows, strict=True):
+        earlier = set(taken)
+        for name in names:
             rng = random.Random(name + split)
             if repeating and name in SHARING:
                 made = repeating_rows(name, count, rng)
             else:
-                made = [task_row(name, str(n), rng) for n in range(count)]
+                made = new_rows(name, count, rng, earlier)
+            taken.update(premise_of(name, row) for row in made)
             write_rows(folder / f"{name}_{split}.tsv", made)
     (folder / "tasks.yml").write_text("".join(f"{name}: {{{TASKS[name]}}}\n" for name in names))
     return folder / "tasks.yml"
 
 
-def bundled_row(task, n):
-    premise = " ".join(
-        [FILLER[n % 5], *["<e1>left</e1>", "<e2>came</e2>"][: task.events], *["<q>how long ?</q>"] * task.question]
-    )
+def bundled_row(name, task, n):
+    """Its document and its text are in no other task."""
+    uid, events = f"{name}-{n // 2}#{n}", ["<e1>left</e1>", "<e2>came</e2>"][: task.events]
+    premise = " ".join([name, FILLER[n % 5], *events, *["<q>how long ?</q>"] * task.question])
     if task.task_type == "Ranking":
-        return [f"d{n // 2}#{n}", "a,b", ["0,1", "1,0"][n % 2], premise, "good", "bad"]
-    return [
-        f"d{n // 2}#{n}",
-        task.labels[n % len(task.labels)],
-        premise,
-        *["good"] * ("Hypothesis" in task.data_format),
-    ]
+        return [uid, "a,b", ["0,1", "1,0"][n % 2], premise, "good", "bad"]
+    return [uid, task.labels[n % len(task.labels)], premise, *["good"] * ("Hypothesis" in task.data_format)]
 
 
 def write_bundled_tasks(folder):
@@ -180,7 +195,7 @@ def write_bundled_tasks(folder):
     folder.mkdir()
     for name, task in tasks.items():
         for split in ("train", "dev", "test", *task.optional_splits):
-            write_rows(folder / f"{name}_{split}.tsv", [bundled_row(task, n) for n in range(8)])
+            write_rows(folder / f"{name}_{split}.tsv", [bundled_row(name, task, n) for n in range(8)])
     return tasks
 
 

@@ -74,7 +74,7 @@ def left_out(run, fold, task="lasts"):
     return read_json(f"{run}/fold_{fold}/{task}_dev_scores_epoch_1.json")
 
 
-def test_folds_keep_groups_whole_and_give_the_mean_with_its_error(train, run, tmp_path):
+def test_folds_keep_groups_whole_and_score_all_rows_together_with_an_error(train, run, tmp_path):
     yml = write_tasks(tmp_path / "data", ["lasts"])
     yml.write_text(f"lasts: {{{TASKS['lasts']}, group_by: uid_prefix}}")
     for split in ("train", "dev"):
@@ -87,8 +87,9 @@ def test_folds_keep_groups_whole_and_give_the_mean_with_its_error(train, run, tm
     assert sum(map(len, groups)) == len(set().union(*groups)) == 11
     assert re.findall(r"lasts \((\d+) rows\)", out) == [str(31 - len(fold["uids"])) for fold in folds]
     scores = [fold["metrics"]["ACC"] for fold in folds]
-    assert read_json("run/results.json")["scores"]["lasts"]["folds"]["ACC"] == pytest.approx(np.mean(scores))
-    assert f"{np.mean(scores):.2f} ± {np.std(scores, ddof=1) / 3**0.5:.2f}" in out
+    pooled = np.average(scores, weights=[len(fold["uids"]) for fold in folds])
+    assert read_json("run/results.json")["scores"]["lasts"]["folds"]["ACC"] == pytest.approx(pooled)
+    assert f"{pooled:.2f} ± {np.std(scores, ddof=1) / 3**0.5:.2f}" in out
     assert len(read_json("run/lasts_folds_answers.json")["gold"]) == 31
     assert not list(tmp_path.glob("run/**/*.safetensors")) and not list(tmp_path.glob("run/**/*test*"))
     with Path("data/lasts_train.tsv").open("a") as file:
@@ -96,7 +97,9 @@ def test_folds_keep_groups_whole_and_give_the_mean_with_its_error(train, run, tm
     assert "cannot resume" in run("train", "--resume", "--refit", "--output_dir", "run", fails=True).err
     assert "keeps no model" in run("info", "run").out
     assert "--resume --refit" in run("predict", "--checkpoint", "run", "--input", "data/lasts_dev.tsv", fails=True).err
-    assert "has only 12 group(s)" in train("lasts", "--folds", 13, out="many", fails=True).err
+    assert (
+        "too few different groups or texts for 13 fold(s)" in train("lasts", "--folds", 13, out="many", fails=True).err
+    )
 
 
 def test_without_groups_folds_share_out_each_class_and_keep_equal_texts_together(train, tmp_path):

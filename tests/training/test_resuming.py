@@ -79,7 +79,9 @@ def test_hard_kills_in_training_and_within_a_save(train, run, tmp_path):
     flags = ["--config", "whole/config.yml", "--output_dir", "run", "--resume"]
     killed("saving", *flags)
     assert not (tmp_path / "run/last").exists()
-    predicted = run("predict", "--checkpoint", "run", "--task", "lasts", "--input", "data/lasts_dev.tsv")
+    rows = ["--task", "lasts", "--input", "data/lasts_dev.tsv"]
+    assert "pass run/last" in run("predict", "--checkpoint", "run", *rows, fails=True).err
+    predicted = run("predict", "--checkpoint", "run/last", *rows)
     assert len(predicted.out.splitlines()) == 8
     killed("training", *flags)
     assert len(read_lines("run/metrics.jsonl")) == 11
@@ -157,9 +159,9 @@ def test_a_damaged_checkpoint_is_named_and_the_best_model_stays(train, tmp_path,
 
 
 @pytest.mark.parametrize("flags", [[], ["--data_dir", "data/encoder"]])
-def test_resuming_needs_no_starting_model_and_takes_no_other(train, run, tiny, flags):
+def test_resuming_needs_no_starting_model_and_takes_no_other(train, preprocess, run, tiny, flags):
     shutil.copytree(tiny(), "encoder")
-    train("lasts", model="encoder", out="first")
+    preprocess(model="encoder")
     train("lasts", *flags, model="encoder")
     assert "--init_checkpoint was" in train("lasts", *flags, "--resume", fails=True).err
     shutil.rmtree("encoder")

@@ -86,6 +86,7 @@ def test_tasks_on_one_file_share_their_dev_rows_and_their_folds(run, tiny):
     run("train", *flags, "--train_datasets", "second", "--output_dir", "alone")
     assert "5 rows of train have no label" in run("train", *flags, "--folds", 2, "--output_dir", "run").out
     unlabelled = set("01234")
+    run("prepro", "--task_def", "tasks.yml", "--model", tiny())
     first, second = (
         {x["uid"] for x in read_lines(f"data/tiny-roberta/{name}_dev.json")} for name in ("first", "second")
     )

@@ -31,9 +31,10 @@ def test_fine_tuning_a_run_keeps_matching_heads_and_can_freeze_the_encoder(train
 
 
 @pytest.mark.parametrize("kd_loss", ["kl", "MseCriterion"])
-def test_distillation_pulls_towards_the_soft_labels(train, run, tmp_path, kd_loss):
+def test_distillation_pulls_towards_the_soft_labels(train, preprocess, tmp_path, kd_loss):
     write_tasks(tmp_path / "data").write_text(f"lasts: {{{TASKS['lasts']}, kd_loss: {kd_loss}}}")
     assert "--mkd_opt needs" in train("lasts", "--mkd_opt", 1, fails=True).err
+    preprocess()
     path = tmp_path / "data/tiny-roberta/lasts_train.json"
     path.write_text("".join(json.dumps(row | {"softlabel": [0, 1]}) + "\n" for row in read_lines(path)))
     means = []
@@ -44,12 +45,13 @@ def test_distillation_pulls_towards_the_soft_labels(train, run, tmp_path, kd_los
 
 
 @pytest.mark.parametrize("task", ["order", "choice", "amount"])
-def test_an_ensemble_writes_soft_labels_that_train(train, run, task):
+def test_an_ensemble_writes_soft_labels_that_train(train, preprocess, run, task):
     singles = []
     for seed in (1, 2):
         train(task, "--seed", seed, out=f"r{seed}")
         run("predict", "--checkpoint", f"r{seed}", "--input", f"data/{task}_train.tsv", "--score", "s.json")
         singles.append(read_json("s.json")["scores"])
+    preprocess()
     path = f"data/tiny-roberta/{task}_train.json"
     before = read_lines(path)
     run("predict", "--checkpoint", "r1,r2", "--input", f"data/{task}_train.tsv", "--soft_labels", path)
@@ -98,15 +100,19 @@ def test_the_masked_word_head_starts_as_the_pretrained_one(tiny, tmp_path, famil
     torch.testing.assert_close(model("text", head.collate(rows, torch.device("cpu"))), expected, atol=1e-3, rtol=0)
 
 
-def test_soft_labels_cannot_bring_held_out_rows_into_training(train, run, tmp_path):
-    write_tasks(tmp_path / "data")
+def test_soft_labels_cannot_bring_held_out_rows_into_training(train, preprocess, run, tmp_path):
+    write_tasks(tmp_path / "data", ["lasts"])
     (tmp_path / "data/lasts_dev.tsv").unlink()
     train("lasts")
+    preprocess()
     path, student = "data/tiny-roberta/lasts_train.json", ["--data_dir", "data/tiny-roberta", "--mkd_opt", 1]
+    rows = len(read_lines(path))
     run("predict", "--checkpoint", "run", "--input", path, "--soft_labels", path)
     assert "Distilling" in train("lasts", *student, out="student").out
     run("predict", "--checkpoint", "run", "--input", "data/lasts_train.tsv", "--soft_labels", path)
-    assert "held out as dev" in train("lasts", *student, out="leaky", fails=True).err
+    assert rows < len(read_lines(path)) == 24
+    regained = train("lasts", *student, out="regained")
+    assert f"{24 - rows} rows are left out" in regained.err and f"lasts ({rows} rows)" in regained.out
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,7 @@ def test_training_stores_thresholds_and_its_terms_are_those_of_each_label(run, t
     run(
         "train", "--task_def", "t.yml", "--model", tiny(), "--epochs", 1, "--head_init", "fitted", "--output_dir", "run"
     )
+    run("prepro", "--task_def", "t.yml", "--model", tiny())
     model, records = load_model("run"), read_lines("data/tiny-roberta/t_dev.json")
     head = model.heads["t"]
     batch = head.collate(records, torch.device("cpu"))

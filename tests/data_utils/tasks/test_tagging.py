@@ -90,6 +90,7 @@ def test_conll_files_as_they_are_shipped(run, tiny, name, text, columns):
     common = f"{KEYS}, dev_share: 0, files: {{train:"
     Path("t.yml").write_text(f"t: {{{common} {name}}}, columns: {{{columns}}}}}\nclean: {{{common} clean.csv}}}}")
     run("train", "--task_def", "t.yml", "--model", tiny(), "--epochs", 1)
+    run("prepro", "--task_def", "t.yml", "--model", tiny())
     assert read_lines("data/tiny-roberta/t_train.json") == read_lines("data/tiny-roberta/clean_train.json")
 
     run("predict", "--task", "t", "--input", name, "--output", "out.conll", "--score", "s.json")

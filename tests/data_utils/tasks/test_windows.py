@@ -39,6 +39,7 @@ def test_the_end_of_a_long_document_counts_under_ends_and_windows(run, tiny, tru
     good, bad = mt_dnn.Predictor.load("checkpoint").predict("t", [f"{start} good", f"{start} bad"])
     assert (good.probabilities == pytest.approx(bad.probabilities, abs=1e-6)) == (truncate == "premise")
 
+    run("prepro", "--task_def", "t.yml", "--model", tiny(), "--max_seq_len", 12)
     model, records, cpu = load_model("checkpoint"), read_lines("data/tiny-roberta/t_train.json"), torch.device("cpu")
     as_in_training = model("t", model.heads["t"].collate(records, cpu)).detach().numpy()
     assert np.stack(raw_outputs(model, "t", records, Runtime(cpu))) == pytest.approx(as_in_training, abs=1e-5)
