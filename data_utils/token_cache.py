@@ -43,10 +43,12 @@ def cached_folders(
 ) -> dict[str, Path]:
     """For each task, a folder with its manifest and `{task}_{split}.json`. All errors are raised together."""
     errors, folders, limit = Errors(), {}, min(limit, tokenizer.max_length)
+    # The fingerprint is equal for some tokenizers that read a special token in a text differently.
+    reading = hashlib.sha256(tokenizer.backend.to_str().encode()).hexdigest()
     for name, task in tasks.items():
         checksums = {split: x.checksum() if isinstance(x, Frame) else sha256(x) for split, x in sources[name].items()}
         spacing = task.model_dump(include={"prefix_space"}, exclude_unset=True)
-        made_by = [READER, shaping(task), spacing, tokenizer.fingerprint, limit, checksums]
+        made_by = [READER, shaping(task), spacing, tokenizer.fingerprint, reading, limit, checksums]
         if task.inverse_labels is not None:  # it changes only some rows, so `RecordFile` checks those of a --data_dir
             made_by.append("signs in the text's order")
         folders[name] = root_dir / FOLDER / f"{name}-{hashlib.sha256(json.dumps(made_by).encode()).hexdigest()[:16]}"
