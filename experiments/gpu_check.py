@@ -120,7 +120,7 @@ def _resuming(device: str, base: dict[str, Any], scratch: Path) -> dict[str, Any
         time.sleep(0.002)
     process.kill()
     process.join()
-    saved = load_model(killed.output_dir)
+    saved = load_model(killed.output_dir / "last")
     for config in (whole, killed.model_copy(update={"resume": True})):
         train(config)
     models = [saved, *(load_model(config.output_dir) for config in (whole, killed))]
