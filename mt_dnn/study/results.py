@@ -11,11 +11,12 @@ from typing import Any
 from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from data_utils.errors import InputError, located
+from data_utils.errors import Errors, InputError, located
 from data_utils.files import check_version, read_versioned, write_text
 from data_utils.metrics.accumulator import Accumulator, Scores
 from data_utils.metrics.answers import StoredAnswers
 from data_utils.migration import migrate_score
+from data_utils.tables import casefold, read_table
 from mt_dnn.study.settings import FinalEvaluation
 
 FORMAT_VERSION = 1
@@ -24,6 +25,7 @@ COLUMNS = [
     *("recipe", "task", "encoder", "method", "seed", "split", "metric", "value", "baseline", "rows", "picked"),
     *("trained_on", "merit", "seconds", "settings", "hardware", "run", "format_version", "folds_error"),
 ]
+REQUIRED = ("task", "encoder", "method", "seed", "split", "metric", "value")
 ATTACK_VERSION = 2  # of a line with an attack
 
 Curve = list[tuple[int, float]]  # by update
@@ -126,12 +128,12 @@ class Results:
     def _rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
         if not self.path.is_file():
             return
-        try:
-            reader = csv.DictReader(io.StringIO(self.path.read_text(encoding="utf-8-sig")))
-            for row in reader:
-                yield reader.line_num, {key: value for key, value in row.items() if key and value}
-        except (UnicodeDecodeError, csv.Error):
-            raise InputError(located(self.path, None, "is not a CSV file in UTF-8. Restore it.")) from None
+        errors = Errors()
+        table = read_table(self.path, REQUIRED, errors)
+        header = [casefold(name) if casefold(name) in COLUMNS else name for name in table.header]
+        for number, cells in table.lines:
+            yield number, {key: cell.strip() for key, cell in zip(header, cells, strict=True) if key and cell.strip()}
+        errors.check()
 
     def details(self, run: str) -> Details:
         path = self.folder / "details" / f"{Path(run).name}.json"

@@ -195,6 +195,18 @@ def test_the_results_page_does_not_mix_folds_of_two_splitters(run, monkeypatch):
         results_page.write(["--output_dir", "pages"])
 
 
+def test_scores_may_be_saved_from_a_spreadsheet(tmp_path):
+    text = "My scores\r\nTask;Encoder;Method;Seed;Split;Metric;Value\r\nt;e; café ;1;test;ACC;50.5\r\n;;;;;;\r\n"
+    (tmp_path / "scores.csv").write_text(text, "utf-8-sig", newline="")
+    assert [(run.method, run.scores[0].value) for run in Results(tmp_path).read().values()] == [("café", 50.5)]
+
+
+def test_results_without_a_run_can_be_read(tmp_path):
+    with Results(tmp_path).changing():
+        pass
+    assert Results(tmp_path).read() == {}
+
+
 def test_added_columns_are_kept(tmp_path):
     (tmp_path / "scores.csv").write_text("task,encoder,method,seed,split,metric,value,why\nt,e,m,1,test,ACC,50,mine\n")
     with Results(tmp_path).changing():
