@@ -92,7 +92,7 @@ def test_fingerprints_are_stored_with_a_run_but_not_in_a_sweeps_details(tmp_path
     assert "fingerprints" not in read_json(tmp_path / "details/r.json")["answers"]["t"]["test"]
 
 
-@pytest.mark.parametrize("metric", ["ACC", "GroupEM", "GroupF1"])
+@pytest.mark.parametrize("metric", ["ACC", "F1MIC", "GroupEM", "GroupF1"])
 def test_scoring_each_group_once_equals_scoring_each_resample(metric, monkeypatch):
     monkeypatch.setattr("mt_dnn.study.report.statistics.RESAMPLES", 20)
     task = TaskDef(data_format="PremiseOnly", task_type="Classification", n_class=2, group_by="premise")

@@ -177,10 +177,8 @@ def _difference(system: System, reference: System, split: str, metric: str) -> D
 def differences(comparison: Comparison, split: str, metric: str) -> dict[str, Difference]:
     reference, *others = comparison.systems
     found = {x.name: own for x in others if (own := _difference(x, reference, split, metric))}
-    over_rows, over_seeds = (
-        holm([x.p_over_rows for x in found.values()]),
-        holm([x.p_over_seeds for x in found.values()]),
-    )
+    over_rows = holm([x.p_over_rows for x in found.values()])
+    over_seeds = holm([x.p_over_seeds for x in found.values()])
     return {
         name: replace(own, p_over_rows=rows, p_over_seeds=seeds)
         for (name, own), rows, seeds in zip(found.items(), over_rows, over_seeds, strict=True)

@@ -23,7 +23,7 @@ def _ratio_by_group(answers: Answers, metric: str) -> list[Array] | None:
     if metric in MEANS_OVER_GROUPS:
         groups = np.arange(len(answers.group_sizes))[:, None]
         return [np.array([METRICS[metric].compute(answers.of_groups(x)) for x in groups]), np.ones(len(groups))]
-    if metric == "ACC" and len(answers.gold) == len(answers.groups):
+    if metric in ("ACC", "F1MIC") and not answers.width and len(answers.gold) == len(answers.groups):
         return [100 * answers.per_group(answers.gold == answers.guess), answers.group_sizes]
     return None
 

@@ -34,11 +34,9 @@ def _resolve(candidate: Candidate) -> dict[str, Any]:
     config, methods, tasks = candidate.config(), {}, []
     for name, task in candidate.tasks.items():
         method = methods[name] = resolve(config.for_task(task))
-        choices = asdict(replace(method, name="")) if method else {}
+        choices = {key: value for key, value in asdict(method).items() if value and key != "name"} if method else {}
         spacing = task.model_dump(include={"prefix_space"}, exclude_unset=True)  # unset, a tagger has it on
-        tasks.append(
-            [_in_effect(task, _NOT_OF_A_TASK) | spacing, {key: value for key, value in choices.items() if value}]
-        )
+        tasks.append([_in_effect(task, _NOT_OF_A_TASK) | spacing, choices])
     plugins = [SOURCES[name] for name in used_names(candidate.tasks, methods)]
     return {"run": _in_effect(config, _NOT_OF_THE_RUN), "tasks": tasks, "model": candidate.encoder, "plugins": plugins}
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from mt_dnn.config import TrainConfig
 from mt_dnn.run.state import FOLDS
-from mt_dnn.study.results import Details, Results, Run
+from mt_dnn.study.results import Results, Run
 from mt_dnn.study.settings import FinalEvaluation
 from mt_dnn.study.sweep.plan import Candidate, Group, Plan
 
@@ -60,30 +60,20 @@ def pick(group: Group, runs: Mapping[str, Run], failed: Collection[str]) -> Cand
     return None if waiting else next(iter(ranked(group, runs)), None)
 
 
-def _is_evaluated(details: Details, evaluation: FinalEvaluation) -> bool:
-    return details.evaluation is not None and details.evaluation.covers(evaluation)
-
-
 def ready_jobs(plan: Plan, results: Results, failed: Collection[str] = ()) -> list[Job]:
     """Every group's first seed comes before any second one, so that a sweep that is cut short still compares."""
     runs, jobs = results.read(), []
     for group in plan.groups:
-        own = searches(group, runs)
-        if best := pick(group, runs, failed):
-            own = [
-                Job(best, seed, plan.evaluation, seed in (group.search_seeds or group.seeds)) for seed in group.seeds
-            ]
-            own = [
-                job
-                for job in own
-                if job.name not in runs or not _is_evaluated(results.details(job.name), plan.evaluation)
-            ]
-        jobs += [
-            ((group.seeds if job.evaluation else group.search_seeds).index(job.seed), job)
-            for job in own
-            if job.name not in failed
-        ]
-    return [job for _, job in sorted(jobs, key=lambda pair: pair[0])]
+        best = pick(group, runs, failed)
+        if best is None:
+            jobs += [(group.search_seeds.index(job.seed), job) for job in searches(group, runs)]
+            continue
+        for number, seed in enumerate(group.seeds):
+            job = Job(best, seed, plan.evaluation, seed in (group.search_seeds or group.seeds))
+            done = results.details(job.name).evaluation if job.name in runs else None
+            if not (done and done.covers(plan.evaluation)):
+                jobs.append((number, job))
+    return [job for _, job in sorted(jobs, key=lambda pair: pair[0]) if job.name not in failed]
 
 
 def mark_picks(plan: Plan, results: Results, failed: Collection[str]) -> None:
