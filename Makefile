@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVICE ?= cuda
 
-.PHONY: install demo test lint headline gpu-check
+.PHONY: install demo test quick lint headline gpu-check
 
 install: .venv/installed
 
@@ -23,6 +23,9 @@ lint: install
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+quick: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
 
 headline: install
 	for name in mctaco timeml tbdense; do $(BIN)/mt-dnn corpus $$name $(if $(SOURCE),--source "$(SOURCE)") || exit; done
