@@ -1,11 +1,12 @@
 """The section of docs/performance.md that shows what `make gpu-check` found."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from experiments.bench import HEADER, Result
 from experiments.pages.sections import DOCS, RESULTS, write_sections
+from experiments.speed.meters import Figure, table
 
 FIGURES = RESULTS / "gpu.json"
 
@@ -13,23 +14,21 @@ FIGURES = RESULTS / "gpu.json"
 def section(figures: dict[str, Any] | None) -> str:
     if figures is None:
         return "**The GPU path has not been run on a GPU.** The check has been run only with `DEVICE=cpu`.\n"
-    tests, comparisons = figures["tests"], figures["comparisons"]
+    steps = defaultdict(list)
+    for found in figures["figures"]:
+        steps[found["step"], found.get("layout"), found.get("precision")].append(found)
+    speeds = [x for x in steps.pop(("speed", None, None), []) if x["ok"]]
+    ended = "took" if figures["finished"] else "stopped after"
     lines = [
-        f"{figures['hardware']}. The check took {figures['minutes']} minutes.",
+        f"{figures['hardware']}. The check {ended} {figures['minutes']} minutes.",
         "",
-        "| Step | Passed | Figures |\n|---|---|---|",
-        f"| GPU tests | {_yes(tests)} | {tests['passed']} passed, {len(tests['others'])} did not |",
+        "| Step | Passed | Worst difference |\n|---|---|--:|",
     ]
-    for precision in dict.fromkeys(x["precision"] for x in comparisons):
-        own = [x for x in comparisons if x["precision"] == precision]
-        worst = ", ".join(f"{key} within {max(x[key] for x in own):.2g}" for key in ("loss", "gradient"))
-        lines.append(f"| Each method in {precision}, against the CPU | {_yes(*own)} | {worst} |")
-    lines.append(f"| Kill and resume | {_yes(figures['resuming'])} | within {figures['resuming']['difference']} |")
-    return "\n".join([*lines, "", HEADER, *(Result(**result).line() for result in figures["benchmark"]), ""])
-
-
-def _yes(*steps: dict[str, Any]) -> str:
-    return "yes" if all(step["ok"] for step in steps) else "**no**"
+    for names, own in steps.items():
+        differences = [x[key] for x in own for key in ("loss", "gradient", "difference") if key in x]
+        passed = "yes" if all(x["ok"] for x in own) else "**no**"
+        lines.append(f"| {', '.join(filter(None, names))} | {passed} | {max(differences, default='')} |")
+    return "\n".join([*lines, "", table([Figure(*(x[key] for key in Figure._fields)) for x in speeds]), ""])
 
 
 def write_page(folder: Path, figures: Path = FIGURES) -> None:

@@ -22,6 +22,7 @@ QUIET = ["--adv_method", "ml_alice", "--bert_dropout_p", 0, "--dropout_p", 0, "-
         *((precision, []) for precision in ("fp32", "tf32", "bf16", "fp16")),
         *(("bf16", [flag]) for flag in ("--compile", "--activation_checkpointing")),
         ("fp16", ["--shared_context", "--weight_average", 0.5]),
+        *((precision, ["--shared_context", "--lora_rank", 4]) for precision in ("fp32", "bf16", "fp16")),
     ],
     ids=str,
 )
@@ -49,11 +50,17 @@ def never_waiting(device):
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-@pytest.mark.parametrize("shared", [False, True], ids=["rows", "packs"])
+@pytest.mark.parametrize("layout", ["rows", "packs", "adapters", "stock packs"])
 @pytest.mark.parametrize("name", METHODS)
-def test_an_update_does_not_wait_for_the_device(tiny, gpu, name, shared, precision):
-    model = build(tiny(), dropout=0.1, shared=shared)
-    step = TrainStep(model, {"order": method(name)}, TrainConfig(), Runtime(gpu, precision))
+def test_an_update_does_not_wait_for_the_device(tiny, gpu, name, layout, precision):
+    model = build(tiny("modernbert" if layout == "stock packs" else "roberta"), dropout=0.1, shared=layout != "rows")
+    config = TrainConfig(lora_rank=4 if layout == "adapters" else None)
+    step = TrainStep(
+        model,
+        {"order": method(name, site="hidden" if layout == "stock packs" else None)},
+        config,
+        Runtime(gpu, precision),
+    )
     step.update("order", records(model, "order"), 0, 1e-3)
     with never_waiting(gpu):
         figures = step.update("order", records(model, "order"), 1, 1e-3, probe=True)

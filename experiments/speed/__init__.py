@@ -1,0 +1,1 @@
+"""`python -m experiments.speed`: each feature through each interface, beside the stock Hugging Face model."""

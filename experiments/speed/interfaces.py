@@ -1,0 +1,156 @@
+"""Each interface that users call, on a small and a large input."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import tokenizers
+import torch
+
+import mt_dnn
+from data_utils.errors import InputError
+from experiments.speed.inputs import Corpus, Row, by_context, texts, write_rows
+from experiments.speed.meters import Case, Timing, resident_gb, seconds, timing
+from experiments.speed.stock import PREDICTION_BATCH, Stock
+from experiments.speed.training import RANK, settings_for, time_updates
+
+LONE_ROWS = 25  # that are asked one at a time
+LAYOUTS: dict[str, dict[str, Any]] = {"rows": {}, "packs": {"shared_context": True}}
+_COMMAND = (
+    "import sys, mt_dnn.cli; failed = mt_dnn.cli.main(); print(open('/proc/self/status').read()); sys.exit(failed)"
+)
+
+
+def as_arguments(flags: Mapping[str, object]) -> list[str]:
+    return [f"--{key}" if value is True else f"--{key}={value}" for key, value in flags.items()]
+
+
+def time_command(name: str, count: int, **flags: object) -> Timing:
+    """A whole command in a new Python, with its start-up."""
+    environment = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+    run = partial(subprocess.run, env=environment, capture_output=True, text=True)
+    done = []
+    took = seconds(lambda: done.append(run([sys.executable, "-c", _COMMAND, name, *as_arguments(flags)])))
+    if done[0].returncode:
+        raise InputError(f"mt-dnn {name} failed: {done[0].stderr}")
+    return Timing(count / took, resident_gb(done[0].stdout))
+
+
+def _time_script(name: str, task: str, rows: list[Row], **flags: object) -> Timing:
+    with tempfile.TemporaryDirectory() as folder:
+        settings = settings_for(task, rows, Path(folder))
+        if name == "prepro":
+            settings = {key: settings[key] for key in ("task_def", "root_dir")}
+        return time_command(name, len(rows), **settings, **flags)
+
+
+def _time_fit(rows: list[Row], model: str) -> Timing:
+    table = [{"text": texts(row)[-1], "label": row[1]} for row in rows]
+    return timing(len(rows), seconds(lambda: mt_dnn.fit(table, "label", model=model, device="cpu")))
+
+
+def _time_calls(answer: Callable[[Sequence[Row]], object], calls: list[list[Row]]) -> Timing:
+    answer(calls[0][:2])
+    return timing(len(calls[0]), median(seconds(partial(answer, rows)) for rows in calls))
+
+
+def _time_stock(model: str, calls: list[list[Row]]) -> Timing:
+    return _time_calls(Stock(model, ["no", "yes"]).predict, calls)
+
+
+def _time_predictor(run: Path, precision: Any, calls: list[list[Row]]) -> Timing:
+    predictor = mt_dnn.Predictor.load(run, device="cpu", precision=precision)
+    (task,) = predictor.tasks
+    return _time_calls(lambda rows: predictor.predict(task, [tuple(row[2:]) for row in rows]), calls)
+
+
+def _time_onnx(folder: Path, calls: list[list[Row]]) -> Timing:
+    """As docs/export.md has it, with tokenising. Rows go in batches of like length, and packs context by context."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(folder / "model.onnx", options)
+    names = [needed.name for needed in session.get_inputs()]
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.enable_padding()
+
+    def answer(rows: Sequence[Row]) -> None:
+        ordered = sorted(rows, key=lambda row: sum(map(len, row[2:])))
+        batches = [ordered[at : at + PREDICTION_BATCH] for at in range(0, len(rows), PREDICTION_BATCH)]
+        for batch in by_context(rows) if "context_ids" in names else batches:
+            pairs = tokenizer.encode_batch([tuple(texts(row)) for row in batch])
+            ids, mask, types = np.array([[x.ids, x.attention_mask, x.type_ids] for x in pairs]).swapaxes(0, 1)
+            start = pairs[0].sequence_ids.index(1)
+            inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types, "context_ids": ids[0, :start]}
+            inputs |= {"hypothesis_ids": ids[:, start:], "hypothesis_mask": mask[:, start:]}
+            session.run(None, {name: inputs[name] for name in names})
+
+    return _time_calls(answer, calls)
+
+
+def training_cases(corpus: Corpus, model: str, scale: float) -> Iterator[Case]:
+    def sized(*counts: int) -> Iterator[tuple[str, list[Row]]]:
+        for count in dict.fromkeys(max(round(count * scale), 32) for count in counts):
+            yield f"{count:,} rows", corpus.contexts(count)
+
+    for size, rows in sized(32, 30_000):
+        yield Case(
+            f"`prepro_std.py`, {size}", "rows", "rows", partial(_time_script, "prepro", corpus.task, rows, model=model)
+        )
+    common = {"init_checkpoint": model, "device": "cpu"}
+    for size, rows in sized(32, 384):
+        for name, flags in LAYOUTS.items():
+            yield Case(
+                f"`train.py`, {size}",
+                name,
+                "rows",
+                partial(_time_script, "train", corpus.task, rows, **common, **flags),
+            )
+    for size, rows in sized(384):
+        for name, flags in (LAYOUTS | {"packs, adapters": {"shared_context": True, "lora_rank": RANK}}).items():
+            run = partial(time_updates, corpus.task, rows, as_command=False, **common, **flags)
+            yield Case(f"Updates of `train`, {size}", name, "rows", run)
+    for count in dict.fromkeys(max(round(count * scale), 2) for count in (2, 8)):
+        rows = corpus.batches(count)
+        yield Case(f"`fit`, {len(rows):,} rows", "rows", "rows", partial(_time_fit, rows, model))
+
+
+def prediction_cases(corpus: Corpus, model: str, scale: float, folder: Path) -> Iterator[Case]:
+    """It first trains the models for one update, and exports them, in `folder`."""
+    runs, exports = {}, {}
+    for name, flags in LAYOUTS.items():
+        settings = settings_for(corpus.task, corpus.batches(1), folder / name)
+        runs[name] = mt_dnn.train(mt_dnn.TrainConfig(**settings, **flags, init_checkpoint=model, device="cpu")).best
+    for name, run, flags in (
+        ("rows", runs["rows"], {}),
+        ("rows, int8", runs["rows"], {"int8": True}),
+        ("packs", runs["packs"], {}),
+    ):
+        exports[name] = folder / f"export {name}"
+        time_command("export", 1, checkpoint=run, task=corpus.task, format="onnx", output_dir=exports[name], **flags)
+    lone = [[row] for row in corpus.batches(2)[:LONE_ROWS]]
+    for calls in (lone, [corpus.contexts(max(round(512 * scale), 2))]):
+        work = f"Prediction, {len(calls[0]):,} row(s) a call"
+        yield Case(work, "stock", "stock", partial(_time_stock, model, calls))
+        for name, run in runs.items():
+            for precision in ("fp32", "int8"):
+                yield Case(
+                    work, f"`Predictor`, {name}, {precision}", "stock", partial(_time_predictor, run, precision, calls)
+                )
+        for name, export in exports.items():
+            yield Case(work, f"ONNX export, {name}", "stock", partial(_time_onnx, export, calls))
+    for count in (1, max(round(1024 * scale), 2)):
+        path = write_rows(folder / f"{count}.tsv", corpus.contexts(count))
+        for name, run in runs.items():
+            flags = {"checkpoint": run, "input": path, "output": folder / "predictions.csv", "device": "cpu"}
+            yield Case(
+                f"`predict.py`, {count:,} row(s)", name, "rows", partial(time_command, "predict", count, **flags)
+            )
