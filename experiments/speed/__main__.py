@@ -23,7 +23,7 @@ from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
 from mt_dnn.console.logs import silenced
 from mt_dnn.fitting.settings import SMALL_MODEL
-from mt_dnn.runtime import cpu_name
+from mt_dnn.runtime import cpu_has_bf16, cpu_name
 
 TASK = "mctaco"
 
@@ -52,7 +52,7 @@ class SpeedConfig(Settings):
 def _cases(config: SpeedConfig, scratch: Path) -> Iterator[Case]:
     read = partial(Corpus.read, config.root_dir, TASK)
     if config.part in ("all", "updates"):
-        precisions = ["fp32", "bf16"] if torch.cpu.get_capabilities().get("avx512_bf16") else ["fp32"]
+        precisions = ["fp32", "bf16"] if cpu_has_bf16() else ["fp32"]
         yield from training.cases(
             read("train", config.base), config.base, config.large, "cpu", precisions, config.scale
         )

@@ -1,8 +1,10 @@
 """Running a model over records in bounded memory, and scoring what it answers."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -22,6 +24,21 @@ from mt_dnn.runtime import Runtime
 
 ROWS_SORTED_TOGETHER = 4096
 
+T = TypeVar("T")
+
+
+def _side_by_side(launch: Callable[[list[int]], T], batches: list[list[int]]) -> Iterator[T]:
+    """Each batch on one thread. An int8 layer cannot share its work, as torch's waiting threads spin on the cores."""
+    threads = torch.get_num_threads()
+    if min(threads, len(batches)) < 2:
+        yield from map(launch, batches)
+        return
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            yield from pool.map(launch, batches)
+    finally:
+        torch.set_num_threads(threads)  # the workers have changed the number that new threads start with
+
 
 def raw_outputs(
     model: MultiTaskModel,
@@ -39,15 +56,20 @@ def raw_outputs(
     pieces, shares = [piece for own in parts for piece in own], [1 / len(own) for own in parts for _ in own]
     batches = head.pooling.evaluation_batches(pieces, runtime.tokens_per_batch, runtime.rows_per_batch)
 
+    @torch.inference_mode()
+    def launch(rows: list[int]) -> tuple[list[int], Batch, Tensor]:
+        batch = head.collate([pieces[n] for n in rows], runtime.device)
+        return rows, batch, model(task, batch)
+
     def launched() -> Iterator[tuple[list[int], Batch, Tensor]]:
-        for rows in batches[runtime.rank :: runtime.world_size]:
-            batch = head.collate([pieces[n] for n in rows], runtime.device)
-            yield rows, batch, model(task, batch)
+        each = _side_by_side if runtime.precision == "int8" else map
+        for rows, batch, outputs in each(launch, batches[runtime.rank :: runtime.world_size]):
+            yield rows, batch, outputs
             if advance:
                 advance(sum(shares[n] for n in rows))
 
     own: dict[int, Outputs] = {}
-    with torch.inference_mode(), runtime.kernels(), runtime.autocast():
+    with runtime.kernels(), runtime.autocast():
         # A GPU gets every batch before the host waits for one. On a CPU, tensors that are kept fragment the heap.
         for rows, batch, outputs in launched() if runtime.device.type == "cpu" else list(launched()):
             own.update(zip(rows, head.by_row(outputs.cpu().numpy().copy(), batch), strict=True))
