@@ -48,7 +48,7 @@ def model_source(name: str) -> str:
     if (folder / "config.yml").is_file() and not (folder / "config.json").is_file():
         if (best := recover(folder / "best")).is_dir():
             return str(best)
-        if (last := recover(folder / "last")).is_dir():
+        if recover(last := folder / "last").is_dir():
             raise InputError(f"{name} has no best/. Let the run finish an epoch, or pass {last} for its last weights.")
         if (folder / "fold_0").is_dir():
             raise InputError(f"{name} is a cross-validation without a model. Go on with --resume --refit to get one.")

@@ -120,8 +120,9 @@ class _Source:
         else:
             self.file = ExampleFile(self.path, task, self.errors, need_labels=config.with_label, to_predict=True)
             self.header = self.file.layout.header
-            self.may_hold_placeholder = isinstance(self.file.layout, Canonical)
             self.count = sum(1 for _ in self.file)
+            varied = list(self.file.unknown.values()) not in ([], [self.count])
+            self.may_hold_placeholder = isinstance(self.file.layout, Canonical) and not varied
             self.errors.check()
 
     @property
@@ -134,8 +135,7 @@ class _Source:
         if self.file.empty:
             log.info("%s rows have an empty label cell, which is scored as having none.", f"{self.file.empty:,}")
         unknown = self.file.unknown
-        is_placeholder = self.may_hold_placeholder and list(unknown.values()) == [self.count]
-        if unknown and not is_placeholder:
+        if unknown and not self.may_hold_placeholder:
             names = ", ".join(f"{label!r:.40}" for label, _ in unknown.most_common(3))
             log.warning(
                 "%s of %s rows have a label that the model lacks, such as %s. They are predicted, but not scored.",

@@ -112,11 +112,16 @@ def test_san_counts_only_with_answer_opt(train, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flags", "warned"),
-    [("--adv_step_size 1e-3", 1), ("--adv_epsilon 0.05", 0), ("--adv_epsilon 1e-6 --adv_rule mtdnn", 0)],
+    ("flags", "rule"),
+    [
+        ("--adv_step_size 1e-3", "mtdnn"),
+        ("--adv_epsilon 0.05", "relative"),
+        ("--adv_epsilon 1e-6 --adv_rule relative", "relative"),
+    ],
 )
-def test_upstream_sizes_under_the_relative_rule_give_a_line(train, flags, warned):
-    assert train("lasts", "--adv_train", *flags.split()).err.count("--adv_rule mtdnn") == warned
+def test_upstreams_sizes_imply_its_rule(train, tmp_path, flags, rule):
+    assert f"{rule} rule" in train("lasts", "--adv_train", *flags.split()).out
+    assert saved_config(tmp_path / "run").adv_rule == rule
 
 
 def test_save_per_updates_on_alone_means_every_10000(train, tmp_path):

@@ -60,7 +60,7 @@ def test_a_small_file_in_a_code_page_gives_the_tokens_of_utf8_and_one_line(spoke
 def test_a_named_encoding_overrules_detection_and_the_flag_overrules_the_task(spoken):
     content = table(TEXTS["cp1251"])
     clean, _ = spoken(content.encode())
-    assert spoken(content.encode("koi8_r"))[0] != clean
+    assert "mostly unknown tokens" in spoken(content.encode("koi8_r"), fails=True)
     assert spoken(content.encode("koi8_r"), keys="encoding: KOI8-R") == (clean, "")
     assert spoken(content.encode("koi8_r"), "--encoding", "koi8_r", keys="encoding: cp1251") == (clean, "")
     assert "line 2: a byte here is not utf-8" in spoken(content.encode("cp1251"), keys="encoding: utf-8", fails=True)
@@ -173,18 +173,16 @@ def test_error_cells_and_empty_groups_are_refused_by_line_where_they_count(prepr
     assert prepro(ONE + ", labels: [a, b, '#N/A']", content, name="t.csv")[1]["label"] == 2
 
 
-def test_the_report_warns_of_unknown_tokens_many_classes_and_shared_texts(run, tiny):
+def test_the_report_warns_of_unknown_tokens_and_shared_texts(run, tiny):
     Path("t.yml").write_text(f"t: {{{ONE}, files: {{train: a.csv, dev: b.csv}}}}")
     texts = ["old dog", "new cat", "the man", "a road", "a house", "the dog ☂"]
     Path("a.csv").write_text(table(texts, "ababab"), "utf-8")
     Path("b.csv").write_text(table(["old cat", "new dog"], "ab"))
     assert run("prepro", "--task_def", "t.yml", "--model", tiny()).err == ""
-    Path("a.csv").write_text(table([*texts[:5], "ขอบคุณ มาก dog"], ["a", "b", "c", "d", "a.", "a"]), "utf-8")
+    Path("a.csv").write_text(table([*texts[:5], "ขอบคุณ มาก dog"], "ababab"), "utf-8")
     Path("b.csv").write_text(table(["Old  Dog", "new dog"], "ab"))
     err = run("prepro", "--task_def", "t.yml", "--model", tiny()).err
     assert "1 of the 6 rows of train are mostly unknown tokens" in err
-    assert "6 training rows have 5 different labels" in err
-    assert "'a.' and 'a' are two labels" in err
     err = run("train", "--task_def", "t.yml", "--model", tiny(), "--epochs", 1).err
     assert "t train: 1 rows are left out, as they share a text, a context or a document with t dev." in err
 

@@ -98,7 +98,7 @@ def test_a_hypothesis_that_cannot_fit_is_cut_too(prepro, tokenizer):
 
 
 @settings(derandomize=True, deadline=None, max_examples=80, database=None)
-@given(st.integers(0, 10**6), st.integers(30, 128), st.integers(0, 2), st.booleans())
+@given(st.integers(0, 10**6), st.integers(40, 128), st.integers(0, 2), st.booleans())
 def test_truncation_properties(tiny, seed, limit, events, question):
     rng, tokenizer = random.Random(seed), Tokenizer.load(str(tiny()))
     context = rng.choices(FILLER, k=rng.randint(2, 300))

@@ -160,19 +160,19 @@ def test_a_damaged_model_folder_is_named(run, trained, tmp_path):
         assert "error: " in error(lambda m, name=name: (m / name).unlink())
     kept = {key: value for key, value in weights(trained / "run/best").items() if key != "head:lasts.output.bias"}
     assert "lacks the weight head:lasts.output.bias" in error(lambda m: save_file(kept, m / "model.safetensors"))
-    assert "format version 3" in error(lambda m: (m / "mt_dnn.json").write_text('{"format_version": 3}'))
+    assert "format version 9" in error(lambda m: (m / "mt_dnn.json").write_text('{"format_version": 9}'))
 
 
 def test_errors_in_the_request_lose_nothing(run, trained, tmp_path):
     good = shutil.copy(trained / "data/lasts_dev.tsv", "in.tsv")
-    bad = write_rows(tmp_path / "bad.tsv", [["0", "yes", "dog"], ["1", "maybe", "cat"]])
+    bad = write_rows(tmp_path / "bad.tsv", [["0", "yes", "dog"], ["0", "no", "cat"]])
     (tmp_path / "out.csv").write_text("earlier")
     for flags, cause in (
         (["--input", good], "Pass --task with one of: lasts"),
         (["--input", good, "--task", "last"], "Did you mean 'lasts'?"),
         (["--input", good, "--task", "lasts", "--score", good], "named twice"),
         (["--input", good, "--task", "lasts", "--metric", "MSE"], "not a metric of Classification"),
-        (["--input", bad, "--task", "lasts"], "line 2: unknown label 'maybe'"),
+        (["--input", bad, "--task", "lasts"], "line 2: the uid '0' is already on line 1"),
         (["--input", "none.tsv", "--task", "lasts"], "not a file"),
         (["--input", good, "--task", "lasts", "--checkpoint", "nowhere"], "no such run or model"),
     ):

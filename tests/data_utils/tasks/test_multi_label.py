@@ -86,7 +86,7 @@ def test_classes_that_look_like_lists_point_here(run, tiny):
     Path("t.yml").write_text(
         "t: {data_format: PremiseOnly, task_type: Classification, files: {train: t.csv}, columns: {label: labels}}"
     )
-    assert "use `task_type: MultiLabel`" in run("prepro", "--task_def", "t.yml", "--model", tiny()).err
+    assert "use `task_type: MultiLabel`" in run("prepro", "--task_def", "t.yml", "--model", tiny(), fails=True).err
     assert not look_like_lists(["Yes", "Yes, often", "No", "No, never"]) and not look_like_lists(["a", "b"])
 
 
