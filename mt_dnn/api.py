@@ -8,6 +8,7 @@ from mt_dnn.console.logs import console_unless_configured
 from mt_dnn.training import run
 from mt_dnn.training.data.in_memory import frames_of, write_copies
 from mt_dnn.training.data.loading import chosen_tasks
+from mt_dnn.training.setup import check_adversary
 
 
 def train(config: TrainConfig, data: Any = None) -> run.TrainResult:
@@ -24,6 +25,7 @@ def train(config: TrainConfig, data: Any = None) -> run.TrainResult:
     """
     with console_unless_configured():
         tasks, frames = chosen_tasks(config), None
+        check_adversary(tasks, config)
         if data is not None:
             if config.data_dir:
                 raise InputError("data and data_dir both give the rows. Leave one of them out.")

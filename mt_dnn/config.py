@@ -105,10 +105,11 @@ class OutputConfig(Settings):
 class ScheduleConfig(Settings):
     """How long to train, and at what rate."""
 
-    epochs: int = Field(default=5, ge=1)
-    """Passes over the training data."""
-    learning_rate: float = Field(default=1e-5, ge=0)
-    """The peak learning rate."""
+    epochs: int | None = Field(default=None, ge=1)
+    """Passes over the training data. Unset: 5, or more for under 1,000 rows."""
+    learning_rate: float | None = Field(default=None, ge=0)
+    """The peak learning rate. Unset: it is chosen from the encoder and the number of rows. RoBERTa-base on 1,000 rows
+    or more gets the papers' 1e-5."""
     warmup: float = Field(default=0.1, ge=0, le=1)
     """The share of the updates over which the learning rate rises."""
     scheduler_type: Literal["linear", "cosine", "constant"] = "linear"
@@ -232,8 +233,8 @@ class TrainConfig(
 
     Example:
         >>> from mt_dnn import TrainConfig
-        >>> TrainConfig(task_def="demo", adv_method="ml_alice", epochs=2).learning_rate
-        1e-05
+        >>> TrainConfig(task_def="demo", adv_method="ml_alice", epochs=2).batch_size
+        16
     """
 
     sections: ClassVar[dict[str, type[Settings]]] = {

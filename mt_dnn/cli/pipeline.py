@@ -49,8 +49,9 @@ def train(argv: Sequence[str]) -> None:
     config = resolve_flags(config, tasks, flags)
 
     from mt_dnn import runtime
-    from mt_dnn.training import run
+    from mt_dnn.training import run, setup
 
+    setup.check_adversary(tasks, config)
     runtime.keep_freed_memory()
     with converted_start(config, flags) as (config, start):
         run.train(config, tasks, start=start)

@@ -20,6 +20,7 @@ def warmup_updates(config: ScheduleConfig, total: int) -> int:
 
 def learning_rate(config: ScheduleConfig, step: int, total: int) -> float:
     """The rate of update `step`, counted from 0. No update is spent at a rate of 0."""
+    assert config.learning_rate is not None
     warm = warmup_updates(config, total)
     if step < warm:
         return config.learning_rate * (step + 1) / warm

@@ -14,11 +14,12 @@ from mt_dnn.console.logs import logging_to_file
 from mt_dnn.console.progress import remark_on, score_table
 from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.run.card import write_card
-from mt_dnn.run.folder import RunFolder
+from mt_dnn.run.folder import CONFIG, RunFolder, saved_config
 from mt_dnn.run.state import FOLDS, Evaluation, Outcome, answers_file, by_task
 from mt_dnn.runtime import Runtime, started
 from mt_dnn.training.cross_validation import CrossValidation, assign_folds, cross_validate
 from mt_dnn.training.data.loading import Sources, TrainData, load_data
+from mt_dnn.training.rates import with_schedule
 from mt_dnn.training.trainer import Trainer
 from mt_dnn.training.validation import selection_score, warn_unless_learnt
 
@@ -47,6 +48,9 @@ def train(
     config: TrainConfig, tasks: Mapping[str, TaskDef], *, given: Sources | None = None, start: str | None = None
 ) -> TrainResult:
     """`given` and `start` are as for `load_data`."""
+    if config.resume and (config.output_dir / CONFIG).is_file():
+        saved = saved_config(config.output_dir).model_dump(include={"epochs", "learning_rate"})
+        config = config.model_copy(update={key: x for key, x in saved.items() if getattr(config, key) is None})
     folder = RunFolder(config)
     with started(config) as runtime, ExitStack() as stack:
         with runtime.together():
@@ -58,6 +62,7 @@ def train(
         with runtime.together():
             if not runtime.is_main:  # the first process has filled the cache by now
                 data = load_data(config, tasks, given=given, start=start, resumed=folder.resume_point)
+            folder = RunFolder(with_schedule(config, data))
             folds = assign_folds(data, config.folds) if config.folds else None
         validated = cross_validate(data, folds, folder, runtime) if folds else None
         outcome = train_model(data, folder, runtime, validated)
@@ -82,7 +87,8 @@ def train_model(data: TrainData, folder: RunFolder, runtime: Runtime, validated:
             )
         outcome = trainer.fit()
     if validated:
-        last, curve = config.epochs - 1, validated.outcome.folds
+        curve = validated.outcome.folds
+        last = max(found.epoch for found in curve)
         steps = {found.task: found.step for found in curve}
         pooled = [
             Evaluation(epoch=last, step=steps[x], task=x, split=FOLDS, scores=held_out[x].scores) for x in held_out

@@ -15,6 +15,7 @@ from mt_dnn.modeling.encoder import load_encoder, pretrained_classifier
 from mt_dnn.modeling.heads import HEADS
 from mt_dnn.modeling.metadata import HeadMetadata, ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.run.folder import CONFIG
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.data.loading import TrainData
 from mt_dnn.training.head_init import fit_head, pass_through
@@ -47,10 +48,29 @@ def task_methods(
                 log.info("%s: with two classes there is one wrong label, so the prior of pkg_adv does nothing.", name)
         methods[name] = method
         log.info("%s: %s", name, described(method))
-    if everywhere := sorted(set.intersection(*unused)):
-        why = "with this method" if any(methods.values()) else "without --adv_method"
-        log.warning("No effect %s: %s.", why, ", ".join(f"--{name}" for name in everywhere))
+    if (everywhere := sorted(set.intersection(*unused))) and any(methods.values()):
+        log.warning("No effect with this method: %s.", ", ".join(f"--{name}" for name in everywhere))
     return methods
+
+
+def check_adversary(tasks: Mapping[str, TaskDef], config: TrainConfig) -> None:
+    """Refuse settings that suggest an adversary where none would be trained. `--adv_method none` means no adversary."""
+    if config.adv_method == "none" or (config.resume and (config.output_dir / CONFIG).is_file()):
+        return
+    remedy = "Pass --adv_method, such as alice, or --adv_method none to train without one."
+    for name, task in tasks.items():
+        own = sorted(unused_settings(task, None))
+        if own and task.enable_adv and not task.adv_method and config.method_name == "none":
+            raise InputError(f"the task {name!r} sets `{own[0]}`, but no adversarial method is named. {remedy}")
+    if any(resolve(config.for_task(task)) for task in tasks.values()):
+        return
+    if config.method_name != "none":
+        raise InputError(
+            f"no task would train with {config.method_name}, as each has `enable_adv: false` or `adv_method: none`. "
+            "Remove that from a task, or pass --adv_method none."
+        )
+    if given := sorted(unused_settings(config, None)):
+        raise InputError(f"--{given[0]} is set, but no adversarial method is named. {remedy}")
 
 
 def warn_of_unused_flags(
@@ -154,7 +174,7 @@ def unfitted_model(data: TrainData, config: TrainConfig) -> MultiTaskModel:
     if config.head_init == "fitted":
         for name in new:
             pass_through(model.heads[name])
-    elif new:
+    elif new and config.epochs and config.learning_rate is not None:
         _warn_of_few_updates(config.epochs * len(data.sampler(config)), config.learning_rate)
     return model
 

@@ -16,11 +16,6 @@ class _Losses(NamedTuple):
     constant: float
 
 
-def usual_rate(width: int, *, adapters: bool) -> float:
-    """About the highest rate at which an encoder of this width learns reliably: 2e-5 for RoBERTa-large."""
-    return (1e-4 if adapters else 2e-5) * (1024 / max(width, 384)) ** 2
-
-
 class StallWatch:
     """Warns once for each task whose training loss stays at that of a guess that ignores the text."""
 

@@ -9,6 +9,7 @@ from typing import Literal
 
 from data_utils import hub
 from data_utils.tasks.base import Outputs
+from data_utils.tasks.definition import split_role
 from data_utils.tokens.split import Split
 from mt_dnn.adversarial.methods import described
 from mt_dnn.config import TrainConfig
@@ -25,8 +26,9 @@ from mt_dnn.training.checkpointer import OPTIMIZER, Checkpointer
 from mt_dnn.training.data.loading import TrainData
 from mt_dnn.training.diagnostics import Diagnostics
 from mt_dnn.training.optim import learning_rate, warmup_updates
+from mt_dnn.training.rates import usual_rate
 from mt_dnn.training.setup import distilled_tasks, new_model, task_methods, warn_of_unused_flags
-from mt_dnn.training.stalls import StallWatch, usual_rate
+from mt_dnn.training.stalls import StallWatch
 from mt_dnn.training.step import TrainStep
 from mt_dnn.training.validation import Validator, selection_score
 
@@ -52,14 +54,18 @@ class Trainer:
 
     def __init__(self, config: TrainConfig, data: TrainData, folder: RunFolder, runtime: Runtime, keep: Keep) -> None:
         self.config, self.data, self.folder, self.runtime, self.keep = config, data, folder, runtime, keep
-        self.sampler = data.sampler(config)
-        self.total = config.epochs * len(self.sampler)
+        assert config.epochs and config.learning_rate is not None  # see with_schedule
+        self.epochs, self.sampler = config.epochs, data.sampler(config)
+        self.total = self.epochs * len(self.sampler)
         self.validator = Validator(data.held_out, config, folder.path, runtime)
         point = folder.resume_point
         with runtime.together(), seeded(config.seed, runtime.device):
             if point:
                 self.progress = Progress.read(point)
                 refuse_changes(self.progress.identity, data.identity, folder.path)
+                if self.progress.best_score is not None and len(data.tasks) > 1:  # it may be on an earlier scale
+                    dev = [x for x in self._evaluations_at(self.progress.best_step) if split_role(x.split) == "dev"]
+                    self.progress.best_score = selection_score(data.tasks, dev)
                 self.model = load_model(point, merge=False)
             else:
                 named = config.init_checkpoint or data.source
@@ -107,13 +113,15 @@ class Trainer:
         elif config.resume:
             log.info("No checkpoint yet: starting at update 0.")
         with stop_requests() as signals, ProgressBar(self.total, "updates", progress.step) as bar:
-            while progress.epoch < config.epochs and not self._out_of_patience():
+            while progress.epoch < self.epochs and not self._out_of_patience():
                 self._train_epoch(bar, signals)
                 self.diagnostics.end_epoch()
                 if due := self._evaluates_this_epoch():
+                    if any(name.startswith("metric ") for name in self.origin.plugins):
+                        self._save()  # a plug-in may fail, and the epoch must outlast that
                     self._evaluate(mid_epoch=False)
                 progress.epoch += 1
-                if saving := due and not (self.keep == "nothing" and progress.epoch == config.epochs):
+                if saving := due and not (self.keep == "nothing" and progress.epoch == self.epochs):
                     self._save()
                 self._stop_if_asked(signals, saved=saving)
         if config.score_test == "best" and any(split.role == "test" for split in self.data.held_out):
@@ -134,7 +142,7 @@ class Trainer:
 
     def _evaluates_this_epoch(self) -> bool:
         finished = self.progress.epoch + 1
-        return finished % self.config.eval_per_epochs == 0 or finished == self.config.epochs
+        return finished % self.config.eval_per_epochs == 0 or finished == self.epochs
 
     def _train_epoch(self, bar: ProgressBar, signals: list[int]) -> None:
         config, progress = self.config, self.progress

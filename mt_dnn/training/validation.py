@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 
 from data_utils.files import write_text
 from data_utils.metrics.accumulator import Accumulator, metric_names
@@ -78,13 +79,20 @@ class Validator:
 
 
 def selection_score(tasks: Mapping[str, TaskDef], evaluations: Sequence[Evaluation]) -> float | None:
-    """The mean over tasks of the first metric on dev, or None if there is none."""
+    """The mean over tasks of the first metric on dev, or None if there is none.
+
+    Beside other tasks, an error such as MSE counts as the percentage of a constant guess's error that is gone.
+    """
     by_task: dict[str, list[float]] = {}
     for evaluation in evaluations:
         metric = metric_names(tasks[evaluation.task])[0]
-        if isinstance(value := evaluation.scores.metrics.get(metric), float):
-            by_task.setdefault(evaluation.task, []).append(METRICS[metric].sign * value)
-    return sum(sum(values) / len(values) for values in by_task.values()) / len(by_task) if by_task else None
+        if not isinstance(value := evaluation.scores.metrics.get(metric), float):
+            continue
+        score, (constant, _) = METRICS[metric].sign * value, evaluation.scores.baselines.get(metric, (0, ""))
+        if METRICS[metric].sign < 0 and len(tasks) > 1 and constant > 0:
+            score = 100 * (1 - value / constant)
+        by_task.setdefault(evaluation.task, []).append(score)
+    return fmean(map(fmean, by_task.values())) if by_task else None
 
 
 def warn_unless_learnt(evaluations: Sequence[Evaluation], config: ModelConfig) -> None:

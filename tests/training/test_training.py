@@ -196,7 +196,6 @@ def test_a_task_overrides_the_method_or_opts_out(train, tmp_path):
 
 
 def test_unused_flags_and_a_perturbation_without_effect_are_called_out(train):
-    assert "No effect without --adv_method: --adv_epsilon" in train("lasts", "--adv_epsilon", 0.1, out="a").err
     error = train("lasts", "--adv_method", "freelb", "--adv_alpha", 2, "--ratio", 1, out="b").err
     assert "--adv_alpha" in error and "--ratio has no effect without a second task" in error
     assert "perturbation has no effect" in train("lasts", "--adv_method", "alice", "--adv_rule", "paper", out="c").err

@@ -20,6 +20,7 @@ from mt_dnn.study.sweep.job import SweepContext
 from mt_dnn.study.sweep.plan import Plan
 from mt_dnn.study.sweep.schedule import Job, pick, ready_jobs
 from mt_dnn.training.data.loading import load_data
+from mt_dnn.training.rates import default_epochs
 from mt_dnn.training.setup import new_model, task_methods
 from mt_dnn.training.step import TrainStep
 
@@ -63,6 +64,7 @@ class _Pace:
     train: dict[str, float]
     dev: float
     test: float
+    epochs: int  # of a run that does not set them
 
 
 def _pace(job: Job, root_dir: Path) -> _Pace:
@@ -84,7 +86,7 @@ def _pace(job: Job, root_dir: Path) -> _Pace:
         for records in chunks(split, ROWS_SORTED_TOGETHER):
             own = len(model.heads[split.task].collate(records, CPU).tokens.token_id)
             sizes[split.task if split.role == "train" else f":{split.role}"] += own * seconds / tokens / TRAINED_PASS
-    return _Pace({name: sizes[name] for name in data.train}, sizes[":dev"], sizes[":test"])
+    return _Pace({name: sizes[name] for name in data.train}, sizes[":dev"], sizes[":test"], default_epochs(data))
 
 
 def _seconds(job: Job, pace: _Pace, *, searched: bool, trains: bool) -> float:
@@ -94,7 +96,7 @@ def _seconds(job: Job, pace: _Pace, *, searched: bool, trains: bool) -> float:
     if config.folds and not searched:
         times_over_the_rows = config.folds if config.refit else config.folds - 1
         epoch = epoch * times_over_the_rows + sum(pace.train.values())
-    seconds = config.epochs * epoch if trains else 0.0
+    seconds = (config.epochs or pace.epochs) * epoch if trains else 0.0
     return seconds + (pace.test if evaluation and evaluation.test else 0)
 
 

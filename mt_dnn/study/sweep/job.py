@@ -132,7 +132,7 @@ def _evaluate(
                 pipeline.debias(examples, path, rows)
                 run.add_answers(name, f"debiased_{split}", pipeline.accumulate(rows, metrics))
         for name, task in tasks.items():
-            if evaluation.robustness and (metrics := default_metrics(task)):
+            if evaluation.robustness and (metrics := default_metrics(model.heads[name].task)):
                 for attack, answers in score_under_attacks(
                     model, name, text_file(name, task), evaluation.robustness, metrics, runtime
                 ):
