@@ -57,7 +57,8 @@ def _time_fit(rows: list[Row], model: str) -> Timing:
 
 
 def _time_calls(answer: Callable[[Sequence[Row]], object], calls: list[list[Row]]) -> Timing:
-    answer(calls[0][:2])
+    for rows in calls:  # oneDNN builds kernels for each new length
+        answer(rows[:2])
     return timing(len(calls[0]), median(seconds(partial(answer, rows)) for rows in calls))
 
 
@@ -102,19 +103,14 @@ def training_cases(corpus: Corpus, model: str, scale: float) -> Iterator[Case]:
             yield f"{count:,} rows", corpus.contexts(count)
 
     for size, rows in sized(32, 30_000):
-        yield Case(
-            f"`prepro_std.py`, {size}", "rows", "rows", partial(_time_script, "prepro", corpus.task, rows, model=model)
-        )
+        run = partial(_time_script, "prepro", corpus.task, rows, model=model)
+        yield Case(f"`prepro_std.py`, {size}", "rows", "rows", run)
     common = {"init_checkpoint": model, "device": "cpu"}
     for size, rows in sized(32, 384):
         for name, flags in LAYOUTS.items():
-            yield Case(
-                f"`train.py`, {size}",
-                name,
-                "rows",
-                partial(_time_script, "train", corpus.task, rows, **common, **flags),
-            )
-    for size, rows in sized(384):
+            run = partial(_time_script, "train", corpus.task, rows, **common, **flags)
+            yield Case(f"`train.py`, {size}", name, "rows", run)
+    for size, rows in sized(192):
         for name, flags in (LAYOUTS | {"packs, adapters": {"shared_context": True, "lora_rank": RANK}}).items():
             run = partial(time_updates, corpus.task, rows, as_command=False, **common, **flags)
             yield Case(f"Updates of `train`, {size}", name, "rows", run)
@@ -142,15 +138,13 @@ def prediction_cases(corpus: Corpus, model: str, scale: float, folder: Path) -> 
         yield Case(work, "stock", "stock", partial(_time_stock, model, calls))
         for name, run in runs.items():
             for precision in ("fp32", "int8"):
-                yield Case(
-                    work, f"`Predictor`, {name}, {precision}", "stock", partial(_time_predictor, run, precision, calls)
-                )
+                timed = partial(_time_predictor, run, precision, calls)
+                yield Case(work, f"`Predictor`, {name}, {precision}", "stock", timed)
         for name, export in exports.items():
             yield Case(work, f"ONNX export, {name}", "stock", partial(_time_onnx, export, calls))
     for count in (1, max(round(1024 * scale), 2)):
         path = write_rows(folder / f"{count}.tsv", corpus.contexts(count))
         for name, run in runs.items():
             flags = {"checkpoint": run, "input": path, "output": folder / "predictions.csv", "device": "cpu"}
-            yield Case(
-                f"`predict.py`, {count:,} row(s)", name, "rows", partial(time_command, "predict", count, **flags)
-            )
+            timed = partial(time_command, "predict", count, **flags)
+            yield Case(f"`predict.py`, {count:,} row(s)", name, "rows", timed)

@@ -1,4 +1,4 @@
-"""Updates of `train.py` beside the stock model's. Each side's first update warms it up, and is not counted."""
+"""Updates of `train.py` beside the stock model's. Each side is warmed up first."""
 
 import json
 import tempfile
@@ -43,14 +43,14 @@ def logged(run: Path, key: str) -> list[float]:
 
 
 def time_updates(task: str, rows: list[Row], *, as_command: bool = True, **settings: Any) -> Timing:
-    """From the run's own log, which leaves out loading and saving."""
+    """The second of two epochs, from the run's own log, which leaves out loading and saving."""
     if as_command:
         keep_freed_memory()
     with tempfile.TemporaryDirectory() as name:
-        settings |= settings_for(task, rows, Path(name)) | {"batch_size": BATCH_SIZE, "log_per_updates": 1}
-        mt_dnn.train(mt_dnn.TrainConfig(**settings))
+        settings |= settings_for(task, rows, Path(name)) | {"batch_size": BATCH_SIZE, "epochs": 2, "eval_per_epochs": 2}
+        mt_dnn.train(mt_dnn.TrainConfig(**settings, log_per_updates=1))
         times = logged(settings["output_dir"], "seconds")
-    return timing(len(rows) * (len(times) - 1) / len(times), times[-1] - times[0])
+    return timing(len(rows), times[-1] - times[len(times) // 2 - 1])
 
 
 def cases(corpus: Corpus, base: str, large: str, device: str, precisions: list[str], scale: float) -> Iterator[Case]:
@@ -58,11 +58,11 @@ def cases(corpus: Corpus, base: str, large: str, device: str, precisions: list[s
     adapters = {"init_checkpoint": base, "shared_context": True, "lora_rank": RANK}
     ours: dict[str, dict[str, tuple[int, dict[str, Any]]]] = {
         "none": {
-            "base, packs": (7, adapters | {"lora_rank": None}),
-            "base, packs, adapters": (13, adapters),
-            "large, packs, adapters": (7, adapters | {"init_checkpoint": large}),
+            "base, packs": (4, adapters | {"lora_rank": None}),
+            "base, packs, adapters": (10, adapters),
+            "large, packs, adapters": (4, adapters | {"init_checkpoint": large}),
         },
-        "alice": {"base, packs, adapters": (7, adapters)},
+        "alice": {"base, packs, adapters": (4, adapters)},
     }
     for method, work, updates in (("none", "Standard training", 3), ("alice", "ALICE", 1)):
         rows = corpus.batches(max(round(updates * scale), 1))
