@@ -23,6 +23,10 @@ def inverse_label_errors(task: TaskDef) -> Iterator[str]:
             earlier = opposites.setdefault(casefold(name), other)
             if casefold(earlier) != casefold(other):
                 yield f"gives {name!r} two opposites, {earlier!r} and {other!r}. Keep one."
+        if isinstance(task.class_weights, dict):
+            weights = {casefold(name): weight for name, weight in task.class_weights.items()}
+            if weights.get(casefold(first), 1) != weights.get(casefold(second), 1):
+                yield f"pairs {first!r} with {second!r}, whose `class_weights` differ. Give both the same."
 
 
 def inverse_ids(task: TaskDef) -> list[int] | None:
@@ -38,3 +42,10 @@ def inverse_ids(task: TaskDef) -> list[int] | None:
         first, second = (ids[name] if name in ids else ids[casefold(name)] for name in pair)
         inverse[first], inverse[second] = second, first
     return inverse
+
+
+def trained_counts(task: TaskDef, counts: list[int]) -> list[int]:
+    """How often training sees each class, given how often the rows have it."""
+    if not (counts and (inverse := inverse_ids(task))):
+        return counts
+    return [count + counts[opposite] for count, opposite in zip(counts, inverse, strict=True)]

@@ -12,7 +12,7 @@ from data_utils.files import read_versioned, write_text
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.base import Outputs
 from data_utils.tasks.definition import TaskDef
-from data_utils.tasks.inverse_labels import inverse_ids
+from data_utils.tasks.inverse_labels import trained_counts
 from data_utils.tokens.tokenizer import model_source, trained_folder
 
 FORMAT_VERSION = 3
@@ -50,11 +50,9 @@ class HeadMetadata(BaseModel):
 
     def balance_offsets(self) -> list[float] | None:
         """What `class_weights` or `logit_adjustment` make an ideal model take from each label's true logit."""
-        task, counts = self.definition, np.array(self.label_counts)
+        task, counts = self.definition, np.array(trained_counts(self.definition, self.label_counts))
         if not (task.class_weights or task.logit_adjustment):
             return None
-        if inverse := inverse_ids(task):
-            counts = counts + counts[inverse]
         others = self.rows - counts if TASK_TYPES[task.task_type].several_labels else counts.sum()
         log_prior = np.log(np.maximum(counts, 1) / np.maximum(others, 1))
         if isinstance(task.class_weights, dict):

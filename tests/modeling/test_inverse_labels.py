@@ -106,7 +106,7 @@ def shares(answers):
 
 @both_layouts
 def test_no_interface_contradicts_itself(train, run, shared):
-    texts = [text for (text,) in write_task()]
+    texts = [text for (text,) in write_task(f"{KEY}, logit_adjustment: 1")]
     assert {bool(re.search("<e2>.*<e1>", text)) for text in texts} == {True, False}
     train("order", "--adv_method", "pkg_adv", "--max_seq_len", 32, *["--shared_context"] * shared)
     predictor = Predictor.load("run")
@@ -199,6 +199,7 @@ def test_an_onnx_export_joins_the_two_answers(train, run, tiny, family, shared):
         (TASKS["lasts"], "inverse_labels: {yes: no}", "line 1: order.inverse_labels needs a Classification task with"),
         (TASKS["order"], "inverse_labels: {before: aftr}", "names 'aftr', which is not among the `labels`"),
         (TASKS["order"], "inverse_labels: {before: after, while: after}", "gives 'after' two opposites"),
+        (TASKS["order"], f"{KEY}, class_weights: {{after: 2}}", "whose `class_weights` differ"),
         (TASKS["order"], "inverse_labels: [before, after]", "order.inverse_labels cannot be"),
         ("data_format: PremiseOnly, task_type: Classification, events: 2", "inverse_labels: {while: x}", "names 'x'"),
     ],

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from data_utils.tasks.base import Record
-from data_utils.tasks.inverse_labels import inverse_ids
+from data_utils.tasks.inverse_labels import inverse_ids, trained_counts
 from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.encoder import Encoder
 from mt_dnn.modeling.heads.base import Balance, RowHead
@@ -41,10 +41,8 @@ class ClassificationHead(RowHead):
         self.register_buffer("inverse", torch.tensor(inverse) if inverse else None, persistent=False)
         if inverse and not self.task.shared_context:
             self.pooling = BothWaysPooling()
-        if inverse and (counts := metadata.label_counts):
-            both_ways = [count + counts[opposite] for count, opposite in zip(counts, inverse, strict=True)]
-            metadata = metadata.model_copy(update={"label_counts": both_ways})
-        self.balance = Balance(metadata, range(classes))
+        counts = trained_counts(self.task, metadata.label_counts)
+        self.balance = Balance(metadata.model_copy(update={"label_counts": counts}), range(classes))
 
     def layer_outputs(self, hidden: Tensor, batch: Batch) -> Tensor:
         logits = super().layer_outputs(hidden, batch)
