@@ -3,7 +3,7 @@ about: >
   train and dev.
 tasks:
   tbdense: {epochs: 3, batch_size: 32}
-  mctaco: {epochs: 6, batch_size: 16}
+  mctaco: {epochs: 6, batch_size: 16, eval_per_epochs: 6}
 test: false
 keep_weights: false
 seeds: [1]
