@@ -174,6 +174,7 @@ def test_workers_get_a_gpu_each(monkeypatch):
             ["line 4: methods.a.epochs cannot be 'many'", "b.lr is not a"],
         ),
         ("{a: {seed: 1}}", "", [], ["is set by the sweep"]),
+        ("{a: {adv_epsilon: 0.1}}", "", [], ["line 4: methods.a cannot be run: it sets `adv_epsilon`, but names no"]),
         ("{a: {folds: 2}}", "", [], ["leave no model to test"]),
         ("{a: {refit: true, epochs: [1, 2]}}", "", [], ["no dev split to score. Add `folds`"]),
         ("{../a: }", "", [], ["becomes a folder's name"]),

@@ -21,6 +21,7 @@ from data_utils.task_loading import comma_list, load_tasks, pick_task
 from data_utils.tasks.definition import NAME, Names, TaskDef, split_role
 from data_utils.tokens.tokenizer import model_source
 from data_utils.yaml_file import KeyPath, YamlFile, read_yaml, schema_errors
+from mt_dnn.adversarial.methods import resolve, unused_settings
 from mt_dnn.config import TrainConfig
 from mt_dnn.plugins import unknown_names
 from mt_dnn.study.results import Results
@@ -83,6 +84,14 @@ def _model_checksums(name: str | None) -> list[str]:
     path = Path(model_source(name)) if name else None
     files = [path, *path.glob("*.safetensors"), *path.glob("*.bin")] if path else []
     return sorted(sha256(file) for file in files if file.is_file())
+
+
+def _check_adversary(candidate: Candidate, own: Collection[str]) -> None:
+    """Shared adversarial settings may pass over a baseline, but a method's `own` must have an adversary."""
+    config = candidate.config()
+    given = sorted(unused_settings(config, None) & {*own})
+    if given and not config.adv_method and not any(resolve(config.for_task(x)) for x in candidate.tasks.values()):
+        raise InputError(f"it sets `{given[0]}`, but names no adversary. Add `adv_method`, such as alice.")
 
 
 def read_plan(config: SweepConfig) -> Plan:
@@ -212,6 +221,7 @@ class _Planner:
                 start = self._model_checksums(checked[1].get("init_checkpoint"))
                 candidate = Candidate(self.file.path.stem, method, *checked, checksums + start)
                 try:
+                    _check_adversary(candidate, own)
                     key = self._key(candidate)
                 except InputError as error:
                     cause = f"methods.{method} cannot be run: {error}"
