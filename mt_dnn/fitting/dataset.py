@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from data_utils.errors import Errors, InputError
 from data_utils.rows.examples import infer_labels
 from data_utils.rows.in_memory import RowErrors
+from data_utils.rows.label_checks import stray_error
 from data_utils.sources import MOST_INFERRED_LABELS
 from data_utils.tables import Line, Table, as_text, casefold
 from data_utils.tasks import TASK_TYPES, task_type
@@ -175,6 +176,8 @@ class Dataset:
             raise self._error(
                 f"every label in {name!r} is the same, so there is nothing to learn. Add rows with others."
             )
+        if stray := stray_error(kind.names):
+            raise self._error(f"in {name!r}, {stray} If not, rename one.")
         counts = Counter(n for label in labels for n in kind.classes(label))
         if len(counts) > min(max(4, len(labels) / 2), MOST_INFERRED_LABELS):
             raise self._error(

@@ -93,6 +93,10 @@ def test_a_placeholder_is_not_taken_for_a_class(fit, mark):
     assert f"line 5: {mark!r} is the label of 5 row(s)" in error
 
 
+def test_a_stray_full_stop_makes_no_class(fit):
+    assert "'a.' and 'a' would be two" in fit({"text": texts(), "label": ["a", "b", "a", "a."] * 5}, fails=True).err
+
+
 @pytest.mark.parametrize(
     ("first", "second", "flags", "labelled"),
     [
@@ -112,9 +116,11 @@ def test_a_blank_row_of_marks_is_set_aside_or_asked_about(fit, first, second, fl
         assert len(read_csv("run/labels_unlabelled.csv")) == 5
 
 
-def test_the_task_records_that_blank_cells_were_set_aside(fit):
+def test_blank_cells_that_fit_set_aside_are_not_scored_by_predict(fit, run):
     fit({"text": texts(), "label": ["a", "b", "a, b", ""] * 5})
-    assert read_json("run/best/mt_dnn.json")["tasks"]["label"]["definition"]["skip_unlabelled"]
+    assert (
+        "15 labelled rows" in run("predict", "--checkpoint", "run", "--input", "rows.tsv", "--output", "out.csv").text
+    )
 
 
 def test_a_workbook_is_read_from_the_named_sheet(run):
