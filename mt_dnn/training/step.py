@@ -17,7 +17,7 @@ from mt_dnn.adversarial.problem import problem_at
 from mt_dnn.adversarial.teacher import LossOutput, teach
 from mt_dnn.config import UpdateConfig
 from mt_dnn.modeling.encoder import Site
-from mt_dnn.modeling.encoder.lora import adapters, add_adapters, freeze_weights
+from mt_dnn.modeling.encoder.lora import adapters, add_adapters, ready_for_updates
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.modeling.pooling import Batch
 from mt_dnn.modeling.targets import Target
@@ -96,7 +96,8 @@ class TrainStep:
                 "forward_sync_buffers" if "forward_sync_buffers" in known else "broadcast_buffers": False
             }
             self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True, **option)
-        freeze_weights(model.encoder, runtime.dtype, packed=not config.compile)  # DDP has compared them by now
+        if config.lora_rank:  # after DDP has compared the frozen weights
+            ready_for_updates(model.encoder, runtime.dtype, packed=not config.compile)
 
     def update(
         self, task: str, records: list[Record], step: int, rate: float, *, probe: bool = False

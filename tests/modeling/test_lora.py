@@ -7,8 +7,9 @@ import torch
 from mt_dnn import TrainConfig
 from mt_dnn.modeling.checkpoint import load_model, save_model
 from mt_dnn.modeling.encoder import Site
+from mt_dnn.modeling.encoder.dropout import WindowDropout
 from mt_dnn.modeling.encoder.frozen import CastWeight, PackedWeight
-from mt_dnn.modeling.encoder.lora import adapters, add_adapters, freeze_weights
+from mt_dnn.modeling.encoder.lora import adapters, add_adapters, ready_for_updates
 from mt_dnn.modeling.encoder.onednn import can_pack
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.step import TrainStep
@@ -30,7 +31,7 @@ def adapted(source, folder, shared=False, dropout=0.0):
     peft.PeftModel.from_pretrained(twin.encoder.hf, folder, is_trainable=True)  # in place
     named = [(name.replace(".default", ""), weight) for name, weight in twin.named_parameters()]
     twin.named_parameters = lambda **_: named
-    freeze_weights(model.encoder, torch.float32, packed=True)
+    ready_for_updates(model.encoder, torch.float32, packed=True)
     model.encoder.rounds_sizes = True
     return model, twin
 
@@ -87,11 +88,10 @@ def test_a_frozen_weight_multiplies_in_its_precision_and_gives_every_bit_back(fo
     weight, bias = torch.randn(70, 50).to(pretrained_in).float(), torch.randn(70)
     weight[0, :4] = torch.tensor([0.0, -0.0, 1 + 2**-8, -1 - 3 * 2**-8])  # the last two lie between bf16 numbers
     frozen = form(weight.clone(), bias, dtype)
-    x, gradient = torch.randn(9, 50, dtype=dtype, requires_grad=True), torch.randn(9, 70, dtype=dtype)
-    output = frozen.linear(x)
-    output.backward(gradient)
-    expected = {"output": x.detach().float() @ weight.T + bias, "gradient": gradient.float() @ weight}
-    assert_same({"output": output.detach(), "gradient": x.grad}, expected, 1e-2 if dtype == torch.bfloat16 else 1e-5)
+    x, gradient = torch.randn(9, 50, dtype=dtype), torch.randn(9, 70, dtype=dtype)
+    found = {"output": frozen.forward(x), "gradient": frozen.backward(gradient)}
+    expected = {"output": x.float() @ weight.T + bias, "gradient": gradient.float() @ weight}
+    assert_same(found, expected, 1e-2 if dtype == torch.bfloat16 else 1e-5)
     assert torch.equal(frozen.original().view(torch.int32), weight.view(torch.int32))
 
 
@@ -102,6 +102,17 @@ def test_filler_tokens_change_neither_the_gradient_nor_the_dropout_masks(tiny, t
         torch.manual_seed(0)
         found.append(taught(model, method("alice"), problem(model, task, Site(1, "attention"), stack="off"))[1])
     assert_same(*found)
+
+
+@pytest.mark.parametrize("size", [50_000, 3_000_000])
+def test_windows_of_the_long_mask_are_independent_and_replayed(size):
+    module, x = WindowDropout(0.25), torch.ones(size)
+    torch.manual_seed(0)
+    first, second = module(x), module(x)
+    assert [float(first.mean()), float(first.max())] == pytest.approx([1, 4 / 3], abs=0.01)
+    assert float(((first == 0) & (second == 0)).float().mean()) == pytest.approx(0.25**2, abs=0.005)
+    torch.manual_seed(0)
+    assert torch.equal(module(x), first) and torch.equal(module.eval()(x), x)
 
 
 def test_an_update_with_adapters_never_reads_a_value_from_the_device(tiny):

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mt_dnn.modeling.batching import Grid, Tokens
-from mt_dnn.modeling.encoder.dropout import dropout, has_own_masks, rate_of
+from mt_dnn.modeling.encoder.dropout import drop, has_own_masks, rate_of
 from mt_dnn.modeling.encoder.onednn import linear
 
 _LENGTH_STEP = 16  # softmax in bf16 is also twice as fast on whole vectors
@@ -70,7 +70,7 @@ def attend(own: Any, x: Tensor, layout: Layout) -> Tensor:
     # The CPU has no fused kernel with dropout, and in bf16 its backward pass is several times as slow as this.
     if has_own_masks(x) and (rate or (queries.requires_grad and x.dtype == torch.bfloat16)):
         scores = (queries @ keys.contiguous().mT).mul_(queries.shape[-1] ** -0.5).add_(layout.bias)
-        mixed = dropout(scores.softmax(-1), rate, layout.real) @ values
+        mixed = drop(own.dropout, scores.softmax(-1), layout.real) @ values
     else:
         mixed = F.scaled_dot_product_attention(queries, keys, values, layout.bias, rate)
     return layout.queries.unpad(mixed.transpose(1, 2).flatten(2))

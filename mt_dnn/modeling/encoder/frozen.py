@@ -1,6 +1,6 @@
 """A linear layer's weight that does not learn, held in the form in which a run multiplies by it."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import torch
 import torch.nn.functional as F
@@ -12,8 +12,11 @@ from mt_dnn.modeling.encoder.onednn import pack, product
 class FrozenWeight(Protocol):
     dtype: torch.dtype
 
-    def linear(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         """x · weightᵀ + bias, for tokens of `dtype`."""
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        """gradient · weight"""
 
     def original(self) -> Tensor:
         """The fp32 weight, bit for bit."""
@@ -26,8 +29,11 @@ class CastWeight:
         self.dtype, self._original = dtype, weight
         self._weight, self._bias = weight.to(dtype), None if bias is None else bias.to(dtype)
 
-    def linear(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         return F.linear(x, self._weight, self._bias)
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        return gradient @ self._weight
 
     def original(self) -> Tensor:
         return self._original
@@ -50,26 +56,17 @@ class PackedWeight:
         self.dtype, self._remainder = dtype, None
         if dtype == torch.bfloat16:
             weight, self._remainder = _split(weight)
-        self.forward, self.backward = pack(weight), pack(weight.T.contiguous())
-        self.bias = None if bias is None else bias.to(dtype)
+        self._weight, self._transposed = pack(weight), pack(weight.T.contiguous())
+        self._bias = None if bias is None else bias.to(dtype)
 
-    def linear(self, x: Tensor) -> Tensor:
-        output: Tensor = _PackedLinear.apply(x, self)  # type: ignore[no-untyped-call]
-        return output
+    def forward(self, x: Tensor) -> Tensor:
+        return product(x, self._weight, self._bias)
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        return product(gradient, self._transposed)
 
     def original(self) -> Tensor:
-        weight = self.forward.to_dense().float()
+        weight = self._weight.to_dense().float()
         if self._remainder is not None:
             weight.view(torch.int32).add_(self._remainder, alpha=256 if self._remainder.dtype == torch.int8 else 1)
         return weight
-
-
-class _PackedLinear(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: PackedWeight) -> Tensor:
-        ctx.transposed = weight.backward
-        return product(x, weight.forward, weight.bias)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return product(gradient, ctx.transposed), None

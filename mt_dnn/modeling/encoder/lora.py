@@ -1,10 +1,13 @@
 """Low-rank adapters (LoRA; Hu et al., 2022) on an encoder's linear layers. Their weights have PEFT's names."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from data_utils.errors import InputError
 from mt_dnn.modeling.encoder.base import Encoder
+from mt_dnn.modeling.encoder.dropout import WindowDropout
 from mt_dnn.modeling.encoder.frozen import CastWeight, FrozenWeight, PackedWeight
 from mt_dnn.modeling.encoder.onednn import affine, can_pack
 from mt_dnn.modeling.tensor_bytes import checksum
@@ -12,6 +15,25 @@ from mt_dnn.runtime import release_freed_memory, seeded, without_autocast
 
 ALPHA = 16  # an adapter's output is scaled by this over its rank, so that one learning rate suits every rank
 _LARGE = 2**21  # weights in a layer, from which the memory that it frees is worth handing back
+
+
+class _Adapted(torch.autograd.Function):
+    """A whole layer as one node, as the adapters' products are so small that a dozen nodes would show in the time."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, down: Tensor, up: Tensor, frozen: FrozenWeight, scale: float) -> Tensor:
+        down, up = down.to(x.dtype), up.to(x.dtype)
+        low = (x @ down.T).mul_(scale)
+        ctx.save_for_backward(x, low, down, up)
+        ctx.frozen, ctx.scale = frozen, scale
+        return frozen.forward(x).addmm_(low, up.T)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None, None]:
+        x, low, down, up = ctx.saved_tensors
+        at_low = (gradient @ up).mul_(ctx.scale)
+        at_x = ctx.frozen.backward(gradient).addmm_(at_low, down) if ctx.needs_input_grad[0] else None
+        return at_x, at_low.T @ x, gradient.T @ low, None, None
 
 
 class LoraLinear(nn.Module):
@@ -47,11 +69,9 @@ class LoraLinear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self._frozen is None or not self.training:
             return affine(x, self.merged_weight(), self.bias)
-        dtype = self._frozen.dtype
-        tokens = x.reshape(-1, self.in_features).to(dtype)
-        down, up = self.lora_A.weight.to(dtype), self.lora_B.weight.to(dtype)
-        output = self._frozen.linear(tokens).addmm_(tokens @ down.T, up.T, alpha=self.scale)
-        return output.view(*x.shape[:-1], self.out_features)
+        tokens = x.flatten(0, -2).to(self._frozen.dtype)
+        output: Tensor = _Adapted.apply(tokens, self.lora_A.weight, self.lora_B.weight, self._frozen, self.scale)  # type: ignore[no-untyped-call]
+        return output if x.dim() == 2 else output.view(*x.shape[:-1], self.out_features)
 
 
 def adapters(encoder: Encoder) -> dict[str, LoraLinear]:
@@ -71,8 +91,11 @@ def add_adapters(encoder: Encoder, rank: int, seed: int = 0) -> None:
             encoder.hf.set_submodule(name, LoraLinear(layer, rank).to(layer.weight.device))
 
 
-def freeze_weights(encoder: Encoder, dtype: torch.dtype, *, packed: bool) -> None:
-    """Put the weights under any adapters into the form that updates use."""
+def ready_for_updates(encoder: Encoder, dtype: torch.dtype, *, packed: bool) -> None:
+    """Give an encoder with adapters its quickest dropout, and its frozen weights the form that updates use."""
+    for name, module in list(encoder.hf.named_modules()):
+        if type(module) is nn.Dropout:
+            encoder.hf.set_submodule(name, WindowDropout(module.p).train(module.training))
     for layer in adapters(encoder).values():
         layer.freeze(dtype, packed=packed)
         if layer.in_features * layer.out_features >= _LARGE:

@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 from mt_dnn.modeling.batching import Tokens
 from mt_dnn.modeling.encoder.attention import Layout, attend, with_filler
 from mt_dnn.modeling.encoder.base import Encoder, Site
-from mt_dnn.modeling.encoder.dropout import dropout, rate_of
+from mt_dnn.modeling.encoder.dropout import drop
 from mt_dnn.modeling.encoder.onednn import linear
 from mt_dnn.runtime import product_dtype
 
@@ -29,7 +29,7 @@ def first_position(config: Any) -> int:
 
 
 def _add_and_norm(output: Any, x: Tensor, residual: Tensor) -> Tensor:
-    normed: Tensor = output.LayerNorm(dropout(linear(output.dense, x), rate_of(output.dropout)) + residual)
+    normed: Tensor = output.LayerNorm(drop(output.dropout, linear(output.dense, x)) + residual)
     return normed
 
 
@@ -69,7 +69,7 @@ class UnpaddedBert(Encoder):
         if tokens.added is not None:
             x = x + tokens.added
         x = own.LayerNorm(x + own.position_embeddings(tokens.position + self._first_position))
-        x = dropout(x, rate_of(own.dropout))
+        x = drop(own.dropout, x)
         if hasattr(self.hf, "embeddings_project"):
             x = self.hf.embeddings_project(x)
         return self._run(x, tokens, range(_halves(site)), narrow=False)
