@@ -1,4 +1,4 @@
-"""Tables of named things that users may add to: metrics, losses, divergences and rules."""
+"""Tables of named things that users may add to: metrics, losses, divergences, rules and edits."""
 
 import re
 from collections.abc import Mapping

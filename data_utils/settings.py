@@ -46,7 +46,8 @@ class AdversarialSettings(Settings):
     adv_clean_weight: float = Field(default=1.0, ge=0)
     """Weight of the loss on the unperturbed input. 0 gives the papers' Equation 1."""
     adv_divergence: str | None = None
-    """Divergence of the consistency term. Unset: sym_kl for smart, otherwise js. Regression uses squared error."""
+    """Divergence of the consistency term. Unset: sym_kl for smart, symmetric and text, otherwise js.
+    Regression uses squared error."""
     adv_two_sided: bool = False
     """Let the consistency term move the clean output too. This holds two passes in memory."""
     adv_rule: str = "relative"
@@ -72,6 +73,11 @@ class AdversarialSettings(Settings):
     adv_site: Literal["attention", "hidden"] | None = None
     """Above layer 0, perturb the output of the attention LayerNorm or of the whole block. Unset: attention, if the
     encoder has that site."""
+    adv_text_share: float | None = Field(default=None, ge=0, le=1)
+    """The share of a row's words that the text adversary miswrites. Above 0, it adds that pass to any method. Unset:
+    0.3 for text and random_text, otherwise 0."""
+    adv_edits: str | None = None
+    """Comma list of the text adversary's edits. Unset: slip,sound,case,accents,split,join."""
 
     def adversarial(self, *, only_set: bool = False) -> dict[str, object]:
         return self.model_dump(include=set(AdversarialSettings.model_fields), exclude_unset=only_set)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mt_dnn.fitting.api import FitResult, fit
     from mt_dnn.inference.entities import Entity
     from mt_dnn.inference.predictor import Predictor
-    from mt_dnn.plugins import register_divergence, register_loss, register_metric, register_rule
+    from mt_dnn.plugins import register_divergence, register_edit, register_loss, register_metric, register_rule
     from mt_dnn.timelines.reading import Timeline, timeline
     from mt_dnn.training.run import TrainResult
 
@@ -33,6 +33,7 @@ __all__ = [
     "TrainResult",
     "fit",
     "register_divergence",
+    "register_edit",
     "register_loss",
     "register_metric",
     "register_rule",
@@ -50,7 +51,7 @@ _HOMES = {
     **dict.fromkeys(("Timeline", "timeline"), "mt_dnn.timelines.reading"),
     "TrainConfig": "mt_dnn.config",
     "TrainResult": "mt_dnn.training.run",
-    **dict.fromkeys(("register_divergence", "register_loss", "register_metric", "register_rule"), "mt_dnn.plugins"),
+    **dict.fromkeys((name for name in __all__ if name.startswith("register_")), "mt_dnn.plugins"),
     "train": "mt_dnn.api",
 }
 

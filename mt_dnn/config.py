@@ -205,6 +205,8 @@ class AdversaryConfig(AdversarialSettings):
 
     adv_train: bool = False
     """Train adversarially. Without --adv_method, this means smart."""
+    substitutions: Annotated[Path | None, Scope.PATH] = None
+    """A list of words with their replacements, as one more edit of the text adversary."""
 
     @property
     def method_name(self) -> str:
@@ -257,7 +259,7 @@ class TrainConfig(
         start = Path(self.init_checkpoint or "")
         return start.suffix == ".pt" or start.is_file()
 
-    @field_validator("adv_method", "adv_rule", "adv_divergence")
+    @field_validator("adv_method", "adv_rule", "adv_divergence", "adv_edits")
     @classmethod
     def _known_name(cls, name: str | None, info: ValidationInfo) -> str | None:
         """The record of a run can be read without the plug-ins that it trained with."""

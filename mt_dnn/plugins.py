@@ -1,4 +1,4 @@
-"""Metrics, losses, divergences and rules of the user's own. Code is loaded only from files named with --plugin."""
+"""Metrics, losses, divergences, rules and edits of the user's own. Code is loaded only from --plugin files."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import runpy
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from random import Random
 from typing import TYPE_CHECKING, Any
 
 import cloudpickle
@@ -19,6 +20,7 @@ from data_utils.metrics.functions import METRICS, Metric
 from data_utils.registry import Registry
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
+from data_utils.text.edits import EDITS, Edit
 from mt_dnn.adversarial.divergences import DIVERGENCES
 from mt_dnn.adversarial.methods import NAMES, Method, name_error
 from mt_dnn.adversarial.rules import RULES, Rule
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from torch import Tensor
 
-REGISTRIES: tuple[Registry[Any], ...] = (METRICS, LOSSES, DIVERGENCES, RULES)
+REGISTRIES: tuple[Registry[Any], ...] = (METRICS, LOSSES, DIVERGENCES, RULES, EDITS)
 SOURCES: dict[str, str] = {}  # by names like "metric kappa": the code that registers each, and that defines it
 
 
@@ -103,6 +105,26 @@ def register_rule(name: str, function: Callable[[Tensor, Tensor, Tensor, Tensor]
         return call(delta, gradient, method.step_size * rms, method.epsilon * rms)
 
     RULES.register(name, Rule(step, unused=("adv_p_norm",)))
+
+
+def register_edit(name: str, function: Callable[[str, Random], str]) -> None:
+    """Make `name` a value for `adv_edits`.
+
+    `function(word, rng)` returns the word as someone might write it, or unchanged. It draws only from `rng`, which is
+    a `random.Random`, so that a run can be repeated.
+
+    Example:
+        >>> import mt_dnn
+        >>> mt_dnn.register_edit("scan", lambda word, rng: word.replace("m", "rn"))
+    """
+    call = _guarded(EDITS, name, function)
+
+    def edit(word: str, rng: Random) -> str:
+        if not isinstance(written := call(word, rng), str):
+            raise InputError(f"the edit {name!r} returned {written!r:.60}. It should return the word, changed or not.")
+        return written
+
+    EDITS.register(name, Edit(edit))
 
 
 def _types(task_types: Iterable[str]) -> tuple[str, ...]:
@@ -200,4 +222,5 @@ def used_names(tasks: Mapping[str, TaskDef], methods: Mapping[str, Method | None
     pairs: list[tuple[Registry[Any], str | None]] = [*used, *((LOSSES, task.loss) for task in tasks.values())]
     for method in filter(None, methods.values()):
         pairs += [(DIVERGENCES, method.consistency and method.divergence), (RULES, method.rule)]
+        pairs += [(EDITS, edit) for edit in method.edits]
     return sorted({f"{registry.kind} {name}" for registry, name in pairs if name in registry.added})

@@ -8,7 +8,7 @@ from data_utils.errors import InputError
 # What the encoder sees around an event. Signs that every vocabulary has need no new embeddings.
 EVENT_SIGNS = {"e1": "@", "e2": "#"}
 
-_MARK = re.compile(r"<(/?)(e1|e2|q)>")
+MARK = re.compile(r"<(/?)(e1|e2|q)>")
 
 Span = tuple[int, int]
 
@@ -30,7 +30,7 @@ def unmark(text: str, names: tuple[str, ...], *, signs: bool) -> Marked:
     out, done = "", 0
     opened: dict[str, int] = {}
     spans: dict[str, Span] = {}
-    for match in _MARK.finditer(text) if names else ():
+    for match in MARK.finditer(text) if names else ():
         closing, name = match.groups()
         if name not in names:
             continue

@@ -81,6 +81,8 @@ class AdversarialTeacher:
         _refuse_unsuitable(model)
         self._hooks = Hooks(model.base_model)
         self._method = resolve(given, has_attention_site=is_bert_shaped(self._hooks.config))
+        if self._method and self._method.text_share:
+            raise InputError("this teacher sees no text to edit. Use mt_dnn.train for the text adversary.")
         if unused := unused_settings(given, self._method):
             warnings.warn(f"no effect with {given.adv_method}: {', '.join(sorted(unused))}", stacklevel=2)
         if self._method:

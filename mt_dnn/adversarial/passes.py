@@ -20,6 +20,8 @@ class Problem:
     outputs: Callable[[Tensor], Tensor]  # from activations at the site to the task's fp32 outputs
     target: Target
     stacked: Callable[[Tensor], list[Tensor]] | None = None  # the same for two states end to end, where that is faster
+    # From the clean outputs and each token's saliency, to the label's loss and the outputs on the edited text:
+    edited: Callable[[Tensor, Tensor | None], tuple[Tensor, Tensor]] | None = None
 
     def per_sequence(self, per_token: Tensor) -> Tensor:
         return per_token.new_zeros(self.sequences).index_add_(0, self.sequence, per_token)

@@ -28,7 +28,13 @@ def teach(
     the perturbation did.
     """
     teacher = _Teacher(method, Passes(problem, scale, weight, shared_dropout=method.shared_dropout), probe)
-    rest = teacher.passes.finish(teacher.free_steps() if method.free else teacher.alice())
+    if not method.perturbs:
+        last = teacher.text_term(teacher.clean_pass())
+    elif method.free:
+        last = teacher.free_steps()
+    else:
+        last = teacher.alice()
+    rest = teacher.passes.finish(last)
     return LossOutput(rest, teacher.metrics | {"loss": teacher.passes.total, "dead_gradients": teacher.search.dead})
 
 
@@ -37,7 +43,7 @@ class _CleanPass:
     outputs: Tensor
     loss: Tensor
     reuse: Reuse | None  # set if the searches take their directions from this pass
-    gradient: Tensor | None  # of the loss at the site, for those searches
+    gradient: Tensor | None  # of the loss at the site, for those searches and for the choice of words
 
 
 class _Teacher:
@@ -53,28 +59,40 @@ class _Teacher:
 
         A term is 0 here if the method lacks it, or if it has been sent backward already to free its graph.
         """
-        clean = self._clean_pass()
+        clean = self.clean_pass()
+        if self.method.text_share:
+            self.passes.train(self.text_term(clean))
         delta1 = self._search_against_label(clean)
         delta2 = self._search_against_clean(clean, delta1)
         adversarial_loss, perturbed = self._perturbed_passes(delta1, delta2)
         consistency = self._consistency(perturbed, clean.outputs)
         return adversarial_loss + self.method.alpha * consistency + self.method.clean_weight * clean.loss
 
-    def _clean_pass(self) -> _CleanPass:
+    def text_term(self, clean: _CleanPass) -> Tensor:
+        """loss(edited x) + alpha · D(edited x, x). Words are drawn in proportion to their gradient's squared norm."""
+        method, edited, outputs = self.method, self.passes.problem.edited, clean.outputs.detach()
+        assert edited is not None
+        loss, aligned = edited(outputs, None if clean.gradient is None else clean.gradient.square().sum(-1))
+        self.metrics["text_loss"] = loss.detach()
+        return loss + method.alpha * divergence(DIVERGENCES[method.divergence], aligned, outputs, self.target)
+
+    def clean_pass(self) -> _CleanPass:
         """Its graph is kept only if the consistency term moves the clean outputs too."""
         method, passes = self.method, self.passes
         state = passes.attached if method.two_sided else passes.detached
-        with torch.set_grad_enabled(bool(method.clean_weight or method.two_sided or method.reuse)):
+        weight = 0.0 if method.free else method.clean_weight
+        guides = bool(method.text_share) and not method.random_words
+        with torch.set_grad_enabled(bool(weight or method.two_sided or method.reuse or guides)):
             outputs = passes.forward(state)
         loss = self.target.loss(outputs)
         self.metrics["clean_loss"] = loss.detach()
         reuse = Reuse(self.search, outputs, state) if method.reuse else None
         gradient = None
-        if method.clean_weight and not method.two_sided:
-            passes.train(method.clean_weight * loss)
-            if reuse:
-                gradient = passes.unscaled(state.grad, method.clean_weight)
-        elif reuse and reuse.needs_label_gradient:
+        if weight and not method.two_sided:
+            passes.train(weight * loss)
+            if reuse or guides:
+                gradient = passes.unscaled(state.grad, weight)
+        elif guides or (reuse and reuse.needs_label_gradient):
             gradient = passes.gradient(loss, state, keep_graph=method.two_sided)
         if method.two_sided:
             return _CleanPass(outputs, loss, reuse, gradient)
@@ -118,6 +136,8 @@ class _Teacher:
     def free_steps(self) -> Tensor:
         """FreeLB: the mean loss along the path of the search."""
         passes, steps = self.passes, self.method.steps
+        if self.method.text_share:
+            passes.train(self.text_term(self.clean_pass()))
         delta = self.search.start()
         for _ in range(steps - 1):
             passes.train(self.target.loss(passes.forward(passes.detached + delta.requires_grad_())) / steps)

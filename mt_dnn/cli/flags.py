@@ -99,7 +99,7 @@ def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | No
     fields: list[Any] = [*flags.values(), *sections.items()]
     about = tyro.conf.arg(help="A YAML file of these settings. Flags override it.")
     fields.append(("config", Annotated[Path | None, about], dataclasses.field(default=None)))
-    about = tyro.conf.arg(help="A Python file that registers a metric, loss, divergence or rule.", metavar="FILE")
+    about = tyro.conf.arg(help="A Python file that registers a metric, loss, divergence, rule or edit.", metavar="FILE")
     fields.append(
         ("plugin", Annotated[list[str], about, tyro.conf.UseAppendAction], dataclasses.field(default_factory=list))
     )

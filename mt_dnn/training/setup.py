@@ -92,6 +92,7 @@ def warn_of_unused_flags(
             selects and any(split.role == "dev" for split in data.held_out),
             "a dev split to choose by",
         ),
+        "substitutions": (any(m and m.text_share for m in methods.values()), "--adv_method text or --adv_text_share"),
         "adv_stack": (stackable, "two perturbed passes with fresh dropout"),
     }
     for flag, (met, need) in needs.items():

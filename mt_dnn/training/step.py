@@ -3,6 +3,8 @@
 import inspect
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,13 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from data_utils.errors import InputError
+from data_utils.rows.substitutions import Substitutions
 from data_utils.tasks.base import Record
+from data_utils.tokens.row_editor import RowEditor
 from mt_dnn.adversarial.methods import Method
 from mt_dnn.adversarial.problem import problem_at
 from mt_dnn.adversarial.teacher import LossOutput, teach
+from mt_dnn.adversarial.text import TextPass
 from mt_dnn.config import UpdateConfig
 from mt_dnn.modeling.encoder import Site
 from mt_dnn.modeling.encoder.lora import adapters, add_adapters, ready_for_updates
@@ -42,9 +47,12 @@ class Objective(nn.Module):
         scale: Tensor | float,
         weight: float,
         probe: bool,
+        text: TextPass | None,
     ) -> tuple[Tensor, dict[str, Tensor]]:
         if method:
             problem = problem_at(site, self.model, task, batch, target, self.stack)
+            if text:
+                problem = replace(problem, edited=partial(text, batch))
             output = teach(method, problem, scale=scale, weight=weight, probe=probe)
         else:
             loss = target.loss(self.model(task, batch))
@@ -61,6 +69,7 @@ class TrainStep:
         runtime: Runtime,
         distilled: Collection[str] = (),
         token_ids: Collection[int] = (),
+        substitutions: Substitutions | None = None,
     ) -> None:
         """`token_ids` are all that the run trains on, if that is known."""
         if config.lora_rank and config.update_bert_opt:
@@ -69,6 +78,13 @@ class TrainStep:
         self.model, self.methods, self.config, self.runtime, self.distilled = model, methods, config, runtime, distilled
         for method in filter(None, methods.values()):
             model.encoder.check_site(Site(method.max_layer, method.site))
+        self.editors = {
+            name: RowEditor(model.heads[name].task, model.tokenizer, own.text_share, own.edits, substitutions or {})
+            for name, own in methods.items()
+            if own and own.text_share
+        }
+        if self.editors:  # an edited word may have any tokens
+            token_ids = ()
         if not config.lora_rank:
             for part in (model.encoder, *(head.pooling for head in model.heads.values())):
                 part.requires_grad_(not config.update_bert_opt)
@@ -117,11 +133,13 @@ class TrainStep:
             self.model.train()
         sizes = config.batch_size, config.grad_accumulation_step, runtime.world_size
         batches = [parts[runtime.rank] for parts in head.pooling.training_batches(records, *sizes)]
-        with seeded(int(rng.integers(2**62)) + runtime.rank, runtime.device), runtime.kernels():
+        seed, distil = int(rng.integers(2**62)), task in self.distilled
+        text = TextPass(self.model, task, self.editors[task], seed, units, distil) if task in self.editors else None
+        with seeded(seed + runtime.rank, runtime.device), runtime.kernels():
             for number, own in enumerate(batches, 1):
                 # A process without rows must still join the gradient sync, so it runs a row at weight 0.
                 batch = head.collate(own or records[:1], runtime.device)
-                target = head.target(batch, units, task in self.distilled)
+                target = head.target(batch, units, distil)
                 weight = runtime.world_size * bool(own)  # DDP takes the mean over processes
                 objective, last = self.objective, number == len(batches)
                 with (
@@ -130,7 +148,7 @@ class TrainStep:
                     else nullcontext()
                 ):
                     with runtime.autocast():
-                        rest, found = objective(task, method, batch, target, site, scale, weight, probe)
+                        rest, found = objective(task, method, batch, target, site, scale, weight, probe, text)
                     rest.backward()
                 if (guess := target.constant_guess()) is not None:
                     found["constant_loss"] = target.loss(guess)

@@ -79,7 +79,9 @@ class Trainer:
         methods = task_methods(data.tasks, config, has_attention_site=self.model.encoder.has_attention_site)
         warn_of_unused_flags(data, methods, config, selects=keep == "best")
         distilled = distilled_tasks(data, config)
-        self.train_step = TrainStep(self.model, methods, config, runtime, distilled, data.token_ids())
+        self.train_step = TrainStep(
+            self.model, methods, config, runtime, distilled, data.token_ids(), data.substitutions
+        )
         if point:
             self.train_step.optimizer.load(read_tensors(point / OPTIMIZER))
         if self.progress.scaler:

@@ -47,6 +47,10 @@ def test_every_task_type_goes_through_every_command(run, tiny, tmp_path, monkeyp
         assert all(line["loss"] > 0 and ("loss_rise" in line) == (method != "none") for line in lines)
         assert all(tensor.isfinite().all() for tensor in weights(f"{method}/last").values())
 
+    run(*train, "--adv_method", "text", "--adv_text_share", 1, "--output_dir", "text")
+    assert all(line["text_loss"] != line["clean_loss"] for line in read_lines("text/metrics.jsonl"))
+    assert all(tensor.isfinite().all() for tensor in weights("text/last").values())
+
     at_update(monkeypatch, 2, lambda: signal.raise_signal(signal.SIGTERM))
     run(*train, "--adv_method", "pkg_adv", "--output_dir", "run", fails=True)
     run("train", "--resume", "--output_dir", "run")

@@ -135,9 +135,10 @@ def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_pat
     calls["quiet-packs"] = f"{quiet} --train_datasets order,agrees --shared_context --adv_method ml_alice {plugin}"
     (tmp_path / "plugin.py").write_text(PLUGIN)
     calls["adapters"] = calls["quiet-packs"] + " --lora_rank 2"
+    calls["quiet-edited-packs"] = calls["quiet-packs"] + " --adv_text_share 0.5"
     calls["noisy-frozen"] = calls["noisy-ml_alice"] + " --update_bert_opt 1"
     calls["noisy-exact"] = calls["noisy-ml_alice"] + " --adv_search exact --adv_two_sided --activation_checkpointing"
-    for name in ("none", "alice", "smart", "freelb", "fast_alice"):  # each way of ordering the backward passes
+    for name in ("none", "alice", "smart", "freelb", "fast_alice", "text"):  # each order of the backward passes
         calls[f"quiet-{name}"] = f"{quiet} --train_datasets lasts,times --adv_method {name}"
     predict = [*PREDICT, "--checkpoint", "quiet-none"]
     listed = [[*call.split(), "--output_dir", name, "--batch_size_eval", "2"] for name, call in calls.items()]

@@ -155,6 +155,13 @@ class Head(nn.Module, ABC):
     def target(self, batch: Batch, units: int, distil: bool) -> Target:
         """`units` is the number in the whole update."""
 
+    def aligned(self, outputs: Tensor, batch: Batch, clean: Tensor, moved: Sequence[list[int]]) -> Tensor:
+        """The outputs of an edited batch, laid out as the `clean` ones. A token that is gone keeps its clean output.
+
+        `moved` has, for each clean sequence, each token's place in the edited one.
+        """
+        return outputs
+
     def in_label_units(self, outputs: Outputs) -> Outputs:
         return outputs
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from data_utils.tasks.base import Outputs, Record, sequences
+from data_utils.tokens.splices import GONE
 from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.batching import on_device
 from mt_dnn.modeling.encoder import Encoder
@@ -45,6 +46,11 @@ class SpanHead(TokenHead):
         labels = np.array([record["label"] for record in batch.records], np.int64).ravel()
         allowed = (~batch.places).expand(-1, 2, -1).flatten(0, 1)
         return Classes(prior=allowed.float(), **self._common(labels, units, batch))
+
+    def aligned(self, outputs: Tensor, batch: Batch, clean: Tensor, moved: Sequence[list[int]]) -> Tensor:
+        padded = np.array([own + [GONE] * (clean.shape[1] - len(own)) for own in moved], np.int64)
+        places = on_device(padded.repeat(2, 0), clean.device)
+        return outputs.gather(1, places.clamp(min=0)).where(places != GONE, clean)
 
     def by_row(self, outputs: Outputs, batch: Batch) -> list[Outputs]:
         """Against no answer, which makes the windows of a row comparable."""

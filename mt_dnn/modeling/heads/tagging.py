@@ -1,11 +1,15 @@
 """The head for sequence labelling."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from torch import Tensor
 
 from data_utils.tasks.base import Outputs
 from data_utils.tasks.tagging import SequenceLabeling
+from data_utils.tokens.splices import GONE
 from data_utils.tokens.tokenizer import Tokenizer
+from mt_dnn.modeling.batching import joined, on_device
 from mt_dnn.modeling.encoder import Encoder
 from mt_dnn.modeling.heads.base import Balance, TokenHead, new_linear
 from mt_dnn.modeling.metadata import HeadMetadata
@@ -23,6 +27,11 @@ class TaggingHead(TokenHead):
 
     def target(self, batch: Batch, units: int, distil: bool) -> Target:
         return self.balance.classes(**self._common(self._tags(batch.records), units, batch))
+
+    def aligned(self, outputs: Tensor, batch: Batch, clean: Tensor, moved: Sequence[list[int]]) -> Tensor:
+        rows = on_device(np.repeat(np.arange(len(moved)), list(map(len, moved))), clean.device)
+        places = on_device(joined(moved), clean.device)
+        return batch.tokens.pad(outputs)[rows, places].where(places[:, None] != GONE, clean)
 
     def by_row(self, outputs: Outputs, batch: Batch) -> list[Outputs]:
         return np.split(outputs, np.cumsum([len(record["token_id"]) for record in batch.records])[:-1])

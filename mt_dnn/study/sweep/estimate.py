@@ -50,11 +50,14 @@ TRAINED_PASS, SEARCH_STEP = 3, 2
 def passes(method: Method | None) -> int:
     if method is None:
         return TRAINED_PASS
+    text = TRAINED_PASS if method.text_share else 0
+    if not method.perturbs:
+        return TRAINED_PASS + text
     if method.free:
-        return TRAINED_PASS * method.steps
+        return TRAINED_PASS * method.steps + 2 * text  # the edits need a clean pass
     deltas = 2 if method.label and method.consistency == "climb" else 1
     searching = SEARCH_STEP * method.steps if method.searches and not method.reuse else 0
-    return TRAINED_PASS + deltas * (TRAINED_PASS + searching)
+    return TRAINED_PASS + text + deltas * (TRAINED_PASS + searching)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
+from data_utils.files import sha256
 from data_utils.migration import FORMER_DEFAULTS
 from data_utils.settings import AdversarialSettings, Scope, Settings
 from mt_dnn.adversarial.methods import resolve
@@ -38,6 +39,8 @@ def _resolve(candidate: Candidate) -> dict[str, Any]:
         spacing = task.model_dump(include={"prefix_space"}, exclude_unset=True)  # unset, a tagger has it on
         tasks.append([_in_effect(task, _NOT_OF_A_TASK) | spacing, choices])
     plugins = [SOURCES[name] for name in used_names(candidate.tasks, methods)]
+    if config.substitutions:
+        plugins.append(sha256(config.substitutions))
     return {"run": _in_effect(config, _NOT_OF_THE_RUN), "tasks": tasks, "model": candidate.encoder, "plugins": plugins}
 
 

@@ -1,5 +1,7 @@
 """A run's data: each task's splits, checked against its definition, its tokenizer and each other."""
 
+import hashlib
+import json
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +12,7 @@ from data_utils import token_cache
 from data_utils.errors import Errors, InputError, one_of
 from data_utils.files import sha256
 from data_utils.rows.frame import Source
+from data_utils.rows.substitutions import Substitutions, read_substitutions
 from data_utils.sources import check_split_names, sources
 from data_utils.splitting.overlaps import without_learnt_labels, without_overlaps
 from data_utils.splitting.splitter import with_dev_splits
@@ -43,6 +46,7 @@ class TrainData:
     learnt: Fingerprints  # by the starting model
     overlaps: dict[str, int] | None  # the training rows that were left out, by task
     left_open: dict[str, set[str]]  # the recorded keys that each task does not set itself
+    substitutions: Substitutions  # for the text adversary
 
     def pool(self, task: str) -> Split:
         """All the rows that a task trains on."""
@@ -71,6 +75,9 @@ class TrainData:
         found: dict[str, object] = {
             f"the content of {x.task}_{x.name}.json": x.checksum()[:12] for x in self.splits if x.role != "test"
         }
+        if self.substitutions:
+            listed = json.dumps(self.substitutions).encode()
+            found["the content of --substitutions"] = hashlib.sha256(listed).hexdigest()[:12]
         for name, task in self.tasks.items():
             keys = {key: value for key, value in task.stored().items() if value or key != "prefix_space"}
             ignored = {"scheme", "fixed_split", *self.left_open[name]}
@@ -250,4 +257,5 @@ def load_data(
         log.warning("--test_datasets %s has no effect: there is no dev or test file of that name.", dataset)
     splits, overlaps = (splits, None) if unchecked else without_overlaps(splits)
     splits = [without_learnt_labels(split, splits, learnt) for split in splits]
-    return TrainData(source, tokenizer, splits[0].files[0].limit, tasks, splits, learnt, overlaps, left_open)
+    limit, listed = splits[0].files[0].limit, read_substitutions(config.substitutions) if config.substitutions else {}
+    return TrainData(source, tokenizer, limit, tasks, splits, learnt, overlaps, left_open, listed)
