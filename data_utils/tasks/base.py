@@ -207,6 +207,11 @@ class TaskType(ABC):
         """What the metrics compare for one row."""
         return (gold,), (guess,)
 
+    def error(self, gold: Label, guess: Label) -> float:
+        """How wrong one row's answer is: the number of its mistakes, or its distance from the value."""
+        right, given = map(np.asarray, self.pairs(gold, guess))
+        return float(np.abs(right - given).sum() if self.continuous else (right != given).sum())
+
     def positives(self, row: Decoded) -> Sequence[float]:
         """The probabilities that go with `pairs`, for metrics that rank."""
         return row.scores[1:2]

@@ -140,6 +140,10 @@ class Span(TaskType):
         answers = [own for own in given if own] or [[]]
         return (bool(answers[0]),) * 2, (words in answers, max(_f1(own, words) for own in answers))
 
+    def error(self, gold: Label, guess: Label) -> float:
+        _, (_, f1) = self.pairs(gold, guess)
+        return 1 - f1
+
     def constants(self, gold: Outputs) -> dict[str, Outputs]:
         return {"no answer": 1 - gold}
 

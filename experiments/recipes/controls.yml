@@ -17,4 +17,4 @@ methods:
   fast_alice_medium_shared: {adv_method: fast_alice, adv_epsilon: 0.02, adv_dropout: shared}
   fast_alice_large_fresh: {adv_method: fast_alice, adv_epsilon: 0.08, adv_dropout: fresh}
   fast_alice_large_shared: {adv_method: fast_alice, adv_epsilon: 0.08, adv_dropout: shared}
-robustness: {sizes: [0.05], typos: [0.3]}
+robustness: {sizes: [0.05], steps: 3, typos: [0.3]}

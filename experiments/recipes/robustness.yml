@@ -3,7 +3,7 @@ about: >
   on whole test sets.
 tasks: [timeml, tbdense]
 seeds: [1, 2, 3]
-robustness: {sizes: [0.02, 0.05], typos: [0.3]}
+robustness: {sizes: [0.02, 0.05], steps: 3, typos: [0.3]}
 settings:
   init_checkpoint: sentence-transformers/all-MiniLM-L6-v2
   learning_rate: 1e-4

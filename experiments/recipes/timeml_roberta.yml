@@ -11,4 +11,4 @@ methods:
   fast_alice: {adv_method: fast_alice, adv_epsilon: 0.02, adv_dropout: shared}
   alice: {adv_method: alice, adv_epsilon: 0.02, adv_dropout: fresh}
   ml_alice: {adv_method: ml_alice, adv_epsilon: 0.02, adv_dropout: fresh}
-robustness: {sizes: [], typos: [0.3], rows: 300}
+robustness: {sizes: [], steps: 3, typos: [0.3], rows: 300}

@@ -21,7 +21,7 @@ class Draw(NamedTuple):
     scored: Rows
 
 
-def _pairs(path: Path) -> Rows:
+def pairs(path: Path) -> Rows:
     with path.open(encoding="utf-8", newline="") as file:
         return [(text.strip(), label) for text, label in list(csv.reader(file))[1:]]
 
@@ -59,9 +59,9 @@ def drawn(source: Path, name: str, size: int, seed: int, split: str) -> Draw:
     """About `size` training rows, and rows of `split` with their classes. Banking77's dev rows are undrawn ones."""
     rng = random.Random(f"{name} {size} {seed}")
     if name == "banking77":
-        pool = _pairs(found(source, "banking77/train.csv"))
+        pool = pairs(found(source, "banking77/train.csv"))
         train = _skewed(pool, 77 if size > 1000 else 20, size, rng)
-        others = _pairs(found(source, "banking77/test.csv")) if split == "test" else sorted(set(pool) - set(train))
+        others = pairs(found(source, "banking77/test.csv")) if split == "test" else sorted(set(pool) - set(train))
     elif name == "goemotions":
         pool = _emotions(source, "train")
         commonest = dict(Counter(label for _, label in pool).most_common(10))

@@ -11,7 +11,7 @@ from mt_dnn.adversarial.search import Search
 from mt_dnn.modeling.targets import Target
 
 
-def _harm(outputs: Tensor, target: Target) -> tuple[Tensor, Tensor]:
+def harm_by_unit(outputs: Tensor, target: Target) -> tuple[Tensor, Tensor]:
     """Whether each unit is wrong, and its plain loss: without class weights, logit adjustment or a registered loss."""
     counted = target.shares > 0
     if not target.categorical:
@@ -26,7 +26,10 @@ def attacked(problem: Problem, rows: Tensor, size: float, steps: int, scale: flo
     `rows` gives each unit's row, and no two rows may share a token. Each row keeps the worst point on its path, the
     clean one included: that with the most wrong units, and among those the highest loss.
     """
-    settings = AdversarialSettings(adv_method="pgd", adv_rule="steepest", adv_epsilon=size, adv_k=steps)
+    step_size = size * min(max(2 / steps, 1 / 4), 1)
+    settings = AdversarialSettings(
+        adv_method="pgd", adv_rule="steepest", adv_epsilon=size, adv_step_size=step_size, adv_k=steps
+    )
     method = resolve(settings)
     assert method is not None
     search = Search(method, Passes(problem, scale, 1.0, shared_dropout=False))
@@ -35,7 +38,7 @@ def attacked(problem: Problem, rows: Tensor, size: float, steps: int, scale: flo
     for step in range(steps + 1):
         with torch.set_grad_enabled(step < steps):
             outputs = problem.outputs(search.state + delta.requires_grad_())
-            wrong, losses = _harm(outputs, problem.target)
+            wrong, losses = harm_by_unit(outputs, problem.target)
         errors, loss = (
             delta.new_zeros(len(rows)).index_add(0, rows, x.detach().float())[rows] for x in (wrong, losses)
         )

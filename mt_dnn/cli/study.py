@@ -8,6 +8,7 @@ from pathlib import Path
 from data_utils.errors import InputError
 from data_utils.files import refuse_overwriting, write_text
 from data_utils.metrics.accumulator import Scores
+from data_utils.tables import check_writable, table_writer
 from data_utils.task_loading import pick_task, with_metrics
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
@@ -56,20 +57,25 @@ def report(argv: Sequence[str]) -> None:
 
 
 def robustness(argv: Sequence[str]) -> None:
-    """Score models under an embedding attack, under typos and on contrast sets."""
+    """Score models under an embedding attack, under typos, under word swaps and on contrast sets."""
     config = parse(RobustnessConfig, "mt-dnn robustness", argv)
     if not config.input.is_file():
         raise InputError(f"--input {config.input} is not a file. Check the path.")
-    refuse_overwriting([config.input], [config.score])
+    refuse_overwriting([config.input, *config.substitutions], [config.score, config.fooled])
+    if config.fooled and not config.substitutions:
+        raise InputError("--fooled gets the texts that the search finds in a word list. Pass one as --substitutions.")
+    if config.fooled:
+        check_writable(config.fooled)
     cards = {path: ModelMetadata.find(path) for path in checkpoints(config.checkpoint)}
     names = {path: pick_task(config.task, metadata.tasks, path) for path, metadata in cards.items()}
 
     from mt_dnn.modeling.checkpoint import load_model
     from mt_dnn.runtime import Runtime, keep_freed_memory
-    from mt_dnn.study.robustness import default_metrics, score_contrast_sets, score_under_attacks
+    from mt_dnn.study.robustness import Fooled, default_metrics, score_contrast_sets, score_under_attacks
 
     keep_freed_memory()
     runtime, found = Runtime.alone(config), dict[str, dict[str, Scores]]()
+    fooling: list[list[object]] = []
     for path, name in names.items():
         task = with_metrics(cards[path].tasks[name].definition, config.metric)
         metrics = (task.metric_meta if config.metric else None) or default_metrics(task)
@@ -80,10 +86,16 @@ def robustness(argv: Sequence[str]) -> None:
             score_under_attacks(model, name, config.input, config, metrics, runtime),
             score_contrast_sets(model, name, Path(config.input).parent, metrics, runtime),
         ):
-            for condition, answers in attacks:
+            for condition, answers, fooled in attacks:
+                fooling += [[path, condition, *row] for row in fooled]
                 found.setdefault(path, {})[condition] = answers.scores()
                 log.info("%s: %s done", path, condition)
     log.info("\n%s", _side_by_side(found))
+    if config.fooled:
+        with table_writer(config.fooled, ["model", "trial", *Fooled._fields]) as write:
+            for row in fooling:
+                write(row)
+        log.info("The search made %s answers worse. Its texts are in %s.", f"{len(fooling):,}", config.fooled)
     if config.score:
         metrics_only = {path: {key: x.metrics for key, x in own.items()} for path, own in found.items()}
         write_text(config.score, json.dumps(metrics_only, indent=1) + "\n")

@@ -1,30 +1,59 @@
-"""How a model's scores hold up under an embedding attack, under typos and on contrast sets."""
+"""How a model's scores hold up under an embedding attack, under typos, under word swaps and on contrast sets."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from data_utils.errors import Errors, InputError
 from data_utils.metrics.accumulator import Accumulator, metric_names
 from data_utils.rows.examples import Example, labelled_examples
-from data_utils.rows.typos import with_typos
+from data_utils.rows.substitutions import read_substitutions
+from data_utils.rows.swaps import with_swaps, with_typos
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Outputs
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.records import is_preprocessed
 from mt_dnn.adversarial.attack import attacked
 from mt_dnn.adversarial.problem import problem_at
-from mt_dnn.inference.pipeline import Pipeline
+from mt_dnn.inference.pipeline import Pipeline, ScoredRow
 from mt_dnn.modeling.batching import by_length
 from mt_dnn.modeling.encoder import EMBEDDINGS
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
 from mt_dnn.study.settings import Attacks
+from mt_dnn.study.swap_search import worst_swaps
 
 CONTRAST_SPLITS = ("original_test", "perturbed_test", "contrast_test")
 FP16_SCALE = 1024.0  # keeps the attack's gradients from rounding to zero
+
+
+class Fooled(NamedTuple):
+    """A row on which the search found swaps that make the answer worse."""
+
+    uid: str
+    text: str
+    changed_text: str
+    answer: object
+    changed_answer: object
+
+
+class Trial(NamedTuple):
+    condition: str
+    answers: Accumulator
+    fooled: Sequence[Fooled] = ()
+
+
+def _fooled(pipeline: Pipeline, clean: Sequence[ScoredRow], changed: Sequence[ScoredRow]) -> Iterator[Fooled]:
+    kind = pipeline.kind
+    for rows in zip(clean, changed, strict=True):
+        decoded = [outputs.decode(kind, record) for _, record, outputs in rows]
+        before, after = (kind.error(kind.gold(rows[0][1]), row.guess) for row in decoded)
+        if after > before:
+            texts = [(" " if x.parts.words else "\n").join(x.texts) for x, *_ in rows if x]
+            yield Fooled(decoded[0].prediction.uid, texts[0], texts[1], *(row.prediction.label for row in decoded))
 
 
 def _sample(examples: list[Example], attacks: Attacks) -> list[Example]:
@@ -67,27 +96,39 @@ def default_metrics(task: TaskDef) -> list[str]:
 
 def score_under_attacks(
     model: MultiTaskModel, name: str, path: Path, attacks: Attacks, metrics: Sequence[str], runtime: Runtime
-) -> Iterator[tuple[str, Accumulator]]:
-    """Each condition with its answers. The rows and typos are the same for every model."""
+) -> Iterator[Trial]:
+    """The rows, the typos and the random swaps are the same for every model."""
     if is_preprocessed(path):
         raise InputError(f"{path} holds token ids, but typos need the text. Pass the TSV or table as --input.")
     pipeline = Pipeline([model.eval().requires_grad_(False)], name, runtime)
     task, examples = pipeline.task, _sample(labelled_examples(path, pipeline.task), attacks)
-    yield "clean", pipeline.accumulate(pipeline.scored(examples, path), list(metrics))
+    lists = {file.stem: read_substitutions(file) for file in attacks.substitutions}
+    if len(lists) < len(attacks.substitutions):
+        raise InputError("two lists of --substitutions have one name, and trials are named after them. Rename one.")
+    clean, names = list(pipeline.scored(examples, path)), list(metrics)
+    yield Trial("clean", pipeline.accumulate(clean, names))
     for size in attacks.sizes:
-        yield f"attack {size:g}", _under_attack(pipeline, examples, Accumulator(task, [*metrics]), size, attacks.steps)
+        yield Trial(
+            f"attack {size:g}", _under_attack(pipeline, examples, Accumulator(task, names), size, attacks.steps)
+        )
     for share in attacks.typos:
-        mistyped = [with_typos(example, share, attacks.seed) for example in examples]
-        yield f"typos {share:g}", pipeline.accumulate(pipeline.scored(mistyped, path), list(metrics))
+        mistyped = [with_typos(example, task, share, attacks.seed) for example in examples]
+        yield Trial(f"typos {share:g}", pipeline.accumulate(pipeline.scored(mistyped, path), names))
+    for title, listed in lists.items():
+        drawn = [with_swaps(example, task, listed, attacks.swap_share, attacks.seed) for example in examples]
+        yield Trial(f"swaps {title}", pipeline.accumulate(pipeline.scored(drawn, path), names))
+        if attacks.tries:
+            worst = list(pipeline.scored(list(worst_swaps(pipeline, examples, listed, attacks)), path))
+            yield Trial(f"search {title}", pipeline.accumulate(worst, names), list(_fooled(pipeline, clean, worst)))
 
 
 def score_contrast_sets(
     model: MultiTaskModel, name: str, folder: Path, metrics: Sequence[str], runtime: Runtime
-) -> Iterator[tuple[str, Accumulator]]:
+) -> Iterator[Trial]:
     pipeline = Pipeline([model], name, runtime)
     for split in CONTRAST_SPLITS:
         if (path := folder / f"{name}_{split}.tsv").is_file():
             whole_groups = [x for x in metric_names(pipeline.task, split) if x in ("GroupEM", "Consistency")]
             names = list(dict.fromkeys([*metrics, *whole_groups]))
             rows = pipeline.scored(labelled_examples(path, pipeline.task), path)
-            yield split, pipeline.accumulate(rows, names)
+            yield Trial(split, pipeline.accumulate(rows, names))

@@ -50,14 +50,23 @@ class ReportConfig(Settings):
 class Attacks(Settings):
     sizes: tuple[Annotated[float, Field(gt=0)], ...] = (0.01, 0.02, 0.05, 0.1)
     """Bounds of the embedding attack, in units of the embeddings' RMS."""
-    steps: int = Field(default=3, ge=1)
+    steps: int = Field(default=10, ge=1)
     """Gradient steps of the attack."""
     typos: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.1, 0.3)
     """Shares of the words that get a typo."""
+    substitutions: tuple[Path, ...] = ()
+    """Lists of words with their replacements, such as misspellings or synonyms. Each adds two trials: random swaps,
+    and a search for the worst."""
+    swap_share: float = Field(default=0.5, gt=0, le=1)
+    """The share of a row's listed words that are swapped at random."""
+    most_swaps: int = Field(default=3, ge=1)
+    """The most words that the search changes in a row."""
+    tries: int = Field(default=40, ge=0)
+    """The most single swaps that the search tries in a row. 0 leaves the search out."""
     rows: int | None = Field(default=None, ge=1)
     """Try only about this many rows, drawn in whole groups. Unset: all."""
     seed: int = Field(default=0, ge=0)
-    """Decides the typos and the rows."""
+    """Decides the typos, the swaps and the rows."""
 
 
 class FinalEvaluation(Settings):
@@ -84,7 +93,9 @@ class _Subjects(Settings):
     """Comma list of metrics. Unset: accuracy and the task's first."""
     score: Path | None = None
     """A JSON file to write, with the scores by model and condition."""
+    fooled: Path | None = None
+    """A table to write, with the texts by which the search turned each model's answer."""
 
 
 class RobustnessConfig(Hardware, Attacks, _Subjects):
-    """Score models under an embedding attack, under typos and on contrast sets."""
+    """Score models under an embedding attack, under typos, under word swaps and on contrast sets."""

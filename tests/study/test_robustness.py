@@ -6,13 +6,13 @@ import torch
 
 from data_utils.rows.examples import Example
 from data_utils.rows.parts import Parts
-from data_utils.rows.typos import with_typos
+from data_utils.rows.swaps import with_typos
 from mt_dnn.adversarial.attack import attacked
 from mt_dnn.adversarial.problem import problem_at
 from mt_dnn.modeling.encoder import Site
 from mt_dnn.study.results import Results
 from tests.support.helpers import TASKS, read_json, write_tasks
-from tests.support.modelling import CPU, build, records
+from tests.support.modelling import CPU, build, definition, records
 from tests.support.plain import Plain, PlainPacks
 
 
@@ -71,9 +71,10 @@ def test_the_weak_attack_of_an_older_sweep_keeps_a_name_of_its_own(tmp_path):
 
 def test_typos_are_seeded_and_spare_marks_and_short_words():
     text = "The <e1>meeting</e1> in 2024 <q>lasted until Monday</q> " * 200
+    task = definition("agrees")
 
     def words(share, seed=0):
-        return with_typos(Example(Parts("0", "", text, ["three hours"])), share, seed).parts.premise.split()
+        return with_typos(Example(Parts("0", "", text, ["three hours"])), task, share, seed).parts.premise.split()
 
     def changed(share):
         return {n for n, (a, b) in enumerate(zip(words(share), text.split(), strict=True)) if a != b}

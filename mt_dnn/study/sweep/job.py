@@ -133,7 +133,7 @@ def _evaluate(
                 run.add_answers(name, f"debiased_{split}", pipeline.accumulate(rows, metrics))
         for name, task in tasks.items():
             if evaluation.robustness and (metrics := default_metrics(model.heads[name].task)):
-                for attack, answers in score_under_attacks(
+                for attack, answers, _ in score_under_attacks(
                     model, name, text_file(name, task), evaluation.robustness, metrics, runtime
                 ):
                     run.add_answers(name, f"{split}:{attack}", answers)
