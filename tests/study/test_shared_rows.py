@@ -92,13 +92,14 @@ def test_fingerprints_are_stored_with_a_run_but_not_in_a_sweeps_details(tmp_path
     assert "fingerprints" not in read_json(tmp_path / "details/r.json")["answers"]["t"]["test"]
 
 
-@pytest.mark.parametrize("metric", ["ACC", "F1MIC", "GroupEM", "GroupF1"])
+@pytest.mark.parametrize("metric", ["ACC", "F1MIC", "GroupEM", "GroupF1", "F1MAC"])
 def test_scoring_each_group_once_equals_scoring_each_resample(metric, monkeypatch):
     monkeypatch.setattr("mt_dnn.study.report.statistics.RESAMPLES", 20)
-    task = TaskDef(data_format="PremiseOnly", task_type="Classification", n_class=2, group_by="premise")
+    kind = "MultiLabel" if metric == "F1MAC" else "Classification"
+    task = TaskDef(data_format="PremiseOnly", task_type=kind, n_class=2, group_by="premise")
     accumulator = Accumulator(task, [metric])
     for gold, guess, group in np.random.default_rng(1).integers([2, 2, 12], size=(40, 3)).tolist():
-        accumulator.add(gold, guess, group)
+        accumulator.add(*(([gold], [0, 1][guess:]) if kind == "MultiLabel" else (gold, guess)), group)
     answers, rng = accumulator.answers(), np.random.default_rng(0)
     draws = [rng.integers(len(answers.group_sizes), size=len(answers.group_sizes)) for _ in range(20)]
     assert resampled_scores([answers], metric) == pytest.approx(

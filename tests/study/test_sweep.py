@@ -7,14 +7,16 @@ from types import SimpleNamespace
 
 import pytest
 
+import experiments.run
 from experiments.run import RECIPES
 from mt_dnn.adversarial.methods import resolve, unused_settings
+from mt_dnn.cli.guard import guarded
 from mt_dnn.study.results import Results
 from mt_dnn.study.settings import SweepConfig
 from mt_dnn.study.sweep.recipe import read_plan
 from mt_dnn.study.sweep.schedule import ready_jobs
 from mt_dnn.study.sweep.workers import slots
-from tests.support.helpers import ROOT, python, read_csv, read_json, write_bundled_tasks, write_tasks
+from tests.support.helpers import ROOT, read_csv, read_json, write_bundled_tasks, write_tasks
 
 SCORES = "runs/sweeps/scores.csv"
 
@@ -146,12 +148,12 @@ mt_dnn.register_loss("stopping", loss)
 """
 
 
-def test_a_stopped_sweep_goes_on_within_its_run(recipe, run):
+def test_a_stopped_sweep_goes_on_within_its_run(recipe, run, capsys):
     tasks, command = Path("data/tasks.yml"), [recipe("{none: }", more="seeds: [1]"), "--plugin", "plugin.py"]
     tasks.write_text(tasks.read_text().replace("lasts: {", "lasts: {loss: stopping, "))
     Path("plugin.py").write_text(STOPS_THE_SWEEP_ONCE)
-    stopped = python("-m", "experiments.run", *command)
-    assert stopped.status == 128 + signal.SIGTERM and "goes on from here" in stopped.err, stopped.text
+    assert guarded(lambda: experiments.run.run(command)) == 128 + signal.SIGTERM
+    assert "goes on from here" in capsys.readouterr().err
     run("sweep", *command)
     assert "Resuming after update 1." in next(Path("runs").rglob("job.log")).read_text()
     assert len(runs("test")) == 1

@@ -16,7 +16,7 @@ MEANS_OVER_GROUPS = ("GroupEM", "GroupF1", "Consistency")
 
 
 def _ratio_by_group(answers: Answers, metric: str) -> list[Array] | None:
-    """Each group's numerator and denominator, if the score is the ratio of their sums."""
+    """Each group's numerator and denominator, if the score is the ratio of their sums, or its mean over labels."""
     if by_row := METRICS[metric].by_row:
         above, below = np.transpose(by_row(answers))
         return [100 * answers.per_group(above), answers.per_group(below)]
@@ -25,6 +25,9 @@ def _ratio_by_group(answers: Answers, metric: str) -> list[Array] | None:
         return [np.array([METRICS[metric].compute(answers.of_groups(x)) for x in groups]), np.ones(len(groups))]
     if metric in ("ACC", "F1MIC") and not answers.width and len(answers.gold) == len(answers.groups):
         return [100 * answers.per_group(answers.gold == answers.guess), answers.group_sizes]
+    if metric == "F1MAC" and answers.width:
+        gold, guess = (x.reshape(-1, answers.width).T for x in (answers.gold, answers.guess))
+        return [np.array([answers.per_group(x) for x in part]) for part in (200 * (gold & guess), gold + guess)]
     return None
 
 
@@ -36,10 +39,10 @@ def resampled_scores(seeds: Sequence[Answers], metric: str) -> Array:
     rng, groups = np.random.default_rng(0), len(seeds[0].group_sizes)
     scores = np.empty((RESAMPLES, len(seeds)))
     if ratios := [ratio for own in seeds if (ratio := _ratio_by_group(own, metric))]:  # each group is scored once
-        sums: Array = np.array(ratios)
+        sums: Array = np.array(ratios).reshape(len(seeds), 2, -1, groups)
         for row in scores:
-            above, below = (sums @ np.bincount(rng.integers(groups, size=groups), minlength=groups)).T
-            row[:] = above / np.maximum(below, 1)
+            above, below = (sums @ np.bincount(rng.integers(groups, size=groups), minlength=groups)).swapaxes(0, 1)
+            row[:] = (above / np.maximum(below, 1)).mean(1)
         return np.asarray(scores.mean(1))
     places = replace(seeds[0], gold=np.arange(len(seeds[0].gold)), positive=None, fingerprints=None)
     for row in scores:
