@@ -24,27 +24,27 @@ from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.logs import silenced
-from mt_dnn.modeling.checkpoint import load_model
+from mt_dnn.run.folder import RunFolder
 from mt_dnn.runtime import Runtime, keep_freed_memory
 from mt_dnn.study.report.document import Table
 from mt_dnn.study.robustness import score_under_attacks
 from mt_dnn.study.settings import Attacks
-from mt_dnn.training.run import train
+from mt_dnn.training.data.loading import load_data
+from mt_dnn.training.trainer import Trainer
 
 TASKS = Path(__file__).parent / "recipes" / "tasks" / "word_swaps.yml"
 COLUMNS = ["split", "set", "method", "seed", "trial", "value"]
-SECONDS = "seconds"  # of processor time for the whole run, in the column `trial`
+SECONDS = "seconds"  # of processor time for the updates, in the column `trial`
 SETTINGS = {"init_checkpoint": "sentence-transformers/all-MiniLM-L6-v2", "batch_size": 32, "precision": "fast"}
 SETS: dict[str, dict[str, Any]] = {
     "banking77": {"head_init": "fitted", "learning_rate": 1e-4, "epochs": 3},
     "timeml": {"shared_context": True, "learning_rate": 2e-4, "epochs": 3},
     "wnut17": {"learning_rate": 5e-4, "epochs": 3},
 }
-TRAINED_ROWS = {"banking77": 1000, "timeml": 1035, "wnut17": 600}
-SCORED_ROWS, SEARCHED_ROWS, TRIES = 600, 150, 12
+TRAINED_ROWS = {"banking77": 770, "timeml": 1035, "wnut17": 600}
+SCORED_ROWS, SEARCHED_ROWS, TRIES = 600, 120, 8
 METHODS: dict[str, dict[str, Any]] = {
     **{name: {"adv_method": name} for name in ("none", "text", "random_text", "rdrop")},
-    "text_0.5": {"adv_method": "text", "adv_text_share": 0.5},
     "sign_0.1": {"adv_method": "pgd", "adv_rule": "steepest", "adv_epsilon": 0.1},
     "freelb_10": {"adv_method": "freelb", "adv_k": 10, "adv_p_norm": "l2", "adv_step_size": 0.05, "adv_epsilon": 100},
 }
@@ -94,15 +94,17 @@ def _run(name: str, method: str, seed: int, config: WordSwapsConfig, folder: Pat
     task = load_tasks(str(TASKS))[name]
     own = {"task_def": TASKS, "root_dir": folder, "output_dir": folder / "run", "seed": seed, "refit": True}
     settings = TrainConfig.model_validate(SETTINGS | SETS[name] | METHODS[method] | own | {"eval_per_epochs": 100})
+    runtime = Runtime.alone(settings)
+    trainer = Trainer(settings, load_data(settings, {name: task}), RunFolder(settings), runtime, keep="nothing")
     began = time.process_time()
-    best = train(settings, {name: task}).best
+    trainer.fit()
     yield SECONDS, time.process_time() - began
-    model, path = load_model(best), folder / f"{name}_{config.split}.tsv"
+    model, path = trainer.model, folder / f"{name}_{config.split}.tsv"
     lists = (config.misspellings, found(config.source, "ppdb_synonyms.txt"))
     metrics = task.metric_meta or []
     for rows, prefix in ((None, ""), (SEARCHED_ROWS, "sample ")):
         attacks = Attacks(sizes=(), typos=(), substitutions=lists, tries=TRIES if rows else 0, rows=rows)
-        for condition, answers, _ in score_under_attacks(model, name, path, attacks, metrics, Runtime.alone(settings)):
+        for condition, answers, _ in score_under_attacks(model, name, path, attacks, metrics, runtime):
             if not (rows and condition.startswith("swaps")):
                 yield prefix + condition, float(answers.scores().metrics[metrics[0]])
 
