@@ -20,7 +20,8 @@ from mt_dnn.inference.predictor import Predictor
 class FitResult(NamedTuple):
     """`scores[task][system][metric]` are estimates from rows that the system did not learn from.
 
-    The system `model` is the one that was kept, and `low` and `high` are the ends of its 95% interval.
+    The system `model` is the one that was kept, and `low` and `high` are the ends of its 95% interval. `with typos` has
+    its scores on the same rows, mistyped.
 
     Example:
         >>> scores = fitted.scores["topic"]

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_union
 from data_utils.tasks.base import Outputs, Record
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.logs import silenced
+from mt_dnn.fitting.typos import mistyped
 from mt_dnn.inference.held_out import HeldOut
 from mt_dnn.modeling.heads.base import RowHead
 from mt_dnn.runtime import Runtime
@@ -20,7 +21,7 @@ from mt_dnn.training.data.loading import TrainData
 from mt_dnn.training.head_init import MOST_FITTED_ROWS, features
 from mt_dnn.training.setup import unfitted_model
 
-FINE_TUNED, FROZEN, TFIDF = "fine-tuned model", "frozen encoder", "TF-IDF"
+FINE_TUNED, ROBUST, FROZEN, TFIDF = "fine-tuned model", "model trained against typos", "frozen encoder", "TF-IDF"
 MOST_TERMS = 20_000  # of words and of letters, for TF-IDF
 
 
@@ -33,12 +34,12 @@ def interval(held_out: HeldOut, metric: str) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _tfidf(learnt: Sequence[Record], scored: Sequence[Record]) -> list[Any]:
+def _tfidf(learnt: Sequence[Record], *scored: Sequence[Record]) -> list[Any]:
     common = {"sublinear_tf": True, "max_features": MOST_TERMS}
     words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]", **common)
     both = make_union(words, TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), **common))
-    first, second = ([" ".join(record["text"]) for record in records] for records in (learnt, scored))
-    return [both.fit_transform(first), both.transform(second)]
+    first, *others = ([" ".join(record["text"]) for record in records] for records in (learnt, *scored))
+    return [both.fit_transform(first), *map(both.transform, others)]
 
 
 def linear_baselines(
@@ -55,15 +56,16 @@ def linear_baselines(
             kept = np.random.default_rng(0).permutation(np.flatnonzero(folds.of_rows[name] != number))
             parts.append((np.sort(kept[:MOST_FITTED_ROWS]), np.flatnonzero(folds.of_rows[name] == number)))
         needed = np.unique(np.concatenate([rows for part in parts for rows in part]))
-        vectors, outputs = (
-            features(model, name, list(pool.subset(needed)), runtime),
-            {system: list[list[Outputs]]() for system in found},
-        )
+        vectors = features(model, name, list(pool.subset(needed)), runtime)
+        outputs, changed = ({system: list[list[Outputs]]() for system in found} for _ in range(2))
         for part in parts:
             learnt, scored = (list(pool.subset(rows)) for rows in part)
-            inputs = {FROZEN: [vectors[np.searchsorted(needed, rows)] for rows in part], TFIDF: _tfidf(learnt, scored)}
-            for system, (first, second) in inputs.items():
-                outputs[system].append(list(head.in_label_units(head.linear_fit(first, learnt)(second))))
+            typos = mistyped(pool.subset(part[1]))
+            frozen = [*(vectors[np.searchsorted(needed, rows)] for rows in part), features(model, name, typos, runtime)]
+            for system, (first, second, third) in {FROZEN: frozen, TFIDF: _tfidf(learnt, scored, typos)}.items():
+                fitted = head.linear_fit(first, learnt)
+                outputs[system].append(list(head.in_label_units(fitted(second))))
+                changed[system].append(list(head.in_label_units(fitted(third))))
         for system, own in outputs.items():
-            found[system][name] = folds.held_out(pool, own, calibrate=True)
+            found[system][name] = folds.held_out(pool, own, changed[system], calibrate=True)
     return found

@@ -36,7 +36,8 @@ class FitFolder:
     def __init__(self, config: FitConfig) -> None:
         self.config, self.path = config, config.output_dir
         self.unfinished = self.path / "unfinished"
-        self.folds, self.model = self.unfinished / "folds", self.unfinished / "model"  # a run folder each
+        # A run folder each:
+        self.folds, self.robust_folds, self.model = (self.unfinished / x for x in ("folds", "robust_folds", "model"))
 
     def check(self) -> None:
         """Refuse a folder that this command may not write to."""
@@ -71,8 +72,8 @@ class FitFolder:
         """Whether only `publish` is left to do."""
         return (self.model / RECORD).is_file()
 
-    def complete(self, record: FitRecord) -> None:
-        for fold in self.folds.glob("fold_*"):
+    def complete(self, record: FitRecord, folds: Path) -> None:
+        for fold in folds.glob("fold_*"):
             shutil.copytree(fold, self.model / fold.name, dirs_exist_ok=True)
         record.write(self.model)
 

@@ -13,7 +13,7 @@ from mt_dnn.config import TrainConfig
 from mt_dnn.fitting.dataset import Dataset
 from mt_dnn.fitting.encoder import Encoder
 from mt_dnn.fitting.folder import ROWS, TASK_FILE
-from mt_dnn.fitting.settings import FitConfig
+from mt_dnn.fitting.settings import AUTO, FitConfig
 from mt_dnn.hardware import Hardware
 
 MOST_CROSS_VALIDATED = 5000  # labelled rows
@@ -25,7 +25,13 @@ TASK_KEYS: dict[str, dict[str, Any]] = {
 }
 SETTINGS: dict[str, Any] = {"head_init": "fitted", "learning_rate": 5e-5}
 WINDOWED_SETTINGS = {"batch_size": 1, "grad_accumulation_step": 16}  # one long row's windows fill a batch
-FROZEN_SETTINGS: dict[str, Any] = {"update_bert_opt": 1, "learning_rate": 0, "epochs": 1, "eval_per_epochs": 1}
+FROZEN_SETTINGS: dict[str, Any] = {
+    "update_bert_opt": 1,
+    "learning_rate": 0,
+    "epochs": 1,
+    "eval_per_epochs": 1,
+    "adv_method": None,
+}
 
 
 def epochs_for(rows: int) -> int:
@@ -80,5 +86,7 @@ def train_config(dataset: Dataset, encoder: Encoder, truncate: Truncation, confi
         reading |= WINDOWED_SETTINGS
     scoring = {"save_per_updates": 1000} if held_out_share(dataset) else {"folds": config.folds}
     given = config.model_dump(include={*Hardware.model_fields, "output_dir", "seed"})
+    if config.adv_method not in (AUTO, "none"):
+        given["adv_method"] = config.adv_method
     schedule = {"epochs": epochs, "eval_per_epochs": epochs, "refit": True, "resume": True}
     return TrainConfig.model_validate(SETTINGS | schedule | places | reading | scoring | given)

@@ -4,11 +4,10 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from data_utils.errors import Errors, InputError, one_of
@@ -24,12 +23,12 @@ from mt_dnn.console.signals import Stopped
 from mt_dnn.fitting import recipe
 from mt_dnn.fitting.dataset import Dataset
 from mt_dnn.fitting.encoder import choose_encoder
-from mt_dnn.fitting.estimate import FINE_TUNED, FROZEN, linear_baselines
+from mt_dnn.fitting.estimate import FINE_TUNED, FROZEN, ROBUST, linear_baselines
 from mt_dnn.fitting.folder import REPORT, ROWS, TASK_FILE, Estimates, FitFolder, FitRecord
 from mt_dnn.fitting.long_texts import find_long_texts
 from mt_dnn.fitting.report.outputs import predict_unlabelled, write_report
-from mt_dnn.fitting.settings import FitConfig
-from mt_dnn.inference.held_out import HeldOut
+from mt_dnn.fitting.settings import AUTO, FitConfig
+from mt_dnn.fitting.typos import mean_score, mistyped, weigh_adversary
 from mt_dnn.inference.predictor import Predictor
 from mt_dnn.modeling import metadata
 from mt_dnn.modeling.checkpoint import load_model
@@ -121,10 +120,24 @@ def _fit(
         record.write(folder.unfinished)
         with logging_to_file(folder.model / "train.log"), _stopping_as_a_fit():
             log.info("Fine-tuning %s for %d epochs", settings.init_checkpoint, settings.epochs)
-            validated = cross_validate(data, folds, folds_run, runtime)
+            validated = cross_validate(data, folds, folds_run, runtime, mistyped)
+            kept, notes = FINE_TUNED, plan.notes
             systems = {FINE_TUNED: validated.held_out, **systems}
-            kept = max((FINE_TUNED, FROZEN), key=lambda system: _mean_score(systems[system]))
-            if kept == FROZEN:
+            if folder.config.adv_method == AUTO:
+                log.info("\nFine-tuning again, against typos")
+                with_adversary = settings.model_copy(update={"adv_method": "text"})
+                robust_run = RunFolder(with_adversary.model_copy(update={"output_dir": folder.robust_folds}))
+                robust = cross_validate(data, folds, robust_run, runtime, mistyped)
+                systems = {ROBUST: robust.held_out, **systems}
+                worth_it, why = weigh_adversary(validated.held_out, robust.held_out)
+                log.info("\n%s", why)
+                notes = [*notes, why]
+                if worth_it:
+                    kept, settings, validated, folds_run = ROBUST, with_adversary, robust, robust_run
+            # An adversary that was asked for by name is kept, whatever it costs on clean text.
+            asked = plan.settings.adv_method is not None
+            if not asked and mean_score(systems[FROZEN]) > max(mean_score(systems[x]) for x in (FINE_TUNED, kept)):
+                kept = FROZEN
                 log.info(
                     "\nFine-tuning did worse than the frozen encoder on the held-out rows, so that is kept instead."
                 )
@@ -132,19 +145,14 @@ def _fit(
             log.info("\nTraining on all the rows")
             model_run = RunFolder(settings.model_copy(update={"output_dir": folder.model}))
             train_model(data, model_run, runtime, replace(validated, held_out=systems[kept]))
-        estimates = write_report(dataset, {kept: systems[kept]} | systems, plan.notes, folder.model)
+        estimates = write_report(dataset, {kept: systems[kept]} | systems, notes, folder.model)
         predictor = _predictor(folder.model, runtime)
         for name in dataset.tasks:
             predict_unlabelled(dataset, name, predictor, folder.model)
         plan.rows.write(folder.model / ROWS)
         write_tasks(plan.tasks, folder.model / TASK_FILE, folder.path)
         write_config(settings, folder.model)
-        folder.complete(record.model_copy(update={"kept": kept, "estimates": estimates}))
-
-
-def _mean_score(tasks: Mapping[str, HeldOut]) -> float:
-    """Of the tasks' first metrics, which in the recipe are better when higher."""
-    return fmean(float(next(iter(held_out.scores.metrics.values()))) for held_out in tasks.values())
+        folder.complete(record.model_copy(update={"kept": kept, "estimates": estimates}), folds_run.path)
 
 
 def _predictor(run: Path, runtime: Runtime) -> Predictor:
@@ -171,7 +179,7 @@ def _check_start(data: TrainData) -> None:
 
 
 def _identity(config: FitConfig, data: TrainData) -> dict[str, Any]:
-    settings = config.model_dump(mode="json", include={"model", "folds", "seed", "precision", "fp16"})
+    settings = config.model_dump(mode="json", include={"model", "folds", "adv_method", "seed", "precision", "fp16"})
     return {f"--{name}": value for name, value in settings.items()} | data.identity
 
 

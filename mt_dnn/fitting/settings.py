@@ -9,11 +9,13 @@ from data_utils.errors import one_of
 from data_utils.settings import Encoding, Settings
 from data_utils.tables import casefold
 from data_utils.tasks.definition import Names
+from mt_dnn.adversarial.methods import NAMES
 from mt_dnn.hardware import Hardware
 
 SMALL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 TASK_TYPES = ("Classification", "MultiLabel", "Regression")
+AUTO = "auto"  # a value of adv_method
 
 
 class _Fit(Settings):
@@ -40,6 +42,9 @@ class _Fit(Settings):
     """The run folder, which gets the model and the report."""
     folds: int = Field(default=3, ge=2, le=20)
     """Folds of the cross-validation. A file of more than 5,000 labelled rows has one held-out part instead."""
+    adv_method: str = "none"
+    """text trains against typos, in about twice the time. auto cross-validates both, and keeps text where it costs
+    nothing on clean text."""
     seed: int = Field(default=2018, ge=0, lt=2**63)
     """Decides the order of the rows, dropout and noise."""
     resume: bool = False
@@ -54,6 +59,13 @@ class _Fit(Settings):
             if (kind := entry.rpartition("=")[2]) not in TASK_TYPES:
                 raise ValueError(f"cannot be {kind!r}. {one_of(kind, TASK_TYPES)}")
         return given
+
+    @field_validator("adv_method")
+    @classmethod
+    def _known_method(cls, name: str) -> str:
+        if name not in (known := [AUTO, *NAMES["adv_method"]]):
+            raise ValueError(f"cannot be {name!r:.80}. {one_of(name, known)}")
+        return name
 
     @property
     def task_types(self) -> dict[str, str]:

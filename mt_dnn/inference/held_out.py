@@ -15,8 +15,21 @@ from mt_dnn.modeling.metadata import HeadMetadata
 
 
 class HeldOut:
-    def __init__(self, rows: Split, outputs: Sequence[Outputs], folds: Array, units: Array, *, calibrate: bool) -> None:
-        """`folds` and `units` have a number for each row. The rows of a unit are related."""
+    def __init__(
+        self,
+        rows: Split,
+        outputs: Sequence[Outputs],
+        folds: Array,
+        units: Array,
+        *,
+        calibrate: bool,
+        changed: Sequence[Outputs] = (),
+    ) -> None:
+        """`folds` and `units` have a number for each row. The rows of a unit are related.
+
+        `changed` are the same models' outputs for a changed copy of the rows, such as one with typos.
+        """
+        self.changed = changed
         self.rows, self.folds, self.units, self.task = rows, folds, units, rows.kind.task
         counts = Counter(n for gold in self.gold for n in rows.kind.classes(gold))
         label_counts = [counts[n] for n in range(len(rows.kind.names))]

@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -16,9 +16,10 @@ from data_utils.metrics.accumulator import Scores
 from data_utils.splitting.near_copies import Rows
 from data_utils.splitting.overlaps import without_overlaps
 from data_utils.splitting.splitter import TRAINING, Splitter
-from data_utils.tasks.base import Outputs
+from data_utils.tasks.base import Outputs, Record
 from data_utils.tokens.split import Split
 from mt_dnn.console.signals import Stopped
+from mt_dnn.inference.evaluation import raw_outputs
 from mt_dnn.inference.held_out import HeldOut
 from mt_dnn.run.folder import RunFolder, refuse_changes
 from mt_dnn.run.state import FOLDS, RESULTS, Evaluation, Outcome, Progress
@@ -28,7 +29,10 @@ from mt_dnn.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-_OUTPUTS = "outputs.npz"  # in a finished fold's folder
+_OUTPUTS, _CHANGED = "outputs.npz", "changed_outputs.npz"  # in a finished fold's folder
+
+Change = Callable[[Split], list[Record]]  # gives a changed copy of held-out rows
+ByFold = Sequence[Sequence[Outputs]]
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,15 @@ class Folds:
     of_rows: dict[str, Rows]
     units: dict[str, Rows]
 
-    def held_out(self, pool: Split, outputs: Sequence[Sequence[Outputs]], *, calibrate: bool) -> HeldOut:
-        """`outputs` has those of each fold's rows."""
+    def held_out(self, pool: Split, outputs: ByFold, changed: ByFold = (), *, calibrate: bool) -> HeldOut:
         folds, scored = self.of_rows[pool.task], self.of_rows[pool.task] != TRAINING
-        each = list(map(iter, outputs))
-        in_order = [next(each[fold]) for fold in folds[scored]]
-        return HeldOut(pool.subset(scored), in_order, folds[scored], self.units[pool.task][scored], calibrate=calibrate)
+
+        def in_order(by_fold: ByFold) -> list[Outputs]:
+            each = list(map(iter, by_fold))
+            return [next(each[fold]) for fold in folds[scored]] if each else []
+
+        rows, units = pool.subset(scored), self.units[pool.task][scored]
+        return HeldOut(rows, in_order(outputs), folds[scored], units, calibrate=calibrate, changed=in_order(changed))
 
 
 @dataclass(frozen=True)
@@ -102,13 +109,15 @@ def _fold_data(data: TrainData, folds: Folds, number: int) -> TrainData:
     return replace(data, splits=splits, overlaps=overlaps)
 
 
-def cross_validate(data: TrainData, folds: Folds, folder: RunFolder, runtime: Runtime) -> CrossValidation:
+def cross_validate(
+    data: TrainData, folds: Folds, folder: RunFolder, runtime: Runtime, change: Change | None = None
+) -> CrossValidation:
     """Train the folds that have not finished. Each is scored with its last model, whose weights are then deleted."""
     config = folder.config
     with runtime.together():
         if runtime.is_main:
             _begin(data, folder)
-    outcomes, outputs = [], []
+    outcomes, outputs, changed = [], [], []
     for number in range(folds.count):
         own = RunFolder(config.model_copy(update={"output_dir": folder.fold(number), "folds": None, "refit": False}))
         part = _fold_data(data, folds, number)
@@ -118,7 +127,7 @@ def cross_validate(data: TrainData, folds: Folds, folder: RunFolder, runtime: Ru
                 f"Fold {number + 1} of {folds.count}" if folds.count > 1 else "Training without the held-out rows",
             )
             try:
-                _train_fold(part, own, runtime)
+                _train_fold(part, own, runtime, change)
             except Stopped as stop:  # it is the whole cross-validation that goes on
                 stop.args = (str(stop).replace(str(own.path), str(folder.path)),)
                 raise
@@ -126,10 +135,14 @@ def cross_validate(data: TrainData, folds: Folds, folder: RunFolder, runtime: Ru
             outcomes.append(Outcome.read(own.path))
             refuse_changes(outcomes[-1].identity, part.identity, folder.path)
             outputs.append(_read_outputs(own.path / _OUTPUTS, [split.task for split in part.held_out]))
+            if change:
+                changed.append(_read_outputs(own.path / _CHANGED, list(outputs[-1])))
             if runtime.is_main:
                 shutil.rmtree(own.last, ignore_errors=True)
     held_out = {
-        name: folds.held_out(data.pool(name), [own[name] for own in outputs], calibrate=config.calibrate)
+        name: folds.held_out(
+            data.pool(name), [own[name] for own in outputs], [own[name] for own in changed], calibrate=config.calibrate
+        )
         for name in outputs[0]
     }
     whole = {"identity": data.identity, "overlaps": data.overlaps, "seconds": sum(x.seconds for x in outcomes)}
@@ -149,13 +162,17 @@ def _begin(data: TrainData, folder: RunFolder) -> None:
             shutil.rmtree(path)
 
 
-def _train_fold(data: TrainData, folder: RunFolder, runtime: Runtime) -> None:
+def _train_fold(data: TrainData, folder: RunFolder, runtime: Runtime, change: Change | None) -> None:
     trainer = Trainer(folder.config, data, folder, runtime, keep="nothing")
     outcome = trainer.fit()
-    outputs = {split.task: trainer.outputs(split) for split in data.held_out}
+    files = {_OUTPUTS: {split.task: trainer.outputs(split) for split in data.held_out}}
+    if change:
+        with trainer.train_step.optimizer.averaged():
+            files[_CHANGED] = {x.task: raw_outputs(trainer.model, x.task, change(x), runtime) for x in data.held_out}
     with runtime.together():
         if runtime.is_main:
-            _write_outputs(outputs, folder.path / _OUTPUTS)
+            for name, outputs in files.items():
+                _write_outputs(outputs, folder.path / name)
             outcome.write(folder.path)
 
 

@@ -11,6 +11,7 @@ from mt_dnn.fitting.dataset import Dataset
 from mt_dnn.fitting.estimate import TFIDF, interval
 from mt_dnn.fitting.folder import REPORT, Estimates
 from mt_dnn.fitting.report import page
+from mt_dnn.fitting.typos import TYPO_SHARE, typo_scores
 from mt_dnn.inference.held_out import HeldOut
 from mt_dnn.inference.predictor import Predictor
 from mt_dnn.study.report import document
@@ -60,7 +61,7 @@ def write_report(
         kept, intervals = models[name], all_intervals[name]
         report = page.TaskReport(dataset, name, kept)
         rows, method = page.score_rows(own, intervals), _method(kept)
-        log.info("\n%s: %s\n%s", name, method, aligned(rows, "<" + ">" * len(intervals)))
+        log.info("\n%s: %s\n%s", name, method, aligned(rows, "<" + ">" * (len(intervals) + 1)))
         if report.has_confidence:
             log.info("%s", "\n".join(page.abstaining(kept)))
         report.write_suspects(folder)
@@ -70,7 +71,10 @@ def write_report(
             else ""
         )
         log.info("%s lists %s labels to check.%s", report.suspects_file, f"{len(report.suspects):,}", searched)
-        note = "The final model learnt from all the rows, so it is usually a little better."
+        note = (
+            "The final model learnt from all the rows, so it is usually a little better. In the last column, "
+            f"{TYPO_SHARE:.0%} of the longer words have a slip of the keyboard."
+        )
         blocks += [
             document.Heading(2, name),
             document.Paragraph(f"{method}. The first line is the model that was kept. {note}"),
@@ -83,6 +87,7 @@ def write_report(
             "model": next(iter(figures.values())),
             "low": {x: low for x, (low, _) in intervals.items()},
             "high": {x: high for x, (_, high) in intervals.items()},
+            "with typos": {x: float(value) for x, value in typo_scores(kept).metrics.items()},
             **figures,
             "constant guess": {x: value for x, (value, _) in kept.scores.baselines.items()},
         }
