@@ -100,6 +100,7 @@ def test_a_resumed_run_makes_the_same_edits(train, run, monkeypatch, flags):
     assert all(line["text_loss"] > 0 for line in read_lines("run/metrics.jsonl"))
 
 
+@pytest.mark.slow
 def test_an_edit_of_the_users_own(train):
     seen = []
     mt_dnn.register_edit("backwards", lambda word, rng: seen.append(word) or word[::-1])

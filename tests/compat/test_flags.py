@@ -75,6 +75,7 @@ def test_our_flags_pass_through(script):
     assert (flags.argv, flags.extras, flags.unused) == (words, {}, [])
 
 
+@pytest.mark.slow
 def test_help_is_clean_and_needs_no_torch():
     code = "import sys; from mt_dnn.cli import main\ntry: main(['train', '--help'])\nfinally: print(*sys.modules)"
     words = python("-c", code).out.split()
@@ -136,6 +137,7 @@ def test_prepro_takes_dead_flags(run, tiny, tmp_path):
     assert (tmp_path / "data/tiny-roberta/lasts_train.json").is_file()
 
 
+@pytest.mark.slow
 def test_task_id_and_epoch_files_find_our_models(run, train, preprocess, tmp_path):
     train("lasts,amount", "--epochs", 3, "--learning_rate", 0)  # no epoch beats the first
     preprocess()
@@ -154,6 +156,7 @@ def test_task_id_and_epoch_files_find_our_models(run, train, preprocess, tmp_pat
     assert "labels of 'amount' answer" in predict("run", "--task", "stsb", "--task_id", 1).err
 
 
+@pytest.mark.slow
 def test_model_ckpt_in_our_run(train, tmp_path):
     train("lasts")
     assert "Resuming after update 3" in train("lasts", "--resume", "--model_ckpt", "run/model_0.pt").out

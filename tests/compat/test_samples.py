@@ -59,6 +59,7 @@ def test_the_checkpoint_gives_upstreams_dev_scores(run, samples, tmp_path, datas
     assert {name: ours["metrics"][name] for name in stored["metrics"]} == pytest.approx(stored["metrics"], abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [BERT, ROBERTA])
 def test_our_json_lines_equal_upstreams(run, samples, tmp_path, model):
     backend = tokenizer(model).backend
@@ -97,6 +98,7 @@ def test_our_metrics_on_the_stored_predictions_equal_the_stored_values(samples, 
     assert accumulator.scores().metrics == pytest.approx(stored["metrics"], abs=1e-9)
 
 
+@pytest.mark.slow
 def test_the_command_of_upstreams_readme_runs(run, samples, tmp_path):
     tokenizer(BERT)
     paths = ["--data_dir", samples / "canonical" / BERT, "--task_def", samples / "task_def.yml"]
@@ -109,6 +111,7 @@ def test_the_command_of_upstreams_readme_runs(run, samples, tmp_path):
     assert "Task order_matched -- epoch 4 -- Dev ACC: " in (tmp_path / "log.txt").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "family"), [(BERT, "bert"), (ROBERTA, "roberta")])
 def test_upstreams_json_lines_train_from_a_released_model(run, samples, tmp_path, model, family):
     encoder = AutoModel.from_config(tiny_config(family, tokenizer(model).vocab_size, pad=int(model == ROBERTA)))

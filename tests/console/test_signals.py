@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.helpers import python
 
 PROGRAM = """
@@ -24,6 +26,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 def test_a_worker_gets_to_save_when_its_parent_dies_without_a_word(tmp_path):
     (tmp_path / "parent.py").write_text(PROGRAM)
     outcome = python(tmp_path / "parent.py")

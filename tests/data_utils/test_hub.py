@@ -78,6 +78,7 @@ def test_a_model_with_code_of_its_own_is_refused_and_nothing_is_asked(train, tin
     assert not asked
 
 
+@pytest.mark.slow
 def test_a_trained_model_is_predicted_and_trained_on_by_its_hub_name(served, train, run, tiny):
     served.folders["ada/start"] = tiny()
     train("lasts", model="ada/start")

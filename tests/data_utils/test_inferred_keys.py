@@ -126,6 +126,7 @@ def test_a_tagger_that_learnt_from_sentences_reads_a_long_text_by_sentences(trai
     assert "sentence_words" not in stored
 
 
+@pytest.mark.slow
 def test_macro_f1_comes_first_for_imbalanced_classes(trained):
     assert trained(ONE, "t.csv", table("a" * 10 + "bb"))[1]["metric_meta"] == ["F1MAC", "ACC"]
     assert trained(ONE + ", metric_meta: ACC", "t.csv", table("a" * 10 + "bb"))[1]["metric_meta"] == ["ACC"]

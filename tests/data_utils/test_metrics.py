@@ -95,6 +95,7 @@ def test_faulty_predictions_are_named(score):
     assert "labels.txt, line 2: unknown label 'c'" in score(LABELS + ", labels: [a, b]", "aba", "aca", fails=True)
 
 
+@pytest.mark.slow
 def test_the_published_mctaco_predictions(run, shared, tmp_path):
     run("corpus", "mctaco", "--source", shared / "data/mctaco")
     for label in ("no", "yes"):

@@ -302,6 +302,7 @@ def test_a_dev_split_keeps_groups_whole(run, tiny, tmp_path):
     assert (len(train), len(dev), train & dev) == (17, 3, set())
 
 
+@pytest.mark.slow
 def test_training_refuses_data_made_otherwise_and_a_changed_source(train, preprocess, tiny, tmp_path):
     preprocess()
     flags, yml = ["--data_dir", "data/tiny-roberta"], tmp_path / "data/tasks.yml"

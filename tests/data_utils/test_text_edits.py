@@ -76,6 +76,7 @@ def spared_in(kind, ids):
     return re.findall(rf"(?<!\w)(?:{'|'.join(known)})(?!\w)", spelt(kind, ids))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @examples
 @given(words, words, st.integers(0, 99))

@@ -6,11 +6,14 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+import pytest
+
 import mt_dnn
 from tests.support.helpers import ROOT, python, read_csv, read_json
 from tests.support.plugins import write_how_to
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_demo_and_a_plugin_from_another_folder(tiny, tmp_path):
     source = tmp_path / "source"
     for name in ("mt_dnn", "data_utils", "task_defs"):
@@ -47,6 +50,7 @@ sys.exit(max(map(main, {commands!r})))
     assert [row["metric"] for row in read_csv(elsewhere / "runs/sweeps/scores.csv")] == ["Kappa", "ACC"]
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_docstrings_run(tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = dict.fromkeys(["train", "Predictor", "fit", *mt_dnn.__all__])
@@ -59,6 +63,7 @@ def test_the_examples_in_the_docstrings_run(tiny, tmp_path, monkeypatch):
         known = example.globs
 
 
+@pytest.mark.slow
 def test_info_describes_a_run_and_a_model(train, run):
     train("order,amount", "--adv_method", "pgd", "--shared_context")
     score = read_json("run/results.json")["scores"]["order"]["dev"]["ACC"]

@@ -11,6 +11,7 @@ from tests.support.modelling import assert_same
 from tests.support.plugins import forget, write_how_to
 
 
+@pytest.mark.slow
 def test_the_how_to_runs_and_no_stored_file_loads_code(run, tiny):
     for command in write_how_to(Path(), tiny()):
         forget()
@@ -44,6 +45,7 @@ def test_a_metric_need_not_be_defined_for_a_constant_guess(run, tmp_path):
     assert run("score", "--task_def", "tasks.yml", *flags).out.split()[-2:] == ["spread", "0.50"]
 
 
+@pytest.mark.slow
 def test_registered_copies_of_the_built_in_parts_train_the_same(train, run, tmp_path):
     mt_dnn.register_loss("entropy", lambda z, y: F.cross_entropy(z, y, reduction="none"))
     mt_dnn.register_loss("square", lambda z, y: (z - y) ** 2, ["Regression"])

@@ -22,6 +22,7 @@ words: {data_format: MLM, task_type: MaskLM, files: {train: lasts_train.tsv}}
 """
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_docs(tiny, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/python-api.md").read_text(encoding="utf-8")

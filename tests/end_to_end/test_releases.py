@@ -21,6 +21,7 @@ def leaves(value, place=()):
         yield place, value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("release", "case"), CASES)
 def test_a_releases_files_open_resume_and_predict_the_same(release, case, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(RELEASES / release, tmp_path / "copy"))
@@ -30,6 +31,7 @@ def test_a_releases_files_open_resume_and_predict_the_same(release, case, tmp_pa
     assert dict(leaves(found)) == near
 
 
+@pytest.mark.slow
 def test_a_stopped_run_resumes_though_its_rows_are_preprocessed_again(run):
     shutil.copytree(RELEASES / "af41445", ".", dirs_exist_ok=True)
     shutil.rmtree("data/tiny")

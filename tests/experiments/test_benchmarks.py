@@ -15,6 +15,7 @@ def test_the_docs_show_the_committed_small_file_results():
     assert small_files.table(small_files.RESULTS, "test") in (ROOT / "docs/small-files.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_small_file_benchmark_runs_only_what_its_results_lack(shared, capsys):
     flags = [
         "--source",
@@ -34,6 +35,7 @@ def test_the_small_file_benchmark_runs_only_what_its_results_lack(shared, capsys
     assert len(Path("r.csv").read_text().splitlines()) == 1 + 3
 
 
+@pytest.mark.slow
 def test_the_general_data_is_read_whole(shared, run, tiny):
     general_data.write(["--source", str(shared / "general-data")])
     Path("t.yml").write_text("wnut17: {data_format: Sequence, task_type: SequenceLabeling}")

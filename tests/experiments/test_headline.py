@@ -29,6 +29,7 @@ def repeat(tmp_path, monkeypatch, tiny):
     return partial(guarded, partial(headline.repeat, ["--set", f"init_checkpoint={tiny()}", "epochs=1"]))
 
 
+@pytest.mark.slow
 def test_it_trains_the_runs_of_the_table_and_prints_their_scores(repeat, capsys):
     assert repeat() == 0
     rows, printed = read_csv("runs/headline/scores.csv"), capsys.readouterr().out

@@ -92,6 +92,7 @@ def word_starts(tokens):
     return [tokens.char_to_token(text.index(word)) for word in WORDS]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "roberta", "albert", "deberta-v2"])
 def test_a_classifier_gives_the_calibrated_probabilities(export, trained, family):
     outcome = export(trained(family), "--task", "agrees")
@@ -129,6 +130,7 @@ def test_token_classification(export, trained, family, task):
     assert_probabilities(logits, model.config.id2label.values(), probabilities(trained(family), task, [WORDS])[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "roberta", "modernbert"])
 def test_the_encoder_embeds_alike_and_trains_on(export, trained, train, family):
     export(trained(family))
@@ -191,6 +193,7 @@ def test_an_export_with_other_token_ids_never_appears(export, trained, monkeypat
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_onnx_tags_words_on_an_encoder_that_hugging_face_refuses(export, trained, onnxruntime):
     outcome = export(trained("modernbert"), "--task", "pieces", "--format", "onnx")
     assert len(outcome.text.splitlines()) == 1
@@ -201,6 +204,7 @@ def test_onnx_tags_words_on_an_encoder_that_hugging_face_refuses(export, trained
     assert str(ROOT).encode() not in Path("out/model.onnx").read_bytes()
 
 
+@pytest.mark.slow
 def test_onnx_of_the_encoder(export, trained, onnxruntime):
     export(trained(), "--format", "onnx")
     tokens = AutoTokenizer.from_pretrained("out")(TEXTS[:1], return_tensors="np")
@@ -208,6 +212,7 @@ def test_onnx_of_the_encoder(export, trained, onnxruntime):
     np.testing.assert_allclose(hidden.mean(1), Predictor.load(trained()).embed(TEXTS[:1]), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_docs(export, trained, onnxruntime):
     export(trained(), "--task", "lasts", out="tickets")
     export(trained(), "--task", "order", "--format", "onnx", out="order")
@@ -244,6 +249,7 @@ def byte_level(tmp_path):
     return tmp_path / "bytes"
 
 
+@pytest.mark.slow
 def test_a_byte_level_tagger_takes_split_words(export, train, byte_level):
     train("times", model=byte_level)
     assert not export("run", "--task", "times").err
@@ -254,6 +260,7 @@ def test_a_byte_level_tagger_takes_split_words(export, train, byte_level):
     assert_probabilities(logits, model.config.id2label.values(), probabilities("run", "times", [WORDS])[0])
 
 
+@pytest.mark.slow
 def test_a_byte_level_tagger_that_cannot_take_split_words_says_so(export, train, byte_level):
     train("times", model=byte_level)
     metadata = ModelMetadata.read(Path("run/best"))
@@ -267,6 +274,7 @@ def test_a_byte_level_tagger_that_cannot_take_split_words_says_so(export, train,
     assert_probabilities(logits, model.config.id2label.values(), probabilities("run", "times", [WORDS])[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "family"), [("agrees", "bert"), ("order", "roberta")])
 def test_onnx_reads_a_shared_context_once(export, train, tiny, onnxruntime, task, family):
     train(task, "--shared_context", model=tiny(family, num_hidden_layers=1))

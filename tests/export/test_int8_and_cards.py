@@ -31,6 +31,7 @@ def test_an_int8_layer_is_near_the_exact_one_whatever_the_other_tokens_hold(monk
     assert found[1, 7].equal(Int8Linear(layer)(x[1, 7]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["roberta", "distilbert"])
 def test_prediction_in_int8_is_near_fp32(train, run, tiny, family):
     train("order", *["--shared_context"] * (family == "roberta"), model=tiny(family))
@@ -55,6 +56,7 @@ def test_a_missing_extra_gets_its_command(train, run, monkeypatch):
     assert "Run: pip install onnx onnxruntime" in run("export", *flags, "--int8", "--output_dir", "out", fails=True).err
 
 
+@pytest.mark.slow
 def test_an_int8_export_counts_its_changed_answers_and_its_card_runs(train, run, monkeypatch, capsys):
     import onnx
 
@@ -67,6 +69,7 @@ def test_an_int8_export_counts_its_changed_answers_and_its_card_runs(train, run,
     assert "array([[" in run_example("out", monkeypatch, capsys)[1]
 
 
+@pytest.mark.slow
 def test_each_model_has_a_card_whose_example_runs(train, run, monkeypatch, capsys):
     write_tasks(Path("data")).write_text(
         Path("data/tasks.yml").read_text().replace("[yes, no]", "[yes, no, '<b>```']").replace(", F1, AUC", "")

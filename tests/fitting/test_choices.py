@@ -79,6 +79,7 @@ def test_an_unsure_task_type_is_asked_for(labels):
         label_type("x", labels)
 
 
+@pytest.mark.slow
 def test_each_column_can_be_given_its_type(fit):
     columns = {"text": texts(), "tags": ["a, b", "a, c"] * 10, "size": ["a, b", "a, c"] * 10}
     assert "not a --label" in fit(columns, "--task_type", "tag=MultiLabel", fails=True).err
@@ -97,6 +98,7 @@ def test_a_stray_full_stop_makes_no_class(fit):
     assert "'a.' and 'a' would be two" in fit({"text": texts(), "label": ["a", "b", "a", "a."] * 5}, fails=True).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second", "flags", "labelled"),
     [
@@ -116,6 +118,7 @@ def test_a_blank_row_of_marks_is_set_aside_or_asked_about(fit, first, second, fl
         assert len(read_csv("run/labels_unlabelled.csv")) == 5
 
 
+@pytest.mark.slow
 def test_blank_cells_that_fit_set_aside_are_not_scored_by_predict(fit, run):
     fit({"text": texts(), "label": ["a", "b", "a, b", ""] * 5})
     assert (
@@ -133,6 +136,7 @@ def test_a_workbook_is_read_from_the_named_sheet(run):
     assert "has 4 row(s)" in run("fit", "rows.xlsx", "--label", "label", "--sheet", "new", fails=True).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("longest", "fate"), [(8192, "are cut into windows"), (150, "are cut to their start")])
 def test_long_texts_are_read_whole_or_their_loss_is_said(fit, monkeypatch, longest, fate):
     monkeypatch.setattr("mt_dnn.fitting.long_texts.LONGEST_WINDOWED", longest)
@@ -143,12 +147,14 @@ def test_long_texts_are_read_whole_or_their_loss_is_said(fit, monkeypatch, longe
     assert (first.probabilities != pytest.approx(second.probabilities, abs=1e-7)) == ("windows" in fate)
 
 
+@pytest.mark.slow
 def test_the_language_is_judged_by_all_the_texts():
     assert is_english(ENGLISH) and is_english(["ok", "thanks", "top up", "my card", "lost pin", "4711"])
     assert not is_english(GERMAN) and not is_english(["荷物が届きません"])
     assert not is_english([*(f"{text} Thank you, {n}." for text in ENGLISH for n in range(3)), *GERMAN])
 
 
+@pytest.mark.slow
 def test_text_that_is_not_english_gets_the_multilingual_encoder(fit, tiny, monkeypatch):
     monkeypatch.setattr("mt_dnn.fitting.encoder.MULTILINGUAL_MODEL", str(tiny("bert")))
     rng = random.Random(0)
@@ -157,6 +163,7 @@ def test_text_that_is_not_english_gets_the_multilingual_encoder(fit, tiny, monke
     assert read_json("run/best/config.json")["model_type"] == "bert"
 
 
+@pytest.mark.slow
 def test_a_sentence_encoders_pooling_prompt_and_length_are_followed(fit, run, tiny):
     folder = Path(shutil.copytree(tiny(), "encoder"))
     (folder / "pool").mkdir()
@@ -183,6 +190,7 @@ def test_a_sentence_encoders_pooling_prompt_and_length_are_followed(fit, run, ti
     assert "damaged" in fit(columns, "--overwrite", model=folder, fails=True).err
 
 
+@pytest.mark.slow
 def test_a_model_far_behind_tfidf_is_said_first(fit, tiny):
     rows = [f"{text} {'éè'[n % 2]}" for n, text in enumerate(texts(40))]  # the tokenizer drops accents
     rows = [text + text[-1] * 5 for text in rows]

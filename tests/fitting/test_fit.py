@@ -51,6 +51,7 @@ def fit(run, tiny):
     return command
 
 
+@pytest.mark.slow
 def test_a_table_becomes_a_model_an_estimate_and_a_report(fit, run):
     rows = tickets(90)
     rows[4] |= {"topic": "outage", "message": rows[4]["message"] + " <b>`x`</b>"}
@@ -89,6 +90,7 @@ def test_a_table_becomes_a_model_an_estimate_and_a_report(fit, run):
     assert "already holds a fit" in fit(rows, "--label", "topic", fails=True).err
 
 
+@pytest.mark.slow
 def test_several_labels_share_folds_that_keep_groups_and_equal_texts_whole(fit):
     rows = [x | {"customer": f"c{x['id'] // 3}", "size in €": x["id"] % 4 + x["id"] / 100} for x in tickets()]
     rows[30]["message"], rows[7]["size in €"] = rows[1]["message"].upper(), ""
@@ -105,6 +107,7 @@ def test_several_labels_share_folds_that_keep_groups_and_equal_texts_whole(fit):
     assert len(read_csv("run/size-in_unlabelled.csv")) == 1
 
 
+@pytest.mark.slow
 def test_the_frozen_encoder_is_kept_when_tuning_spoils_it(fit, tiny, monkeypatch):
     monkeypatch.setitem(recipe.SETTINGS, "learning_rate", 0.5)
     assert "worse than the frozen encoder" in fit(tickets(), "--label", "topic").out
@@ -114,6 +117,7 @@ def test_the_frozen_encoder_is_kept_when_tuning_spoils_it(fit, tiny, monkeypatch
     assert estimate["fine-tuned model"]["ACC"] < estimate["model"]["ACC"] == 100 > estimate["low"]["ACC"]
 
 
+@pytest.mark.slow
 def test_a_large_file_has_one_held_out_part(fit, monkeypatch):
     monkeypatch.setattr("mt_dnn.fitting.recipe.MOST_CROSS_VALIDATED", 50)
     assert "Scores of 10 rows that were held out" in fit(tickets(100), "--label", "topic").out
@@ -122,6 +126,7 @@ def test_a_large_file_has_one_held_out_part(fit, monkeypatch):
     assert "more than 99 rows. Use train.py" in fit(tickets(100), "--label", "topic", out="b", fails=True).err
 
 
+@pytest.mark.slow
 def test_a_stopped_fit_goes_on(fit, monkeypatch):
     fit(tickets(), "--label", "topic", out="whole")
     update, calls = TrainStep.update, iter(range(1000))
@@ -138,6 +143,7 @@ def test_a_stopped_fit_goes_on(fit, monkeypatch):
     assert read_json("run/fit.json") == read_json("whole/fit.json")
 
 
+@pytest.mark.slow
 def test_a_class_of_one_row_and_pairs_of_texts(fit):
     rows = [row | {"reply": f"the old dog {row['id']}"} for row in tickets(30)]
     rows[0]["topic"] = "rare"
@@ -186,6 +192,7 @@ class Dataset(list):
         return {"topic": self}
 
 
+@pytest.mark.slow
 def test_rows_from_memory_give_what_the_file_gives(fit, tiny):
     rows = tickets(30)
     rows[2]["topic"] = None
@@ -201,6 +208,7 @@ def test_rows_from_memory_give_what_the_file_gives(fit, tiny):
         mt_dnn.fit(rows, "topic", epoch=3)
 
 
+@pytest.mark.slow
 def test_train_takes_rows_from_memory(run, tiny):
     keys = "data_format: PremiseOnly, task_type: Classification, columns: {premise: message, label: topic}"
     train, dev = tickets(30)[:20], tickets(30)[20:]

@@ -49,6 +49,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_random_labels_are_estimated_at_chance_whatever_the_copies(fit):
     rng = random.Random(0)
     messages = [(sentence(rng, 2), rng.choice("abcd")) for _ in range(40)]
@@ -56,6 +57,7 @@ def test_random_labels_are_estimated_at_chance_whatever_the_copies(fit):
     assert all(estimate()[system]["ACC"] < 45 for system in ("model", "TF-IDF"))
 
 
+@pytest.mark.slow
 def test_more_than_ten_folds_pair_each_answer_with_its_row(fit):
     fit(tickets(24), "--folds", 12)
     labels = [label for _, label in tickets(24)]
@@ -66,6 +68,7 @@ def test_more_than_ten_folds_pair_each_answer_with_its_row(fit):
     assert len(right) == 24 and estimate()["fine-tuned model"]["ACC"] == pytest.approx(100 * sum(right) / 24)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [5e-5, 3.0], ids=["tuned", "frozen"])
 def test_a_run_has_one_score_and_it_is_the_one_that_was_chosen_by(rate, fit, run, monkeypatch):
     monkeypatch.setitem(recipe.SETTINGS, "learning_rate", rate)
@@ -79,6 +82,7 @@ def test_a_run_has_one_score_and_it_is_the_one_that_was_chosen_by(rate, fit, run
         assert f"F1MAC {score:.4g}" in text
 
 
+@pytest.mark.slow
 def test_a_fit_from_an_earlier_fit_scores_and_learns_the_new_rows(fit):
     rows = tickets(44)
     fit(rows[:30], out="first")
@@ -91,6 +95,7 @@ def test_a_fit_from_an_earlier_fit_scores_and_learns_the_new_rows(fit):
     assert "does not say on which rows" in fit(rows, model="first", out="older", fails=True).err
 
 
+@pytest.mark.slow
 def test_overwriting_checks_first_and_spares_the_users_files(fit):
     fit(tickets(20))
     for name in ("reviewed_suspects.csv", "my_answers.json", "data/notes.txt"):
@@ -107,6 +112,7 @@ def test_overwriting_checks_first_and_spares_the_users_files(fit):
     assert read_json("run/best/mt_dnn.json")["tasks"]["topic"]["rows"] == 24 and not Path("run/unfinished").exists()
 
 
+@pytest.mark.slow
 def test_a_fit_goes_on_from_any_point_and_the_earlier_one_stays_until_then(fit, monkeypatch):
     monkeypatch.setitem(recipe.SETTINGS, "learning_rate", 3.0)  # so that the frozen encoder is kept
     fit(tickets(24), out="whole")
@@ -140,6 +146,7 @@ def test_a_fit_goes_on_from_any_point_and_the_earlier_one_stays_until_then(fit, 
     assert "--seed has changed" in fit(tickets(24), "--resume", "--seed", 1, fails=True).err
 
 
+@pytest.mark.slow
 def test_tables_name_a_dataframes_rows_by_its_index_and_the_predictor_can_be_saved(tiny, tmp_path):
     frame = pd.DataFrame([("the old road", None), *tickets(20)], columns=["text", "topic"], index=range(300, 279, -1))
     mt_dnn.fit(frame, "topic", model=tiny(), folds=2, output_dir=tmp_path / "run")

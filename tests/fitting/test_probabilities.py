@@ -49,6 +49,7 @@ def test_fit_answers_for_the_rare_class_and_gives_its_true_probability(tiny, qui
         assert any(x.label is None and x.probabilities["ok"] > 0.55 for x in sure)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "keys", "shift"),
     [

@@ -8,6 +8,7 @@ from mt_dnn.modeling.encoder.int8 import Int8Linear
 from tests.support.helpers import FILLER
 
 
+@pytest.mark.slow
 def test_int8_batches_run_side_by_side_and_answer_as_on_one_thread(train, monkeypatch, request):
     pytest.importorskip("onnxruntime")
     train("lasts")

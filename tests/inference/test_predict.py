@@ -88,6 +88,7 @@ def test_one_label_throughout_is_a_placeholder_unless_insisted_on(predict, tmp_p
     assert predict("lasts", path, "--with_label", "--metric", "acc")["metrics"] == {"ACC": 100}
 
 
+@pytest.mark.slow
 def test_the_output_table_keeps_columns_order_and_words(predict, run, trained, tmp_path):
     texts = [f"{'dog ' * (n % 7)}{['built', 'blinked'][n % 2]}" for n in range(5000)]  # more than are sorted at once
     (tmp_path / "in.csv").write_text(
@@ -201,6 +202,7 @@ def test_zero_shot_asks_the_templates_and_never_reads_the_labels(predict, traine
     assert swapped["metrics"]["ACC"] == 100 - found["metrics"]["ACC"]
 
 
+@pytest.mark.slow
 def test_debias_takes_each_wordings_mean_score_off_without_labels(predict, run, trained, tmp_path, monkeypatch):
     rng = random.Random(0)
     rows = [[str(n), rng.choice(["no", "yes"]), f"<e1>left</e1> {' '.join(rng.sample(FILLER, 3))}"] for n in range(30)]
@@ -246,6 +248,7 @@ def test_zero_shot_says_what_it_lacks(run, trained, tmp_path):
     assert "no `zero_shot` block" in run(*common, "--task", "tbdense", fails=True).err
 
 
+@pytest.mark.slow
 def test_all_bundled_tasks_train_together_and_predict_also_zero_shot(run, tiny, tmp_path):
     tasks = write_bundled_tasks(tmp_path / "data")
     names = ",".join(tasks)
@@ -265,6 +268,7 @@ def test_all_bundled_tasks_train_together_and_predict_also_zero_shot(run, tiny, 
         assert len(read_json("s.json")["labels"]) == 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["class_weights: balanced", "class_weights: {rare: 19}", "logit_adjustment: 1"])
 def test_one_line_raises_minority_recall_on_95_to_5_data(run, tiny, tmp_path, line):
     rng = random.Random(0)
@@ -293,6 +297,7 @@ def test_the_temperature_undoes_overconfidence():
     assert fit_scaling(list(3 * logits), labels.tolist())[0] == pytest.approx(3, rel=0.06)
 
 
+@pytest.mark.slow
 def test_the_stored_temperature_divides_the_logits(train):
     train("order", "--epochs", 2, rows=(48, 40, 2))
     train("order", "--epochs", 2, "--no_calibrate", out="raw")
@@ -304,6 +309,7 @@ def test_the_stored_temperature_divides_the_logits(train):
     np.testing.assert_allclose(np.diff(fitted) * temperature, np.diff(raw), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_example_in_your_own_data_runs(run, tiny, tmp_path):
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/your-own-data.md").read_text(), re.DOTALL))
     (tmp_path / "tickets.csv").write_text(blocks["csv"])

@@ -14,6 +14,7 @@ PREDICT = ("predict", "--checkpoint", "run", "--input", "data/lasts_dev.tsv")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs file modes")
 
 
+@pytest.mark.slow
 def test_one_changed_bit_is_refused_and_weights_without_a_checksum_load(train, run):
     train("lasts")
     expected, stored = run(*PREDICT).out, weights("run/best")

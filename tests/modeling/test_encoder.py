@@ -57,6 +57,7 @@ def test_a_stock_site_is_the_output_of_its_layer(tiny, family):
         assert not torch.allclose(changed, model.encoder(tokens), atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", STOCK)
 def test_a_stock_encoder_trains_and_refuses_the_attention_site(train, tiny, family, run):
     failed = train("order", "--adv_method", "ml_alice", "--adv_site", "attention", model=tiny(family), fails=True)

@@ -142,6 +142,7 @@ def test_a_fitted_head_is_fitted_to_both_ways(tiny, shared):
     np.testing.assert_allclose(found.weight, expected.weight, atol=0.02)
 
 
+@pytest.mark.slow
 def test_rows_are_never_read_with_the_wrong_signs(train, run, tiny):
     rows = repeating_rows("order", 60, random.Random(0))
     in_order = [row for row in rows if re.search("<e1>.*<e2>", row[2])]

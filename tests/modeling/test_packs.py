@@ -113,6 +113,7 @@ def test_holding_only_the_used_word_embeddings_changes_no_update(tiny, optimizer
         assert_same(whole, held, tolerance=1e-4)
 
 
+@pytest.mark.slow
 def test_accumulated_packs_equal_one_large_batch_under_an_adversary(train, tmp_path):
     write_tasks(tmp_path / "data", repeating=True)
     for size, steps in ((12, 1), (4, 3)):
@@ -136,6 +137,7 @@ def test_the_model_folder_records_the_choice_and_prediction_packs_by_itself(trai
         assert [p for x in answers for p in x.probabilities.values()] == pytest.approx(expected["scores"], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_rows_with_signs_and_rows_without_are_never_mixed_up(train, run, tiny):
     train("order", "--shared_context")
     run("prepro", "--task_def", "data/tasks.yml", "--model", tiny())

@@ -33,6 +33,7 @@ def trained_rows(run="run"):
     return {name: head["rows"] for name, head in read_json(f"{run}/results.json")["tasks"].items()}
 
 
+@pytest.mark.slow
 def test_rows_of_any_tasks_dev_or_test_are_left_out_counted_and_recorded(train):
     write("a_train", TEXTS[:10])
     write("a_dev", [TEXTS[0].upper() + "!", TEXTS[19]])
@@ -47,6 +48,7 @@ def test_rows_of_any_tasks_dev_or_test_are_left_out_counted_and_recorded(train):
     assert trained_rows("fixed") == {"a": 7, "b": 9}
 
 
+@pytest.mark.slow
 def test_a_document_is_kept_out_and_numbers_that_start_again_name_none(train):
     tasks = dict.fromkeys("ab", ", group_by: uid_prefix, dev_share: 0")
     for uid, left in (("doc{half}#{n}", 6), ("{half}#{n}", 8)):
@@ -91,6 +93,7 @@ def test_the_training_file_as_dev_is_predicted_but_not_scored(train):
     assert trained_rows() == {"a": 20} and read_json("run/results.json")["scores"] == {"a": {"dev": {}}}
 
 
+@pytest.mark.slow
 def test_a_later_run_is_not_scored_on_what_its_start_has_learnt(train, run):
     write("a_train", TEXTS[:8])
     write("a_dev", TEXTS[16:])
@@ -131,6 +134,7 @@ def test_validation_is_dev_and_an_unknown_name_is_refused(train, tiny):
         mt_dnn.train(config, {"train": rows[:9], "holdout": rows[9:]})
 
 
+@pytest.mark.slow
 def test_cached_rows_are_never_rewritten_and_soft_labels_outlast_other_commands(train, run, tiny):
     write("a_train", TEXTS[:10])
     write("a_dev", TEXTS[10:])

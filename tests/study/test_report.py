@@ -44,6 +44,7 @@ def save(method, seed, accuracy, rows=1003, **fields):
     Results(Path("swept")).save(run)
 
 
+@pytest.mark.slow
 def test_verdicts_need_both_tests(run):
     for seed, shift in enumerate((0, 0.01, -0.01)):
         for method, accuracy in (("good", 0.9), ("none", 0.8), ("twin", 0.8), ("bad", 0.7)):
@@ -71,6 +72,7 @@ def test_published_figures_need_the_papers_test_set(run):
     assert "ML-ALICE" not in run("report", "swept").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("hardware", "plots"), [("a CPU, fp32", 1), ("a CPU, bf16", 0)])
 def test_cost_is_plotted_only_on_like_hardware(run, hardware, plots):
     save("none", 0, 0.8, hardware="a CPU, fp32")
@@ -79,6 +81,7 @@ def test_cost_is_plotted_only_on_like_hardware(run, hardware, plots):
     assert len(list(Path("report/plots").glob("*against_cost.svg"))) == plots
 
 
+@pytest.mark.slow
 def test_plain_run_folders_need_no_data_or_weights(train, run):
     for seed in (1, 2):
         train("order,amount", "--seed", seed, out=f"runs/plain{seed}")
@@ -121,6 +124,7 @@ def test_faulty_sources(run, content, cause):
     assert cause in run("report", ".", fails=True).err
 
 
+@pytest.mark.slow
 def test_the_results_page_is_that_of_the_committed_scores(tmp_path):
     results_page.write(["--output_dir", str(tmp_path)])
     for page in ("results.md", "performance.md"):
@@ -172,6 +176,7 @@ def test_a_method_that_leads_standard_training_can_trail_alice(run):
     assert {row[-1] for row in claims.claims_table(found, "Standard").rows[1:]} == {"holds with one seed"}
 
 
+@pytest.mark.slow
 def test_only_the_seed_may_differ_within_a_system(train, run):
     train("lasts", "--seed", 1, out="runs/a")
     train("lasts", "--seed", 2, out="runs/b")

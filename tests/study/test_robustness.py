@@ -85,6 +85,7 @@ def test_typos_are_seeded_and_spare_marks_and_short_words():
     assert re.fullmatch(r"(The <e1>m\w+</e1> in 2024 <q>l\w+ u\w+ M\w+</q> ?)+", " ".join(words(1)))
 
 
+@pytest.mark.slow
 def test_models_stand_side_by_side(train, run, apt, tmp_path):
     yml = write_tasks(tmp_path / "data", rows=(48, 16, 30))
     yml.write_text(yml.read_text().replace("labels: [yes, no]", "labels: [yes, no], group_by: uid_prefix"))
@@ -103,6 +104,7 @@ def test_models_stand_side_by_side(train, run, apt, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_every_task_type_can_be_tried(train, run):
     train(",".join(TASKS))
     for task in TASKS:

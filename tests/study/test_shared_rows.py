@@ -69,6 +69,7 @@ def test_rows_with_several_labels_are_matched_by_their_names():
     assert [METRICS["EM"].compute(own) for own in shared] == [50, 100]
 
 
+@pytest.mark.slow
 def test_scores_without_answers_are_compared_only_at_the_same_number_of_rows(run):
     lines = [f"t,e,{method},1,test,ACC,50,{rows}" for method, rows in {"none": 18, "same": 18, "other": 25}.items()]
     Path("scores.csv").write_text("\n".join(["task,encoder,method,seed,split,metric,value,rows", *lines]))
@@ -107,6 +108,7 @@ def test_scoring_each_group_once_equals_scoring_each_resample(metric, monkeypatc
     )
 
 
+@pytest.mark.slow
 def test_fits_of_two_weeks_keep_their_scores_and_meet_on_their_shared_rows(run, tiny):
     rng = random.Random(0)
     rows = [f"{' '.join(rng.choices(FILLER, k=7))},{'abc'[n % 2 if n < 14 else 2]}" for n in range(20)]

@@ -30,6 +30,7 @@ def two_systems(rows=400):
     return first, np.where(rng.random(rows) < 0.3, rng.random(rows) < 0.68, first)
 
 
+@pytest.mark.slow
 def test_the_bootstrap_agrees_with_scipy():
     first, second = two_systems()
     found = paired_bootstrap(accuracies(first, range(400)), accuracies(second, range(400)))

@@ -44,6 +44,7 @@ def runs(split, **wanted):
     return [row for row in rows if wanted.items() <= row.items()]
 
 
+@pytest.mark.slow
 def test_settings_are_picked_on_dev_and_only_picks_see_test(recipe, run, apt):
     grid = recipe("{none: {learning_rate: [0, 5e-3], epochs: 12}, alice: {adv_method: alice, seeds: [2]}}")
     listed = run("sweep", grid, "--dry_run").out
@@ -92,6 +93,7 @@ def test_a_dry_run_times_each_precision_once(recipe, run, monkeypatch):
     assert updates == ["fp32"] * 4 + ["bf16"] * 4
 
 
+@pytest.mark.slow
 def test_changed_settings_or_data_are_run_anew_and_displace_the_old(recipe, run):
     grid = recipe("{none: }", more="seeds: [1]\nkeep_weights: false")
     run("sweep", grid)
@@ -108,6 +110,7 @@ def test_changed_settings_or_data_are_run_anew_and_displace_the_old(recipe, run)
     assert "Started" in run("sweep", grid).out
 
 
+@pytest.mark.slow
 def test_a_finished_run_prints_the_scores_of_splits_with_any_name(recipe, run):
     for role in ("dev", "test"):
         Path(f"data/lasts_{role}.tsv").rename(f"data/lasts_matched_{role}.tsv")
@@ -118,6 +121,7 @@ def test_a_finished_run_prints_the_scores_of_splits_with_any_name(recipe, run):
         assert f"lasts {split} ACC {float(runs(split)[0]['value']):.2f}" in printed
 
 
+@pytest.mark.slow
 def test_a_failed_run_does_not_stop_the_others(recipe, run):
     grid = recipe("{deep: {adv_method: ml_alice, adv_max_layer: 9}, adjusted: {logit_adjustment: 1}}")
     failure = run("sweep", grid, "--workers", 2, fails=True).err
@@ -148,6 +152,7 @@ mt_dnn.register_loss("stopping", loss)
 """
 
 
+@pytest.mark.slow
 def test_a_stopped_sweep_goes_on_within_its_run(recipe, run, capsys):
     tasks, command = Path("data/tasks.yml"), [recipe("{none: }", more="seeds: [1]"), "--plugin", "plugin.py"]
     tasks.write_text(tasks.read_text().replace("lasts: {", "lasts: {loss: stopping, "))
@@ -242,6 +247,7 @@ def test_each_recipe_is_sound(run, tmp_path, name):
         assert not unused_settings(config, resolve(config)), candidate.key
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "method", "tasks"),
     [
@@ -267,6 +273,7 @@ def test_recipes_of_each_kind_run_on_a_tiny_model(run, tiny, tmp_path, name, met
     assert any(":typos" in row["split"] for row in rows) == bool(evaluation.robustness and evaluation.robustness.typos)
 
 
+@pytest.mark.slow
 def test_a_lead_under_a_trial_has_an_interval(recipe, run):
     methods = "{none: {learning_rate: 0}, taught: {epochs: 12}}"
     run("sweep", recipe(methods, more="seeds: [1]\nrobustness: {sizes: [0.02], typos: []}"))
@@ -276,6 +283,7 @@ def test_a_lead_under_a_trial_has_an_interval(recipe, run):
     assert lead == pytest.approx(taught[0] - none[0], abs=0.01) and low < lead < high
 
 
+@pytest.mark.slow
 def test_settings_are_picked_on_folds_and_the_pick_is_refitted(recipe, run):
     grid = recipe("{none: {learning_rate: [0, 5e-3], epochs: 1, folds: 2, refit: true}}", more="seeds: [1, 2]")
     run("sweep", grid)
@@ -302,6 +310,7 @@ def test_the_recipe_in_the_docs(run, tmp_path):
     assert "no estimate of the time without the data" in run("sweep", "mine.yml", "--dry_run").out
 
 
+@pytest.mark.slow
 def test_narrowing_or_a_failure_loses_nothing(recipe, run):
     asked = "zero_shot: {candidates: {%s: good, %s: bad}}"
     yml = Path("data/tasks.yml")

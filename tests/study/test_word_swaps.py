@@ -12,6 +12,7 @@ from tests.support.helpers import FILLER, LONG, SHORT, TASKS, read_csv, read_jso
 from tests.support.modelling import definition
 
 
+@pytest.mark.slow
 def test_random_swaps_keep_marks_case_and_spared_words():
     listed = {"q": ["x"], "left": ["lfet"], "not": ["nto"], "dog": ["dgo"]}
     row = Example(Parts("0", "", "<q>Dog</q> not <e1>left</e1> " * 1000))

@@ -42,6 +42,7 @@ def model(apt, tmp_path_factory):
     return root / "run"
 
 
+@pytest.mark.slow
 def test_a_text_becomes_json_a_table_and_a_page(run, model):
     Path("story.txt").write_bytes(TEXT.encode())
     flags, text = ["--checkpoint", model, "--input", "story.txt"], Path("story.txt").read_text()
@@ -114,6 +115,7 @@ def test_the_most_confident_relations_that_can_hold_together_are_kept():
         assert all(at[x.first] < at[x.second] if x.label == "BEFORE" else at[x.first] == at[x.second] for x in kept)
 
 
+@pytest.mark.slow
 def test_no_task_of_the_timeline_trains_on_anothers_test_document(run, shared):
     out = run("corpus", "events", "--source", shared / "data").out
     assert "matres: 1,647 of 12,736" in out and "test      271 rows (B-EVENT: 746" in out

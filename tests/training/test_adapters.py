@@ -22,6 +22,7 @@ def scores_of(run, checkpoint, task):
     return read_json("s.json")["scores"]
 
 
+@pytest.mark.slow
 def test_only_adapters_and_heads_learn_in_bf16_and_best_predicts_what_training_scored(train, run, tiny, bf16_cpu):
     assert "thread(s), bf16" in train(",".join(TASKS), *LORA, "--shared_context", "--adv_method", "alice").out
     start, best = weights(tiny()), weights("run/best")
@@ -40,6 +41,7 @@ def test_only_adapters_and_heads_learn_in_bf16_and_best_predicts_what_training_s
     assert scores_of(run, "run", "order") == scores_of(run, "run/last", "order") == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "flags"),
     [
@@ -57,6 +59,7 @@ def test_a_resumed_run_is_the_unbroken_one(train, run, tiny, monkeypatch, family
         assert_same(*(load_model(f"{name}/{folder}").state_dict() for name in ("run", "whole")), tolerance=0)
 
 
+@pytest.mark.slow
 def test_last_refuses_an_encoder_that_has_changed_or_gone_and_best_does_not_need_it(train, run, tiny):
     encoder = shutil.copytree(tiny(), "encoder")
     train("lasts", *LORA, model=encoder)
@@ -85,6 +88,7 @@ def test_last_gets_its_encoder_from_the_commit_that_it_trained_on(train, tiny, m
     assert_same(load_model("run/last").state_dict(), weights("run/best"), tolerance=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["best", "last"])
 def test_a_run_with_adapters_starts_from_another(train, start):
     train("lasts", *LORA, out="first")
@@ -94,6 +98,7 @@ def test_a_run_with_adapters_starts_from_another(train, start):
     assert_same(load_model("run/last").state_dict(), weights("first/best"), tolerance=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["adapter_config.json", "adapter_model.safetensors", "base_model.crc32"])
 @pytest.mark.parametrize("content", [None, b"{\xff"], ids=["missing", "damaged"])
 def test_a_damaged_last_gets_one_message(train, run, file, content):

@@ -13,6 +13,7 @@ from tests.support.helpers import read_json, weights, write_rows
 from tests.support.interfering import at_update
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [["while", "before"], ["while", "never", "Before"]], ids=["fewer", "others"])
 def test_a_trained_head_is_kept_with_its_labels_matched_by_name(train, labels):
     train("order", out="first")
@@ -29,6 +30,7 @@ def test_a_trained_head_is_kept_with_its_labels_matched_by_name(train, labels):
         assert len(new[name]) == len(labels) and torch.equal(new[name][[0, -1]], old[name][[2, 0]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("began_with_bf16", "recorded", "has_bf16", "precision"),
     [

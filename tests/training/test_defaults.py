@@ -53,6 +53,7 @@ def test_a_run_says_and_records_what_it_chose_and_resumes_with_it(run, tiny, mon
     assert yaml.safe_load(Path("run/config.yml").read_text()) == saved
 
 
+@pytest.mark.slow
 def test_an_adversarial_setting_needs_a_method(train):
     assert "--adv_epsilon is set, but no" in train("lasts", "--adv_epsilon", 0.1, fails=True).err
     with pytest.raises(mt_dnn.InputError, match="--adv_k is set"):
@@ -84,6 +85,7 @@ def test_an_error_in_large_units_does_not_drown_a_percentage():
     assert score(90.0, 4.01e5) > score(50.0, 4e5)
 
 
+@pytest.mark.slow
 def test_a_failing_plugin_metric_does_not_lose_the_epoch(train):
     train("lasts", out="whole")
     failures = [ZeroDivisionError()]
@@ -119,6 +121,7 @@ def test_no_dev_row_is_scored_with_thresholds_that_it_helped_to_fit(run, tiny):
     assert head.thresholds == split.kind.thresholds(list(split), list(logits))
 
 
+@pytest.mark.slow
 def test_a_refitted_span_model_gets_its_threshold_from_the_folds(run, tiny):
     rng, paragraphs = random.Random(0), []
     for n in range(36):

@@ -15,6 +15,7 @@ from tests.support.interfering import at_update
 from tests.support.modelling import CPU, assert_same, build, records
 
 
+@pytest.mark.slow
 def test_the_best_model_is_the_weighted_mean_of_the_weights_after_each_update(train, run, monkeypatch):
     seen, update = [], TrainStep.update
 
@@ -55,6 +56,7 @@ def test_layer_decay_refuses_layers_that_share_their_weights(train, tiny):
     assert "albert layers have no weights" in train("lasts", "--layer_decay", 0.9, model=tiny("albert"), fails=True).err
 
 
+@pytest.mark.slow
 def test_refit_is_training_on_the_joined_files_and_keeps_the_last_model(train, tmp_path):
     outcome = train("lasts", "--refit", "--epochs", 2, "--patience", 1)
     assert "lasts (31 rows)" in outcome.out and "--patience has no effect" in outcome.err
@@ -74,6 +76,7 @@ def left_out(run, fold, task="lasts"):
     return read_json(f"{run}/fold_{fold}/{task}_dev_scores_epoch_1.json")
 
 
+@pytest.mark.slow
 def test_folds_keep_groups_whole_and_score_all_rows_together_with_an_error(train, run, tmp_path):
     yml = write_tasks(tmp_path / "data", ["lasts"])
     yml.write_text(f"lasts: {{{TASKS['lasts']}, group_by: uid_prefix}}")
@@ -102,6 +105,7 @@ def test_folds_keep_groups_whole_and_score_all_rows_together_with_an_error(train
     )
 
 
+@pytest.mark.slow
 def test_without_groups_folds_share_out_each_class_and_keep_equal_texts_together(train, tmp_path):
     write_tasks(tmp_path / "data", ["lasts"])
     texts = [f"the {'dog ' * (n // 2)}left" for n in range(24)]
@@ -114,6 +118,7 @@ def test_without_groups_folds_share_out_each_class_and_keep_equal_texts_together
         assert (len(uids), sum(n < 8 for n in uids)) == (12, 4) and all(n ^ 1 in uids for n in uids)
 
 
+@pytest.mark.slow
 def test_stopped_folds_go_on_and_refit_can_follow(train, run, monkeypatch):
     flags = ["order", "--folds", 2, "--epochs", 2, "--shared_context"]
     train(*flags, "--refit", out="whole")
@@ -130,6 +135,7 @@ def test_stopped_folds_go_on_and_refit_can_follow(train, run, monkeypatch):
     assert not list(Path("run").glob("*fold*"))
 
 
+@pytest.mark.slow
 def test_folds_depend_neither_on_the_tokenizer_nor_on_sharing(train, tiny):
     write_tasks(Path("data"), ["order"], repeating=True)
     train("order", "--folds", 2, "--epochs", 2, "--batch_size", 16)

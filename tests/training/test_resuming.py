@@ -29,6 +29,7 @@ def assert_same_run(first, second):
     assert sorted(path.name for path in Path(first).iterdir()) == sorted(path.name for path in Path(second).iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "step", "flags"),
     [
@@ -74,6 +75,7 @@ def train_and_die(moment, flags):
     main(["train", *flags])
 
 
+@pytest.mark.slow
 def test_hard_kills_in_training_and_within_a_save(train, run, tmp_path):
     train(*RUN, "--save_per_updates", 2, out="whole")
     flags = ["--config", "whole/config.yml", "--output_dir", "run", "--resume"]
@@ -96,6 +98,7 @@ def fail_with(error):
     return failing
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("error", ["disk", "memory"])
 def test_a_full_disk_or_memory_leaves_the_last_checkpoint_whole(train, monkeypatch, error):
     train(*RUN, out="whole")
@@ -119,6 +122,7 @@ def test_a_loss_that_is_not_a_number_stops_the_run_before_a_save(train, monkeypa
     assert all(tensor.isfinite().all() for tensor in weights("run/last").values())
 
 
+@pytest.mark.slow
 def test_a_used_or_running_folder_is_not_overwritten_silently(train, tmp_path):
     train("lasts", "--epochs", 2)
     (tmp_path / "run/notes.txt").write_text("mine")
@@ -134,6 +138,7 @@ def test_a_used_or_running_folder_is_not_overwritten_silently(train, tmp_path):
     assert {line["task"] for line in read_lines("run/metrics.jsonl")} == {"order"}
 
 
+@pytest.mark.slow
 def test_resuming_names_what_changed(train, tmp_path):
     train("lasts")
     assert (
@@ -149,6 +154,7 @@ def test_resuming_names_what_changed(train, tmp_path):
     assert "the content of lasts_train.json" in train("lasts", "--resume", fails=True).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["progress.json", "optimizer.safetensors", "model.safetensors"])
 def test_a_damaged_checkpoint_is_named_and_the_best_model_stays(train, tmp_path, name):
     train("lasts")
@@ -158,6 +164,7 @@ def test_a_damaged_checkpoint_is_named_and_the_best_model_stays(train, tmp_path,
     assert weights("run/best")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--data_dir", "data/encoder"]])
 def test_resuming_needs_no_starting_model_and_takes_no_other(train, preprocess, run, tiny, flags):
     shutil.copytree(tiny(), "encoder")
@@ -168,6 +175,7 @@ def test_resuming_needs_no_starting_model_and_takes_no_other(train, preprocess, 
     assert "Resuming after update 3" in run("train", "--resume", "--output_dir", "run").out
 
 
+@pytest.mark.slow
 def test_no_command_replaces_a_model_unasked(train, run, tiny, tmp_path):
     train("lasts", "--epochs", 2)
     shutil.rmtree("run/last")
@@ -181,6 +189,7 @@ def test_no_command_replaces_a_model_unasked(train, run, tiny, tmp_path):
     assert weights("run/best") and not (tmp_path / "typo").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failing", ["last", "best"])
 def test_best_is_the_reported_model_though_a_save_failed_and_the_run_went_on_otherwise(
     train, run, monkeypatch, failing

@@ -49,6 +49,7 @@ def test_a_fitted_regression_head_is_ridge_regression(train, tiny):
     assert values == pytest.approx(plain.predict(means), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_mean_pooling_trains_adversarially_and_is_exported(train, run):
     define("lasts", "pooling: mean")
     train("lasts", "--head_init", "fitted", "--adv_method", "ml_alice")
@@ -60,6 +61,7 @@ def test_mean_pooling_trains_adversarially_and_is_exported(train, run):
     assert "order.pooling cannot be mean with `events`" in train("order", out="b", fails=True).err
 
 
+@pytest.mark.slow
 def test_runs_that_cannot_learn_are_warned_of_and_pointed_to_fit(train):
     err = train("lasts,times", "--learning_rate", 0).err
     assert "only 6 updates" in err and "is no better than a constant guess" in err and "`mt-dnn fit`" in err
@@ -67,6 +69,7 @@ def test_runs_that_cannot_learn_are_warned_of_and_pointed_to_fit(train):
     assert "too few" not in train("lasts", "--learning_rate", 0.01, out="c").err
 
 
+@pytest.mark.slow
 def test_fewer_evaluations_train_the_same_model(train):
     train("lasts", "--epochs", 5, "--eval_per_epochs", 2)
     train("lasts", "--epochs", 5, out="each")
@@ -74,6 +77,7 @@ def test_fewer_evaluations_train_the_same_model(train):
     assert_same(weights("run/last"), weights("each/last"), tolerance=0)
 
 
+@pytest.mark.slow
 def test_tasks_on_one_file_share_their_dev_rows_and_their_folds(run, tiny):
     cells = (f"the {'dog ' * n}left,{'abc'[n % 3]},{'' if n < 5 else 'xy'[n // 7 % 2]}\n" for n in range(40))
     Path("both.csv").write_text("text,first,second\n" + "".join(cells))
@@ -95,6 +99,7 @@ def test_tasks_on_one_file_share_their_dev_rows_and_their_folds(run, tiny):
     assert first - unlabelled == second
 
 
+@pytest.mark.slow
 def test_unsure_rows_are_left_unanswered_and_the_others_are_scored(train, run):
     train("order,amount", "--epochs", 2)
     flags = ["--checkpoint", "run", "--task", "order", "--input", "data/order_train.tsv"]

@@ -13,6 +13,7 @@ from tests.support.modelling import CPU, build, records
 RUN = ["lasts", "--epochs", 8, "--log_per_updates", 2, "--bert_dropout_p", 0, "--eval_per_epochs", 8]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rate", "advice"),
     [(0.3, "too high. Start again with --learning_rate 0.0001"), (1e-7, "too low"), (1e-4, "--learning_rate 3e-05")],
@@ -23,6 +24,7 @@ def test_a_loss_that_stays_at_the_prior_is_reported_once_with_a_rate(train, apt,
     assert said.count("lasts is not being learnt: by update 14 ") == 1 and advice in said
 
 
+@pytest.mark.slow
 def test_a_run_that_learns_is_left_alone(train, apt, monkeypatch):
     monkeypatch.setattr(stalls, "PATIENCE", 48)
     said = train(*RUN, "--epochs", 12, "--learning_rate", 5e-3, "--dropout_p", 0, model=apt, rows=(48, 4, 4)).err

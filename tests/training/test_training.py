@@ -16,6 +16,7 @@ from tests.support.modelling import assert_same, build, method, records
 QUIET = ["--bert_dropout_p", 0, "--dropout_p", 0, "--optimizer", "sgd", "--learning_rate", 0.5]
 
 
+@pytest.mark.slow
 def test_all_task_types_learn_together(train):
     out = train(
         ",".join(TASKS),
@@ -36,6 +37,7 @@ def test_all_task_types_learn_together(train):
     assert "Task order -- epoch 5 -- Dev ACC: " in out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags", [[], ["--adv_method", "ml_alice", "--adv_noise_var", 0]], ids=["standard", "ml_alice"]
 )
@@ -48,6 +50,7 @@ def test_accumulated_batches_equal_one_large_batch(train, flags):
     assert losses[0] == pytest.approx(losses[1], rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_seed_decides_the_run(train):
     for out, seed in (("a", 1), ("b", 1), ("c", 2)):
         train("lasts,order", "--adv_method", "pkg_adv", "--seed", seed, out=out)
@@ -134,6 +137,7 @@ def test_an_infinite_gradient_in_the_clean_pass_leaves_the_weights_as_they_were(
     assert train_step.update("lasts", records(model, "lasts"), 1, 0.1)["skipped_updates"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clipping", [0, 0.05])
 def test_a_loss_weight_scales_its_task_clipped_or_not(train, tmp_path, clipping):
     flags = [*QUIET, "--global_grad_clipping", clipping, "--weight_decay", 0]
@@ -149,6 +153,7 @@ def test_a_loss_weight_that_adam_ignores_is_called_out(train, tmp_path):
     assert "`loss_weight` has no effect" in train("lasts").err
 
 
+@pytest.mark.slow
 def test_every_training_split_is_trained_on(train, tmp_path):
     yml = write_tasks(tmp_path / "data", ["lasts"])
     yml.write_text(
@@ -161,6 +166,7 @@ def test_every_training_split_is_trained_on(train, tmp_path):
     assert "lasts (2 rows)" in train("lasts_more", out="part").out
 
 
+@pytest.mark.slow
 def test_regression_learns_alike_in_any_units_and_answers_in_them(train, run, tmp_path):
     def predicted(folder):
         run("predict", "--checkpoint", folder, "--input", "data/amount_test.tsv", "--score", "s.json")
@@ -178,6 +184,7 @@ def test_regression_learns_alike_in_any_units_and_answers_in_them(train, run, tm
     assert predicted("continued") == pytest.approx(predicted("small"), abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_task_overrides_the_method_or_opts_out(train, tmp_path):
     extras = {
         "lasts": "enable_adv: false",
@@ -195,6 +202,7 @@ def test_a_task_overrides_the_method_or_opts_out(train, tmp_path):
     assert out.count("the prior of pkg_adv does nothing") == out.count("falls back to alice") == 1
 
 
+@pytest.mark.slow
 def test_unused_flags_and_a_perturbation_without_effect_are_called_out(train):
     error = train("lasts", "--adv_method", "freelb", "--adv_alpha", 2, "--ratio", 1, out="b").err
     assert "--adv_alpha" in error and "--ratio has no effect without a second task" in error
@@ -206,6 +214,7 @@ def test_unused_flags_and_a_perturbation_without_effect_are_called_out(train):
     )
 
 
+@pytest.mark.slow
 def test_the_best_model_is_chosen_on_dev_and_patience_stops_the_run(train, run, tmp_path):
     write_tasks(tmp_path / "data", rows=(40, 20, 20))
     dev = tmp_path / "data/amount_dev.tsv"  # the opposite of what training teaches, so dev only gets worse
@@ -234,6 +243,7 @@ def test_tensorboard_reads_the_events(train):
     assert {"lasts/flip_rate", "lasts/delta_size", "lasts/dev/ACC"} <= set(events.Tags()["scalars"])
 
 
+@pytest.mark.slow
 def test_a_saved_config_repeats_the_run_and_flags_override_it(train, run, tmp_path):
     train("lasts", "--adv_method", "smart", "--no_calibrate")
     run("train", "--config", "run/config.yml", "--output_dir", "again")
@@ -247,6 +257,7 @@ def test_a_saved_config_repeats_the_run_and_flags_override_it(train, run, tmp_pa
     assert "--epochs cannot be 0" in error and "--warmup cannot be 2" in error
 
 
+@pytest.mark.slow
 def test_help_errors_in_settings_and_preprocessing_do_not_import_torch(tiny, tmp_path):
     calls = [[x, "--help"] for x in ("train", "predict", "prepro")] + [
         ["train", "--task_def", "nothing"],
@@ -267,6 +278,7 @@ print("torch" in sys.modules)
     assert "--adv_method" in outcome.out and "Wrote JSON lines" in outcome.out
 
 
+@pytest.mark.slow
 def test_the_three_scripts_run_on_the_demo_data(run, tiny, capsys, monkeypatch):
     def script(name, *flags):
         monkeypatch.setattr("sys.argv", [name, *map(str, flags)])

@@ -12,6 +12,7 @@ from mt_dnn import Predictor
 from tests.support.helpers import TASKS, read_json, read_lines, weights, write_tasks
 
 
+@pytest.mark.slow
 def test_fine_tuning_a_run_keeps_matching_heads_and_can_freeze_the_encoder(train, tmp_path):
     train("lasts,order,agrees")
     (tmp_path / "data/tasks.yml").write_text(
@@ -30,6 +31,7 @@ def test_fine_tuning_a_run_keeps_matching_heads_and_can_freeze_the_encoder(train
     } == {"head:order"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kd_loss", ["kl", "MseCriterion"])
 def test_distillation_pulls_towards_the_soft_labels(train, preprocess, tmp_path, kd_loss):
     write_tasks(tmp_path / "data").write_text(f"lasts: {{{TASKS['lasts']}, kd_loss: {kd_loss}}}")
@@ -44,6 +46,7 @@ def test_distillation_pulls_towards_the_soft_labels(train, preprocess, tmp_path,
     assert means[1] > means[0] + 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["order", "choice", "amount"])
 def test_an_ensemble_writes_soft_labels_that_train(train, preprocess, run, task):
     singles = []
@@ -61,6 +64,7 @@ def test_an_ensemble_writes_soft_labels_that_train(train, preprocess, run, task)
     assert "Distilling" in train(task, "--data_dir", "data/tiny-roberta", "--mkd_opt", 1, "--adv_method", "alice").out
 
 
+@pytest.mark.slow
 def test_masked_language_modelling_learns_beside_a_task(train, run, tmp_path):
     yml = write_tasks(tmp_path / "data")
     (tmp_path / "data/text.txt").write_text('the "old" dog saw the new cat\n\n' * 48)
@@ -100,6 +104,7 @@ def test_the_masked_word_head_starts_as_the_pretrained_one(tiny, tmp_path, famil
     torch.testing.assert_close(model("text", head.collate(rows, torch.device("cpu"))), expected, atol=1e-3, rtol=0)
 
 
+@pytest.mark.slow
 def test_soft_labels_cannot_bring_held_out_rows_into_training(train, preprocess, run, tmp_path):
     write_tasks(tmp_path / "data", ["lasts"])
     (tmp_path / "data/lasts_dev.tsv").unlink()

@@ -51,6 +51,7 @@ def saved_somehow(rng, rows):
     return name, ended.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"]))
 
 
+@pytest.mark.slow
 def test_however_a_table_is_saved_it_gives_the_clean_examples(folder):
     rng, refused = random.Random(0), 0
     task = TaskDef(data_format="PremiseOnly", task_type="Classification", labels=["pos", "neg"])
@@ -69,6 +70,7 @@ def test_however_a_table_is_saved_it_gives_the_clean_examples(folder):
     assert refused <= 1
 
 
+@pytest.mark.slow
 @seeded
 @given(tables(st.text('ab ,"', max_size=8).filter(lambda text: '""' not in text)))
 def test_unquoted_tsv_is_read_as_written(folder, rows):

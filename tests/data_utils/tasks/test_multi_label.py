@@ -125,6 +125,7 @@ def test_training_stores_thresholds_and_its_terms_are_those_of_each_label(run, t
     assert "outputs within" in run("export", "--checkpoint", "run", "--task", "t", "--output_dir", "hf").out
 
 
+@pytest.mark.slow
 def test_fit_recognises_such_a_file(run, tiny, monkeypatch):
     monkeypatch.setattr("mt_dnn.fitting.recipe.epochs_for", lambda rows: 1)
     write_topics("t.csv", 80)

@@ -81,6 +81,7 @@ def squad(count, seed):
     return json.dumps({"version": "v2.0", "data": [{"title": "Days", "paragraphs": paragraphs}]})
 
 
+@pytest.mark.slow
 def test_upstreams_task_learns_from_squad_json_in_windows(run, apt):
     Path("data").mkdir()
     Path("t.yml").write_text(UPSTREAM)

@@ -119,6 +119,7 @@ def test_a_conll_line_with_a_missing_column_is_named(run, tiny):
     assert "a.conll, line 2: 1 column(s)" in run("prepro", "--task_def", "t.yml", "--model", tiny(), fails=True).err
 
 
+@pytest.mark.slow
 def test_a_long_text_is_tagged_to_its_last_word(run, apt, monkeypatch):
     rng = random.Random(0)
 

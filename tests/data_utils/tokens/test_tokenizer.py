@@ -22,6 +22,7 @@ def prepro(run):
     return ids
 
 
+@pytest.mark.slow
 def test_added_special_tokens_stay_whole_from_training_to_export(prepro, train, run, tiny):
     shutil.copytree(tiny("bert"), "marked")
     stock = AutoTokenizer.from_pretrained("marked")
