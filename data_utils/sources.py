@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from data_utils.corpora import CORPORA
 from data_utils.errors import Errors, InputError, located
 from data_utils.rows.examples import ExampleFile, infer_labels
@@ -11,6 +13,7 @@ from data_utils.rows.frame import Source, source_name
 from data_utils.task_checks import contradictions
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import ROLES, TaskDef, split_role
+from data_utils.tasks.tagging import are_class_ids
 
 MOST_INFERRED_LABELS = 1000
 
@@ -47,6 +50,19 @@ def sources(name: str, task: TaskDef, root_dir: Path, errors: Errors) -> dict[st
                 remedy += f" `mt-dnn corpus {corpus}` writes the bundled benchmark."
             errors.add(path, None, f"no such file, and task {name!r} needs it as its {split} split. {remedy}")
     return dict(sorted(found.items(), key=lambda item: ("train", "dev", "test").index(split_role(item[0]))))
+
+
+def layout_keys(task: TaskDef, source: Source) -> dict[str, JsonValue]:
+    """The keys of a tagger that follow from how a labelled file writes its tags, unless the task sets them."""
+    if task.data_format != "Sequence":
+        return {}
+    file = ExampleFile(source, task, Errors(), need_labels=True)
+    keys: dict[str, JsonValue] = {}
+    if file.table and file.table.ranges:
+        keys = {"ranges": file.table.ranges.layout, "utf16": file.table.ranges.utf16}
+    elif task.labels and not any(are_class_ids([name]) for name in task.labels):
+        keys = {"class_ids": True} if are_class_ids(list(file.label_spellings())) else {}
+    return {key: value for key, value in keys.items() if key not in task.model_fields_set}
 
 
 def with_inferred_labels(name: str, task: TaskDef, first: Source, *more: Source) -> TaskDef:

@@ -75,6 +75,8 @@ def contradictions(task: TaskDef) -> Iterator[tuple[KeyPath, str]]:
         most = {"PremiseAndOneHypothesis": 1, "CLUE_SPAN": 1, "PremiseAndMultiHypothesis": len(task.columns.hypothesis)}
         if len(task.columns.hypothesis) > most.get(task.data_format, 0):
             yield ("columns", "hypothesis"), f"names more columns than {task.data_format} reads. Change data_format."
+    if task.columns and len(task.columns.premises) > 1 and kind.per_token:
+        yield ("columns", "premise"), f"names several columns, and {task.task_type} answers within one text. Keep one."
     if task.columns and task.columns.labels and not kind.several_labels:
         yield ("columns", "labels"), "is for `task_type: MultiLabel`. Use that, or name one column as `label`."
     if task.truncate == "windows" and (task.events or task.has_question or task.shared_context or kind.has_candidates):

@@ -16,7 +16,7 @@ from data_utils.rows.frame import Frame, Source, source_name
 from data_utils.rows.in_memory import RowErrors
 from data_utils.rows.label_checks import label_error
 from data_utils.rows.layouts import Canonical
-from data_utils.sources import with_inferred_labels
+from data_utils.sources import layout_keys, with_inferred_labels
 from data_utils.tasks import task_type
 from data_utils.tasks.definition import TaskDef, split_role
 from data_utils.text.schemes import inferred_scheme
@@ -47,7 +47,7 @@ def cached_folders(
     reading = hashlib.sha256(tokenizer.backend.to_str().encode()).hexdigest()
     for name, task in tasks.items():
         checksums = {split: x.checksum() if isinstance(x, Frame) else sha256(x) for split, x in sources[name].items()}
-        spacing = task.model_dump(include={"prefix_space"}, exclude_unset=True)
+        spacing = task.model_dump(include={"prefix_space", "ranges", "utf16", "class_ids"}, exclude_unset=True)
         made_by = [READER, shaping(task), spacing, tokenizer.fingerprint, reading, limit, checksums]
         if task.inverse_labels is not None:  # it changes only some rows, so `RecordFile` checks those of a --data_dir
             made_by.append("signs in the text's order")
@@ -76,7 +76,8 @@ def cached_folders(
 
 def _infer(name: str, task: TaskDef, training: list[Source]) -> tuple[TaskDef, dict[str, JsonValue]]:
     """The task with its labels, and the keys that follow from its training rows unless the task sets them."""
-    task, inferred = with_inferred_labels(name, task, *training), dict[str, JsonValue]()
+    inferred = layout_keys(task, training[0])
+    task = with_inferred_labels(name, task, *training).model_copy(update=inferred)
     if task.data_format == "Sequence" and task.label_names:
         kind = task_type(task)
         examples = (x for source in training for x in ExampleFile(source, task, Errors(), need_labels=True))
@@ -126,6 +127,7 @@ def _tokenise(
         entry.splits[split] = SplitEntry(
             rows=stats[split].rows, cut=cut, canonical=isinstance(examples.layout, Canonical)
         )
+        notes += [f"{split}: {note}" for note in examples.notes()]
         if examples.skipped:
             notes.append(f"{examples.skipped:,} rows of {split} have no label, and are skipped.")
     if errors.count:

@@ -13,6 +13,7 @@ from data_utils.registry import Registry
 from data_utils.tables import printable
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
+from data_utils.tasks.tagging import are_class_ids
 from data_utils.text.schemes import unknown_tag
 
 
@@ -121,6 +122,8 @@ class Metric:
             return "needs groups. Set `group_by`, or `group` under `columns`."
         if "no_relation" in self.needs and not task.no_relation:
             return "needs `no_relation`. Set it to the label that means no relation."
+        if "scheme" in self.needs and are_class_ids(task.label_names):
+            return "cannot find entities in tags that are numbers. List their names in order as `labels`, or use ACC."
         if "scheme" in self.needs and (tag := unknown_tag(task.label_names)):
             known = "BIO, IOB1, BIOES, BILOU or BMES"
             return f"does not know the scheme of {tag!r:.40}. Write tags like B-PER and O, in {known}, or use ACC."

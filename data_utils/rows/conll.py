@@ -11,18 +11,21 @@ from pathlib import Path
 
 from data_utils.errors import Errors, InputError, located
 from data_utils.files import replacing
+from data_utils.rows.conll_columns import Guess, counts_words, guess_tag, guess_word
 from data_utils.rows.parts import Parts
-from data_utils.tables import Line, casefold, text_lines
+from data_utils.rows.word_rows import names_sentence_id
+from data_utils.tables import Line, as_text, casefold, text_lines
 from data_utils.tasks.definition import Columns, TaskDef
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = (".conll", ".conll03", ".bio", ".iob", ".iob2", ".bmes")
+SUFFIXES = (".conll", ".conllu", ".conll03", ".bio", ".iob", ".iob2", ".bmes")
 
 _TABLES = (".csv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet")
 _WORD_NAMES = ("word", "words", "token", "tokens", "text", "form")
 _TAG_NAMES = ("label", "labels", "ner", "ner_tag", "ner_tags", "entity", "bio", "tag", "tags")
-_LINES_JUDGED = 1000
+LINES_JUDGED = 1000
+_NO_WORD = re.compile(r"\d+[-.]\d+\s")  # among numbered words, a range such as 2-3 or an empty node such as 4.1
 
 
 def _cells(text: str) -> list[str]:
@@ -31,9 +34,14 @@ def _cells(text: str) -> list[str]:
     return [] if not text.strip() or cells[0] == "-DOCSTART-" else cells
 
 
+def _is_remark(text: str) -> bool:
+    """Whether the line is a comment, unless its word is #."""
+    return text.startswith(("# ", "#\t")) or text.rstrip() == "#"
+
+
 def _top(path: Path, encoding: str | None) -> list[list[str]]:
     """The first lines, without any that could be comments."""
-    return [_cells(text) for _, text in islice(text_lines(path, encoding), _LINES_JUDGED) if not text.startswith("# ")]
+    return [_cells(text) for _, text in islice(text_lines(path, encoding), LINES_JUDGED) if not _is_remark(text)]
 
 
 def count_columns(path: Path, encoding: str | None = None) -> int:
@@ -44,51 +52,72 @@ def count_columns(path: Path, encoding: str | None = None) -> int:
     return widths.most_common(1)[0][0]
 
 
-def is_conll(path: Path, encoding: str | None) -> bool:
+def _heads_word_rows(cells: list[str], columns: Columns) -> bool:
+    """Whether the line is the header of a table with a word and its sentence's id in each row."""
+    names = set(map(casefold, cells))
+    has_id = any(map(names_sentence_id, names)) or casefold(columns.group or "") in names
+    return has_id and not names.isdisjoint(map(casefold, [*_WORD_NAMES, *columns.premises])) and len(names) > 2
+
+
+def is_conll(path: Path, encoding: str | None, columns: Columns | None = None) -> bool:
     """By its extension, or by lines of single words in paragraphs."""
     if path.suffix.lower() in (*SUFFIXES, *_TABLES):
         return path.suffix.lower() in SUFFIXES
     top = _top(path, encoding)
     filled = [cells for cells in top if cells]
+    if any(_heads_word_rows(cells, columns or Columns()) for cells in filled[:5]):
+        return False
     single = sum(not any(re.search(r""" |^\[['"]""", cell) for cell in cells) for cells in filled)
     commonest = max(Counter(map(len, filled)).values(), default=0)
     return sum(key for key, _ in groupby(map(bool, top))) > 1 and min(single, commonest) >= 0.9 * len(filled)
 
 
+def sentence_line(sentence: Sequence[Line], word: int, tag: int | None) -> Line:
+    words = as_text([line.cells[word] for line in sentence])
+    return Line(sentence[0].number, [words, "" if tag is None else as_text([line.cells[tag] for line in sentence])])
+
+
+def sentence_parts(cells: list[str], index: int) -> Parts:
+    return Parts(str(index), cells[1], words=json.loads(cells[0]))
+
+
 class Conll:
-    """The word is in the first column and the tag in the last, unless `columns` gives their numbers or names."""
+    """The word's column and the tag's are those that `columns` or a header names, or else worked out."""
 
     delimiter = ""
+    parts = staticmethod(sentence_parts)
 
     def __init__(self, path: Path, task: TaskDef, errors: Errors, *, need_labels: bool) -> None:
         self.path, self.encoding, self.errors, self.header = path, task.encoding, errors, ["words", "tags"]
-        filled, columns = [cells for cells in _top(path, task.encoding) if cells], task.columns or Columns()
+        top, columns = _top(path, task.encoding), task.columns or Columns()
         self.width = count_columns(path, task.encoding)
-        self._last_cells = {cells[-1] for cells in filled}
-        first = [casefold(cell) for cell in filled[0]]
-        last = len(list(dropwhile("prediction".__eq__, reversed(first)))) if "prediction" in first else self.width
-        wanted = ((columns.premise, _WORD_NAMES, 0), (columns.label, _TAG_NAMES, max(last - 1, 0)))
+        self._last_cells = {cells[-1] for cells in top if cells}
+        self._first = first = [casefold(cell) for cell in next(filter(None, top))]
+        given = [next(iter(columns.premises), None), columns.label]
         named = [
             next((first.index(x) for x in (casefold(own or ""), *usual) if x in first), None)
-            for own, usual, _ in wanted
+            for own, usual in zip(given, (_WORD_NAMES, _TAG_NAMES), strict=True)
         ]
         self.headed = None not in named or first[-1] == "prediction"
-        places = []
-        for (own, _, usual), place in zip(wanted, named, strict=True):
-            if own and re.fullmatch("[1-9][0-9]{0,3}", own):
-                places.append(int(own) - 1)
-            elif own and need_labels and self.width > 2 and not (self.headed and casefold(own) in first):
-                cause = f"no header names the column {own!r}. In `columns`, give its number, counted from 1."
-                raise InputError(located(path, None, cause))
-            else:
-                places.append(place if self.headed and place is not None else usual)
-        self.word, self.tag = places
+        word, tag = (self._place(own, at, need_labels=need_labels) for own, at in zip(given, named, strict=True))
+        filled = [[cells for cells in own if len(cells) == self.width] for _, own in groupby(top, bool)]
+        sentences = [own for own in filled if own]
+        if self.headed:
+            sentences[0] = sentences[0][1:]
+        counted = [cells[0].isdecimal() for sentence in sentences for cells in sentence]
+        self.counted = self.width > 1 and counts_words(sentences) and 2 * sum(counted) > len(counted) and word != 0
+        width = len(list(dropwhile("prediction".__eq__, reversed(first)))) if "prediction" in first else self.width
+        words = guess_word(sentences, width, task.label_names, tag) if word is None else Guess(word)
+        tags = guess_tag(sentences, width, task.label_names, words.place) if tag is None else Guess(tag)
+        self.word, self.tag = words.place, tags.place
         self.has_labels = self.word != self.tag < self.width
-        numbered = bool(columns.label and columns.label.isdecimal())
-        if not (self.headed or numbered) and self.tag - 1 > self.word and self._holds_tags(filled, self.tag - 1, task):
+        if words.doubt:
+            remedy = "Give the columns of the word and the tag in the task, as in `columns: {premise: 2, label: 1}`."
+            raise InputError(located(path, None, f"{words.doubt}. {remedy}"))
+        if tags.doubt:
             cause = (
-                f"columns {self.tag} and {self.tag + 1} both hold tags, as after a prediction. To use its labels, say "
-                f"which are the gold ones, as in `columns: {{label: {self.tag}}}` in the task."
+                f"{tags.doubt}. To use its labels, say which are the gold ones, as in "
+                f"`columns: {{label: {self.tag + 1}}}` in the task."
             )
             if need_labels:
                 raise InputError(located(path, None, cause))
@@ -98,17 +127,27 @@ class Conll:
             cause = f"has {self.width} column(s), too few for a word and its tag. Add the tags, or correct `columns`."
             raise InputError(located(path, None, cause))
 
-    def _holds_tags(self, lines: list[list[str]], column: int, task: TaskDef) -> bool:
-        """Whether most of a column's different values are tags of the task, or of the last column."""
-        values = {cells[column] for cells in lines if len(cells) == self.width} - {"O"}
-        return 2 * len(values & {*task.label_names, *self._last_cells}) >= len(values) > 0
+    def _place(self, given: str | None, named: int | None, *, need_labels: bool) -> int | None:
+        """The column that the task numbers, or that the header names."""
+        if given and re.fullmatch("[1-9][0-9]{0,3}", given):
+            return int(given) - 1
+        if given and need_labels and self.width > 2 and not (self.headed and casefold(given) in self._first):
+            cause = f"no header names the column {given!r}. In `columns`, give its number, counted from 1."
+            raise InputError(located(self.path, None, cause))
+        return named if self.headed else None
+
+    def _is_comment(self, text: str, cells: list[str], *, within: bool) -> bool:
+        if self.counted:
+            return text.startswith("#")
+        is_word = len(cells) == self.width and (cells[-1] in self._last_cells or not text.startswith("# "))
+        return _is_remark(text) and not (within or is_word)
 
     def _numbered(self) -> Iterator[tuple[int, str, list[str] | None]]:
-        """Each line with its cells, which are empty after a sentence and None for a header or a comment."""
+        """Each line with its cells, which are empty after a sentence and None where the line is no word."""
         header_ahead, within = self.headed, False
         for number, text in text_lines(self.path, self.encoding):
             cells = _cells(text)
-            if text.startswith("# ") and not (within or (len(cells) == self.width and cells[-1] in self._last_cells)):
+            if self._is_comment(text, cells, within=within) or (self.counted and _NO_WORD.match(text)):
                 yield number, text, None
             elif cells and header_ahead:
                 header_ahead = False
@@ -125,12 +164,7 @@ class Conll:
                 cause = f"{len(cells)} column(s), where the other lines of this CoNLL file have {self.width}. Mend it."
                 self.errors.add(self.path, number, cause)
             if not odd:
-                places = [self.word, self.tag][: 1 + self.has_labels]
-                listed = [json.dumps([line.cells[n] for line in sentence], ensure_ascii=False) for n in places]
-                yield Line(sentence[0].number, [*listed, ""][:2])
-
-    def parts(self, cells: list[str], index: int) -> Parts:
-        return Parts(str(index), cells[1], words=json.loads(cells[0]))
+                yield sentence_line(sentence, self.word, self.tag if self.has_labels else None)
 
     @contextmanager
     def writer(self, path: Path) -> Iterator[Callable[[Sequence[str]], None]]:
@@ -157,4 +191,8 @@ class Conll:
     @staticmethod
     def _filler(text: str, cells: list[str] | None) -> str | None:
         """What the new column holds on a line that is no word."""
-        return None if not text.strip() or text.startswith("# ") else "prediction" if cells is None else "O"
+        if not text.strip() or text.startswith("#"):
+            return None
+        if cells is not None:  # -DOCSTART-
+            return "O"
+        return "_" if _NO_WORD.match(text) else "prediction"

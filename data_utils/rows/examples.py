@@ -1,6 +1,7 @@
 """Rows of a table as a task's examples: text and label, checked but not yet tokenised."""
 
 import hashlib
+import json
 import logging
 from array import array
 from collections import Counter
@@ -11,10 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
-from data_utils.errors import ERRORS_SHOWN, Errors, InputError
+from data_utils.errors import ERRORS_SHOWN, Errors, InputError, located
 from data_utils.rows.frame import Frame, FrameLayout, Source, source_name
 from data_utils.rows.layouts import open_layout
+from data_utils.rows.named import NamedRows
 from data_utils.rows.parts import Layout, Parts
+from data_utils.rows.range_rows import describe_mends, misplaced_error
+from data_utils.rows.word_rows import WordRows, sentence_column
 from data_utils.tables import casefold
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Label, TaskType, UnknownLabelError
@@ -91,10 +95,32 @@ class ExampleFile:
             self.layout: Layout = FrameLayout(source, task, need_labels=self.need_labels)
         else:
             self.layout = open_layout(source, task, errors, need_labels=self.need_labels)
+        self.table = self.layout if isinstance(self.layout, NamedRows) else None
+        if self.table:
+            self._survey(self.table)
         self.may_skip, self.skipped = may_skip and self.need_labels, 0
         self.to_predict = to_predict
         self.unknown: Counter[str] = Counter()  # in the last reading
         self.empty = 0  # the empty cells in it that meant "none"
+        self.tally: Counter[str] = Counter()  # its rows that were turned down, and what became of its ranges
+
+    def _survey(self, table: NamedRows) -> None:
+        table.survey(need_labels=self.need_labels)
+        if self.task.data_format != "Sequence":
+            return
+        if (sentence := sentence_column(table, table.lines(), self.path, need_labels=self.need_labels)) is not None:
+            table.ranges, self.layout = None, WordRows(table, sentence, self.path, self.errors)
+        names = self.task.label_names
+        if table.ranges and table.has_labels and names and "o" not in map(casefold, names):
+            cause = "its entities are ranges, so `labels` must be tags such as O, B-PER and I-PER. Remove `labels`."
+            raise InputError(located(self.path, None, cause))
+
+    def notes(self) -> list[str]:
+        """What the last reading left out or mended."""
+        notes = describe_mends(self.tally)
+        if self.table and self.tally["turned down"]:
+            notes.append(self.table.verdicts.describe(self.tally["turned down"]))
+        return notes
 
     def _rows(self, errors: Errors) -> Iterator[tuple[int, list[str], Parts]]:
         for index, (line, cells) in enumerate(self.layout.lines()):
@@ -106,17 +132,25 @@ class ExampleFile:
     def __iter__(self) -> Iterator[Example]:
         kind = task_type(self.task)
         uids = array("Q")
-        self.unknown, self.empty = Counter(), 0
+        self.unknown, self.empty, self.tally = Counter(), 0, Counter()
         errors_before = self.errors.count
         bad_labels, label_texts = Errors(), set[str]()
         for line, cells, parts in self._rows(self.errors):
+            if (self.task.skip_unlabelled or not self.need_labels) and kind.is_blank(parts.label):
+                parts.label = ""
+            if parts.raw:
+                self.tally += parts.raw.tally
+            if parts.turned_down:
+                self.tally["turned down"] += 1
+                if self.may_skip:
+                    continue
             if self.may_skip and self.task.skip_unlabelled and not parts.label:
                 self.skipped += 1
                 continue
             uids.append(text_hash(parts.uid))
             if len(label_texts) < 2:
                 label_texts.add(parts.label)
-            label = self._label(parts, kind, line, bad_labels)
+            label = None if parts.turned_down else self._label(parts, kind, line, bad_labels)
             try:
                 example = make_example(parts, self.task)
             except InputError as error:
@@ -130,13 +164,12 @@ class ExampleFile:
         elif bad_labels.count:
             log.info("%s: every label is %r, so the file is read as unlabelled.", self.path, label_texts.pop()[:40])
         if not uids and self.errors.count == errors_before:
-            self.errors.add(
-                self.path,
-                None,
-                f"there are no {'labelled ' if self.skipped else ''}rows in it. Add some, or check the path.",
-            )
+            rows = "labelled rows" if self.skipped or self.tally else "rows"
+            self.errors.add(self.path, None, f"there are no {rows} in it. Add some, or check the path.")
         for text, cause in kind.decimals.doubts(self.layout.delimiter) if kind.continuous else ():
             self.errors.add(self.path, next(self._lines_where(lambda p, t=text: p.label == t), None), cause)  # type: ignore[misc]
+        if misplaced := misplaced_error(self.tally):
+            self.errors.add(self.path, None, misplaced)
         self._report_repeats(uids)
 
     @cached_property
@@ -178,19 +211,24 @@ class ExampleFile:
                 self.errors.add(self.path, line, cause)
 
     def label_spellings(self) -> Counter[str]:
-        kind = task_type(self.task)
-        counts: Counter[str] = Counter()
-        for _, _, parts in self._rows(self.errors):
-            try:
-                counts.update(kind.label_words(parts.label) if parts.label else ())
-            except InputError:
-                continue  # reported when the examples are read
-        return counts
+        kind, cells, tags = task_type(self.task), Counter[str](), Counter[str]()
+        for parts in (parts for _, _, parts in self._rows(self.errors) if parts.label):
+            if parts.raw:  # an entity of another file may have more words than any in this one
+                names = [tag[2:] for tag in json.loads(parts.label) if tag.startswith("B-")]
+                tags.update(["O", *(f"{place}-{name}" for name in names for place in "BI")])
+            elif kind.per_token:  # such cells seldom repeat, so they are not kept
+                tags.update(kind.spellings({parts.label: 1}))
+            else:
+                cells[parts.label] += 1
+        try:
+            return tags + kind.spellings(cells)
+        except InputError as error:
+            raise InputError(located(self.path, None, str(error))) from None
 
 
 def labelled_examples(path: Path, task: TaskDef) -> list[Example]:
     errors = Errors()
-    examples = list(ExampleFile(path, task, errors, need_labels=True))
+    examples = [x for x in ExampleFile(path, task, errors, need_labels=True) if not x.parts.turned_down]
     errors.check()
     return examples
 

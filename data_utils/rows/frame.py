@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from data_utils.errors import InputError
-from data_utils.rows.layouts import Named
+from data_utils.rows.named import NamedRows
 from data_utils.tables import Line, check_columns, table_writer
 from data_utils.tasks.definition import Columns, TaskDef
 
@@ -34,7 +34,7 @@ def source_name(source: Source) -> Path | str:
     return source.name if isinstance(source, Frame) else source
 
 
-class FrameLayout(Named):
+class FrameLayout(NamedRows):
     def __init__(self, frame: Frame, task: TaskDef, *, need_labels: bool) -> None:
         try:
             super().__init__(frame.header, task)

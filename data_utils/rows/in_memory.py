@@ -9,10 +9,11 @@ import numpy as np
 
 from data_utils.errors import Errors, InputError
 from data_utils.rows.examples import Example, make_example
-from data_utils.rows.layouts import Named
+from data_utils.rows.named import Named
 from data_utils.rows.parts import Parts
 from data_utils.tables import Line, Table, as_text, check_columns
 from data_utils.tasks.definition import TaskDef
+from data_utils.text.ranges import RawText
 
 _LISTS = (list, tuple, np.ndarray)
 _FORMS = {
@@ -57,7 +58,7 @@ def _named_parts(row: Mapping[Any, Any], index: int, task: TaskDef) -> Parts:
     candidates = list(layout.hypotheses.values())
     in_one = task.data_format == "PremiseAndMultiHypothesis" and len(candidates) == 1
     listed = layout.premise if task.data_format == "Sequence" else candidates[0] if in_one else None
-    read = {layout.uid, layout.premise, layout.question, *candidates}  # labels and other columns do not matter
+    read = {layout.uid, *layout.premises, layout.question, *candidates}  # labels and other columns do not matter
     cells = [_cell(key, value, n == listed) if n in read else "" for n, (key, value) in enumerate(row.items())]
     return layout.parts(cells, index)
 
@@ -69,6 +70,8 @@ def _plain_parts(row: Any, index: int, task: TaskDef) -> Parts:
         items = [items[0], *items[1]]
     texts = [item.strip() for item in items if isinstance(item, str)]
     if texts and len(texts) == len(items):
+        if task.ranges and isinstance(row, str):
+            return Parts(str(index), "", words=RawText(row).words)
         if task.data_format == "Sequence":
             return Parts(str(index), "", words=row.split() if isinstance(row, str) else texts)
         if multiple and len(texts) > 2:

@@ -5,7 +5,7 @@ import re
 from data_utils.tables import casefold
 from data_utils.tasks import TASK_TYPES
 from data_utils.tasks.definition import TaskDef
-from data_utils.tasks.multi_label import look_like_lists
+from data_utils.text.label_cells import joining_sign, look_like_lists
 
 FEW_LABELS = 4  # so many may all be rare
 _AMOUNT = re.compile(r"[-+−]?[$€£¥]? ?\d[\d., ]*[%$€£¥]?")
@@ -15,11 +15,13 @@ _LIST_THEM = "If they are the labels, list them as `labels` in the task."
 def label_error(task: TaskDef, rows: int) -> str | None:
     """The task has the labels that were found in so many rows."""
     kind, labels = TASK_TYPES[task.task_type], task.label_names
-    if kind.per_token or task.n_class == len(labels):
+    if kind.per_token:
+        return stray_error([tag for tag in labels if tag.startswith("B-")]) if task.ranges else None
+    if task.n_class == len(labels):
         return None
     if stray := stray_error(labels):
         return f"{stray} {_LIST_THEM}"
-    if not kind.several_labels and look_like_lists(labels):
+    if not kind.several_labels and (look_like_lists(labels) or joining_sign(labels) == "#"):
         return (
             f"labels such as {max(labels, key=len)!r:.80} look like lists. If a row can have several labels, use "
             f"`task_type: MultiLabel`. {_LIST_THEM}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from data_utils.tables import Line
+from data_utils.text.ranges import RawText
 
 
 @dataclass(slots=True)
@@ -18,6 +19,8 @@ class Parts:
     group: str = ""
     fold: str = ""
     softlabel: str = ""
+    raw: RawText | None = None  # the text that the words come from, where entities are ranges of it
+    turned_down: bool = False  # by its annotator, so it has no label
 
     @property
     def count(self) -> int:

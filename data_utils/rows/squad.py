@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from data_utils.errors import InputError, located
 from data_utils.rows.parts import Parts
@@ -11,12 +12,23 @@ from data_utils.tables import Line, read_text
 
 MAX_BYTES = 256 << 20
 
+_FILLED = re.compile(r"\S")
+
 
 def is_squad(path: Path) -> bool:
+    if path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
+        return False
     with path.open("rb") as file:
-        return path.suffix.lower() == ".json" and bool(
-            re.search(rb'"data"\s*:\s*\[', file.read(4096).replace(b"\0", b""))
-        )
+        return bool(re.search(rb'"(paragraphs|qas)"\s*:\s*\[\s*[]{]', file.read(1 << 20).replace(b"\0", b"")))
+
+
+def _articles(text: str) -> Iterator[Any]:
+    """The file may wrap them in `data`, list them or have one a line. A paragraph without an article is its own."""
+    decoder, position = json.JSONDecoder(strict=False), 0
+    while start := _FILLED.search(text, position):
+        value, position = decoder.raw_decode(text, start.start())
+        for item in value if isinstance(value, list) else value.get("data", [value]):
+            yield item | {"paragraphs": [item]} if "qas" in item else item
 
 
 class Squad:
@@ -28,7 +40,7 @@ class Squad:
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.header, self.rows = ["uid", "title", "context", "question", "answer"], list[list[str]]()
         try:
-            for number, article in enumerate(json.loads(read_text(path, MAX_BYTES, encoding), strict=False)["data"]):
+            for number, article in enumerate(_articles(read_text(path, MAX_BYTES, encoding))):
                 for paragraph in article["paragraphs"]:
                     for asked in paragraph["qas"]:
                         given = [] if asked.get("is_impossible") else asked.get("answers")
@@ -46,7 +58,7 @@ class Squad:
         except InputError:
             raise
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            cause = f"not SQuAD's JSON ({error!s:.100}). It needs data, paragraphs, context, qas and question."
+            cause = f"not SQuAD's JSON ({error!s:.100}). A paragraph needs context, qas and their question."
             raise InputError(located(path, getattr(error, "lineno", None), cause)) from None
 
     def lines(self) -> Iterator[Line]:

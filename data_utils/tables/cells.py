@@ -16,6 +16,12 @@ _JOINERS = " \u200c\u200d"
 _CONTROLS = re.compile("[\0-\b\v-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
+class JsonCell(str):
+    """A cell that was a number, a list or an object in a JSON file, and can be written as one again."""
+
+    __slots__ = ()
+
+
 class Line(NamedTuple):
     """One row, with the 1-based line (or row of a sheet or Parquet file) on which it starts."""
 

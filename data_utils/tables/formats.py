@@ -8,8 +8,9 @@ from pathlib import Path
 
 from data_utils.errors import Errors, InputError, located, one_of
 from data_utils.files import replacing
-from data_utils.tables.cells import Table
+from data_utils.tables.cells import Table, casefold
 from data_utils.tables.delimited import DelimitedFile, delimited_writer
+from data_utils.tables.fasttext import is_fasttext, read_fasttext
 from data_utils.tables.header import MissingColumnError
 from data_utils.tables.json_rows import json_writer, read_json
 from data_utils.tables.parquet import parquet_writer, read_parquet
@@ -27,7 +28,9 @@ def read_table(
 ) -> Table:
     """Read a file with named columns, of which those in `required` must each be there once."""
     read: Callable[[Errors], Table]
-    match _format(path):
+    match _format(path, encoding):
+        case "fasttext":
+            return read_fasttext(path, required, encoding)
         case "json":
             return read_json(path, required, errors, encoding)
         case "parquet":
@@ -42,7 +45,7 @@ def read_table(
 
 def has_header(path: Path, names: Collection[str], encoding: str | None = None, sheet: str | None = None) -> bool:
     """Whether the file names these columns. A row below rows of data is no header, whatever it says."""
-    match _format(path):
+    match _format(path, encoding):
         case "delimited":
             header = DelimitedFile(path, names, encoding).header
             return header.holds(names) and not header.below_data
@@ -55,7 +58,15 @@ def has_header(path: Path, names: Collection[str], encoding: str | None = None, 
     return True
 
 
-def _format(path: Path) -> str:
+def first_column(path: Path, names: Sequence[str], encoding: str | None, sheet: str | None) -> str | None:
+    """The first of these names that the file has."""
+    if _format(path, encoding) in ("delimited", "xlsx"):  # which row is the header depends on the name
+        return next((name for name in names if has_header(path, [name], encoding, sheet)), None)
+    header = set(map(casefold, read_table(path, (), Errors(), encoding).header))
+    return next((name for name in names if casefold(name) in header), None)
+
+
+def _format(path: Path, encoding: str | None) -> str:
     head, suffix = first_bytes(path), path.suffix.lower()
     if suffix in _OTHER_SPREADSHEETS:
         raise InputError(located(path, None, f"{suffix} files cannot be read. Save the sheet as .xlsx or CSV."))
@@ -66,7 +77,9 @@ def _format(path: Path) -> str:
     if head.startswith(b"\xd0\xcf\x11\xe0"):
         message = "this is an old or password-protected Office file. Save it as .xlsx with no password."
         raise InputError(located(path, None, message))
-    return _FORMATS.get(suffix, "delimited")
+    if suffix in _FORMATS:
+        return _FORMATS[suffix]
+    return "fasttext" if is_fasttext(path, encoding) else "delimited"
 
 
 def check_writable(path: Path) -> None:

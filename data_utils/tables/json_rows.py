@@ -1,6 +1,7 @@
 """JSON lines, and small JSON files that hold one array of objects."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache, partial
@@ -8,8 +9,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from data_utils.errors import Errors, InputError, located
-from data_utils.tables.cells import Line, Table, as_text, casefold, is_blank
+from data_utils.tables.cells import JsonCell, Line, Table, as_text, casefold, is_blank
 from data_utils.tables.header import MAX_COLUMNS, check_columns
+from data_utils.tables.json_shapes import SKIPPED, flat_rows, wrapped_rows
 from data_utils.tables.text import encoding_of, read_text, text_lines
 
 MAX_JSON_ARRAY_BYTES = 64 << 20
@@ -17,6 +19,8 @@ MAX_JSON_ARRAY_BYTES = 64 << 20
 _Objects = Iterator[tuple[int, dict[str, Any]]]
 _ONE_OBJECT_A_LINE = 'Put one object on each line, such as {"text": "Fine.", "label": "good"}.'
 _SEPARATORS = re.compile(r"[\s,]*")
+_DOCUMENT = re.compile(r'\ufeff?\s*(\[\s*[][{]|\{ *[\r\n]\s*"|\{\s*("version"[^,]*,\s*)?"data"\s*:\s*\[\s*\{)')
+_EXPORT_KEYS = {"_input_hash", "_view_id", "lead_time", SKIPPED}  # of tools that leave out a key with nothing in it
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -63,13 +67,15 @@ def read_json(path: Path, required: Collection[str], errors: Errors, encoding: s
 def _rows(
     path: Path, objects: _Objects, columns: list[str], required: Collection[str], errors: Errors
 ) -> Iterator[Line]:
+    is_export = not _EXPORT_KEYS.isdisjoint(columns) or {"answer", "spans"} <= {*columns}
+
     @lru_cache(maxsize=256)
     def layout(keys: tuple[str, ...]) -> tuple[list[Any], str]:
         """The key for each column (None where there is none), and what is wrong with a row that has these keys."""
         folded = [casefold(key) for key in keys]
         order = list(map(dict(zip(folded, keys, strict=True)).get, columns))
         for name in required:
-            if casefold(name) not in folded:
+            if casefold(name) not in folded and not is_export:
                 return order, f"the object has no key {name!r}. Add it, or delete the row."
             if folded.count(casefold(name)) > 1:
                 return order, f"the object has the key {name!r} more than once. Keep one."
@@ -78,7 +84,7 @@ def _rows(
     for number, row in objects:
         order, cause = layout((*row, *row.repeated) if isinstance(row, _Repeats) else tuple(row))
         try:
-            cells = [value if type(value) is str else as_text(value) for value in map(row.get, order)]
+            cells = [value if type(value) is str else _cell(value) for value in map(row.get, order)]
         except RecursionError as error:
             raise InputError(located(path, number, _cause(error))) from None
         if is_blank(cells):
@@ -92,11 +98,17 @@ def _rows(
             yield Line(number, cells)
 
 
+def _cell(value: object) -> str:
+    if value is None or (isinstance(value, float) and not math.isfinite(value)):
+        return as_text(value)
+    return JsonCell(as_text(value))
+
+
 def _source(path: Path, encoding: str) -> Callable[[Errors], _Objects]:
     """A way to go through the objects of the file, as often as needed."""
     with path.open("rb") as file:
         start = file.read(4096).decode(encoding, "ignore")
-    if not re.match(r"\ufeff?\s*(\[\s*[]{]|\{ *[\r\n]\s*\")", start):
+    if not _DOCUMENT.match(start):
         return partial(_line_objects, path, encoding)
     if path.stat().st_size > MAX_JSON_ARRAY_BYTES:
         message = f"JSON that is not one object a line may have {MAX_JSON_ARRAY_BYTES >> 20} MiB at most."
@@ -115,8 +127,14 @@ def _line_objects(path: Path, encoding: str, errors: Errors) -> _Objects:
         except (ValueError, RecursionError) as error:
             errors.add(path, number, _cause(error))
             continue
-        if isinstance(value, dict):
-            yield number, value
+        yield from _rows_in(path, number, value, errors)
+
+
+def _rows_in(path: Path, line: int, value: object, errors: Errors) -> _Objects:
+    """Within an object that wraps the rows, a row's number is its place in the list."""
+    for number, item in list(enumerate(wrapped_rows(value), 1)) or [(line, value)]:
+        if rows := flat_rows(item):
+            yield from ((number, row) for row in rows)
         else:
             errors.add(path, number, f"the row is not a JSON object. {_ONE_OBJECT_A_LINE}")
 
@@ -136,10 +154,7 @@ def _document_objects(path: Path, text: str, errors: Errors) -> _Objects:
             value, position = _DECODER.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise InputError(located(path, getattr(error, "lineno", number), _cause(error))) from None
-        if isinstance(value, dict):
-            yield number, value
-        else:
-            errors.add(path, number, f"the row is not a JSON object. {_ONE_OBJECT_A_LINE}")
+        yield from _rows_in(path, number, value, errors)
 
 
 def _cause(error: Exception) -> str:

@@ -1,7 +1,8 @@
 """Parquet files, read and written in batches."""
 
+import json
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,11 +38,32 @@ def _opened(path: Path) -> Iterator[Any]:
 def _rows(path: Path) -> Iterator[Line]:
     number = 0
     with _opened(path) as file:
+        tags = _tag_names(file.schema_arrow.metadata or {})
         for batch in file.iter_batches(_READ_ROWS, use_threads=False):
-            for cells in map(list, zip(*map(_texts, batch.columns), strict=True)):
+            columns = [
+                _named(column, tags[name]) if name in tags else _texts(column)
+                for name, column in zip(batch.schema.names, batch.columns, strict=True)
+            ]
+            for cells in map(list, zip(*columns, strict=True)):
                 number += 1
                 if not is_blank(cells):
                     yield Line(number, cells)
+
+
+def _tag_names(metadata: dict[bytes, bytes]) -> dict[str, dict[int, str]]:
+    """Hugging Face stores tags as class ids, and their names beside the schema."""
+    found = {}
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        for name, feature in json.loads(metadata[b"huggingface"])["info"]["features"].items():
+            match feature:
+                case {"feature": {"names": list(names)}} | [{"names": list(names)}]:
+                    if "O" in names or name.endswith(("tags", "pos")):
+                        found[name] = dict(enumerate(names))
+    return found
+
+
+def _named(column: Any, names: dict[int, str]) -> list[str]:
+    return [as_text([names.get(n, n) for n in ids] if isinstance(ids, list) else ids) for ids in column.to_pylist()]
 
 
 def _texts(column: Any) -> list[str]:

@@ -5,7 +5,9 @@ The model's side of a task type, its head and loss, is in `mt_dnn.modeling.heads
 
 import math
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any, ClassVar
@@ -27,12 +29,12 @@ Label = Any  # a class id, a number, each candidate's merit, or each word's tag 
 MOST_CONSTANTS = 20  # the constant guesses tried, most frequent first
 IGNORED = -1  # the label of a token that takes no part in the loss
 SPAN_KEYS = frozenset({"window", "max_answer_len"})
-TAGGER_KEYS = frozenset({"prefix_space", "scheme", "sentence_words"})
+TAGGER_KEYS = frozenset({"prefix_space", "scheme", "sentence_words", "ranges", "utf16", "class_ids"})
 
 
 class UnknownLabelError(InputError):
-    def __init__(self, label: str, known: Sequence[str]) -> None:
-        super().__init__(f"unknown label {label!r:.80}. {one_of(label[:80], known)}")
+    def __init__(self, label: str, known: Sequence[str], hint: str = "") -> None:
+        super().__init__(f"unknown label {label!r:.80}. {one_of(label[:80], known)}{hint}")
         self.label = label
 
 
@@ -179,6 +181,19 @@ class TaskType(ABC):
     def label_words(self, text: str) -> list[str]:
         """The label names in a cell."""
         return [text]
+
+    def spellings(self, cells: Mapping[str, int]) -> Counter[str]:
+        """How often each label name is written, from the counts of a column's filled cells."""
+        counts: Counter[str] = Counter()
+        for cell, count in cells.items():
+            with suppress(InputError):  # it is reported with its line when the cell is parsed
+                for word in self.label_words(cell):
+                    counts[word] += count
+        return counts
+
+    def is_blank(self, text: str) -> bool:
+        """Whether a cell says that its row has no label yet."""
+        return not text
 
     @abstractmethod
     def parse(self, text: str, parts: int) -> Label:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar
 
-from data_utils.errors import one_of
+from data_utils.errors import InputError, one_of
 from data_utils.tasks.base import (
     SPAN_KEYS,
     TAGGER_KEYS,
@@ -17,6 +17,7 @@ from data_utils.tasks.base import (
     softmax,
 )
 from data_utils.tasks.definition import TaskDef, ZeroShot
+from data_utils.text.label_cells import as_marks, listed_labels
 from data_utils.yaml_file import KeyPath
 
 
@@ -65,8 +66,29 @@ class Classification(TaskType):
     def probability_cells(self, prediction: Prediction) -> list[object]:
         return list(rounded(prediction.probabilities).values())
 
+    def label_words(self, text: str) -> list[str]:
+        """A class may come as a list of one, or as a list with a 1 at its position."""
+        if text in self._ids or (listed := listed_labels(text)) is None:
+            return [text]
+        return listed if (marks := as_marks(listed)) is None else self._marked(text, marks)
+
+    def _marked(self, text: str, marks: list[bool]) -> list[str]:
+        if len(marks) != len(self.names):
+            raise InputError(
+                f"{text!r:.60} is a 0 or 1 for each of {len(marks)} labels. List that many as `labels` in a task file."
+            )
+        return [name for name, marked in zip(self.names, marks, strict=True) if marked]
+
+    def is_blank(self, text: str) -> bool:
+        return not text or (text in ("[]", "{}") and not (self.empty_is_label or text in self._ids))
+
     def parse(self, text: str, parts: int) -> Label:
-        return self.class_id(text)
+        if len(words := self.label_words(text)) != 1:
+            raise InputError(
+                f"{text!r:.80} holds {len(words)} labels, and a row has one class. If it can have none or several, "
+                "use `task_type: MultiLabel`."
+            )
+        return self.class_id(words[0])
 
     def record_error(self, record: Record) -> str | None:
         if isinstance(record["label"], int) and 0 <= record["label"] < len(self.names):

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from data_utils.files import write_text
 from data_utils.settings import AdversarialSettings, Encoding, Settings
+from data_utils.text.ranges import RangeLayout
 from data_utils.text.schemes import Scheme
 
 FORMAT_VERSION = 1
@@ -29,7 +30,7 @@ Truncation = Literal["longest_first", "longest", "premise", "ends", "premise_end
 class Columns(Settings):
     """The names that a table with a header gives to the parts of a row."""
 
-    premise: str | None = None
+    premise: str | list[str] | None = None  # several are joined into one text
     question: str | None = None
     hypothesis: Names | None = None
     label: str | None = None
@@ -38,6 +39,10 @@ class Columns(Settings):
     group: str | None = None
     fold: str | None = None
     softlabel: str | None = None
+
+    @property
+    def premises(self) -> list[str]:
+        return [self.premise] if isinstance(self.premise, str) else self.premise or []
 
 
 class ZeroShot(Settings):
@@ -78,6 +83,9 @@ class TaskDef(AdversarialSettings):
     sentence_words: int = Field(default=0, ge=0)  # a tagger reads a longer row by sentences. 0 is never
     prefix_space: bool = False  # a tagger's first word follows a space too. Unless it is set, preprocessing sets it
     scheme: Scheme | None = None  # of a tagger's tags. Unless it is set, preprocessing sets it
+    ranges: RangeLayout | None = None  # how a tagger of raw text writes its entities. Preprocessing sets it
+    utf16: bool = False  # ranges count an emoji as two characters. Preprocessing sets it
+    class_ids: bool = False  # a tag may be its position in `labels`. Preprocessing sets it
     shared_context: bool = False
     prompt: str | None = None  # put before each text, as some sentence encoders expect
 

@@ -1,8 +1,7 @@
 """Any number of labels for each row."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,30 +11,9 @@ from data_utils.tables import casefold
 from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, best_threshold, sigmoid
 from data_utils.tasks.classification import Classification
 from data_utils.tasks.definition import TaskDef, ZeroShot
-from data_utils.text.cell_parsing import text_list, whole
+from data_utils.text.label_cells import OTHER_SIGNS, as_marks, joining_sign, parts_by, split_labels, unjoined
 
 FEWEST_FOR_OWN_THRESHOLD = 20  # dev rows with a label. Rarer labels share one threshold
-
-_SEPARATORS = re.compile(r"[,;|\n]")
-
-
-def _listed(cell: str) -> list[str]:
-    if cell[:1] + cell[-1:] in ("[]", "()", "{}") and re.fullmatch(r"""\s*(['"]|np\.).*|[\d\s.,]*""", cell[1:-1], re.S):
-        names = text_list(f"[{cell[1:-1].strip().removesuffix(',')}]")
-    else:
-        names = _SEPARATORS.split(cell[1:-1] if cell[:1] + cell[-1:] == "[]" else cell)
-    return [name.strip() for name in names if name.strip()]
-
-
-def look_like_lists(labels: Collection[str]) -> bool:
-    """Whether labels such as `billing, outage` are made of parts that other labels have too."""
-    if labels and all(label[:1] + label[-1:] == "[]" for label in labels) and any("," in label for label in labels):
-        return True
-    pieces = [{casefold(name) for name in _SEPARATORS.split(label)} - {""} for label in labels]
-    counts, joined = Counter(name for own in pieces for name in own), [own for own in pieces if len(own) > 1]
-    alone = {name for own in pieces if len(own) == 1 for name in own}
-    explained = sum(bool(own & alone) and all(counts[name] > 1 for name in own) for own in joined)
-    return 2 * explained >= len(joined) > 0
 
 
 class MultiLabel(Classification):
@@ -60,17 +38,24 @@ class MultiLabel(Classification):
         return "needs a Classification or Ranking task. Remove it."
 
     def label_words(self, text: str) -> list[str]:
-        """A list with a 0 or 1 for each label is read by position."""
-        words = [text] if text in self.names else _listed(text)
-        marks = [whole(word) for word in words]
-        numbered = {"0", "1"} <= {*self.names}
-        if len(marks) < 2 or {*marks} - {"0", "1"} or (sorted(marks) == ["0", "1"] and (numbered or not self.names)):
-            return words
-        if len(marks) != len(self.names):
-            raise InputError(
-                f"{text!r:.60} is a 0 or 1 for each of {len(marks)} labels. List that many as `labels` in a task file."
-            )
-        return [name for name, mark in zip(self.names, marks, strict=True) if mark == "1"]
+        """A list with a 0 or 1 for each label is read by position. Other signs divide a cell into known labels."""
+        if text in self.names:
+            return [text]
+        words = split_labels(text)
+        if (marks := as_marks(words)) is not None:
+            are_ids = sorted(marks) == [False, True] and ({"0", "1"} <= {*self.names} or not self.names)
+            return words if are_ids else self._marked(text, marks)
+        if len(words) == 1 and casefold(words[0]) not in self._ids:
+            for parts in (parts_by(sign, words[0]) for sign in OTHER_SIGNS):
+                if all(casefold(part) in self._ids for part in parts):
+                    return parts
+        return words
+
+    def spellings(self, cells: Mapping[str, int]) -> Counter[str]:
+        counts = super().spellings(cells)
+        if counts.keys() == {"0", "1"} and counts["0"] == counts["1"] == sum(cells.values()):
+            raise InputError("every row has a 0 or 1 for each of 2 labels. List their names as `labels` in the task.")
+        return unjoined(cells, sign) if (sign := joining_sign(cells)) else counts
 
     def parse(self, text: str, parts: int) -> Label:
         return sorted(set(map(self.class_id, self.label_words(text))))

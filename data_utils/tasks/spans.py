@@ -1,6 +1,5 @@
 """Answers that are a span of their context."""
 
-import json
 import re
 import string
 from collections import Counter
@@ -26,7 +25,7 @@ from data_utils.tasks.base import (
     softmax,
 )
 from data_utils.tasks.definition import TaskDef
-from data_utils.text.cell_parsing import text_list
+from data_utils.text.cell_parsing import structure, text_list
 from data_utils.text.windows import Window
 from data_utils.yaml_file import KeyPath
 
@@ -48,14 +47,14 @@ class SpanPrediction(Prediction):
 def answers_in(cell: str) -> list[tuple[str, int | None]]:
     """Each answer with its start, if that is given. A cell has one text, a list of them, or SQuAD's objects."""
     if re.match(r"(\[\s*)?\{", cell):
-        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            if isinstance(given := json.loads(cell), list):
+        with suppress(ValueError, LookupError, TypeError, AttributeError, OverflowError):
+            if isinstance(given := structure(cell), list):
                 given = {"text": [x["text"] for x in given], "answer_start": [x.get("answer_start") for x in given]}
-            starts = given.get("answer_start") or [None] * len(given["text"])
-            if isinstance(given["text"], list):
-                return [
-                    (str(a).strip(), None if b is None else int(b)) for a, b in zip(given["text"], starts, strict=True)
-                ]
+            texts, starts = given["text"], given.get("answer_start")
+            if not isinstance(texts, list):
+                texts, starts = [texts], [starts]
+            pairs = zip(texts, starts or [None] * len(texts), strict=True)
+            return [(str(a).strip(), None if b is None else int(b)) for a, b in pairs if a not in (None, "")]
     texts = text_list(cell) if re.match(r"""\[\s*(['"]|\]$)""", cell) else [cell]
     return [(text.strip(), None) for text in texts if text.strip()]
 

@@ -3,14 +3,29 @@
 from collections.abc import Sequence
 
 from data_utils.errors import InputError
-from data_utils.tasks.base import IGNORED, SPAN_KEYS, Decoded, Label, Outputs, Prediction, Record, TaskType, softmax
+from data_utils.tasks.base import (
+    IGNORED,
+    SPAN_KEYS,
+    Decoded,
+    Label,
+    Outputs,
+    Prediction,
+    Record,
+    TaskType,
+    UnknownLabelError,
+    softmax,
+)
 from data_utils.tasks.classification import Classification
 from data_utils.tasks.definition import TaskDef
-from data_utils.text.cell_parsing import text_list
+from data_utils.text.cell_parsing import text_list, whole
 from data_utils.text.schemes import Decoder
 from data_utils.text.windows import Window
 
 PIECE_TAGS = ("X", "CLS", "SEP")  # upstream's tags for later word pieces and for the two ends
+
+
+def are_class_ids(tags: Sequence[str]) -> bool:
+    return bool(tags) and all(whole(tag).isdecimal() for tag in tags)
 
 
 class SequenceLabeling(Classification):
@@ -30,6 +45,8 @@ class SequenceLabeling(Classification):
         self.not_words = {self.piece, self.first, self.last, IGNORED}
         self.answers = [n for n in range(len(self.names)) if n not in self.not_words]
         self._decoder = None if task.scheme in (None, "none") else Decoder(task.scheme, self.answer_names)
+        if task.class_ids:
+            self._ids = {str(n): n for n in self.answers} | self._ids
 
     def label_words(self, text: str) -> list[str]:
         return text_list(text)
@@ -38,7 +55,13 @@ class SequenceLabeling(Classification):
         tags = text_list(text)
         if len(tags) != parts:
             raise InputError(f"{len(tags)} tags for {parts} words. Give each word one tag.")
-        return [self.class_id(tag) for tag in tags]
+        try:
+            return [self.class_id(tag) for tag in tags]
+        except UnknownLabelError as error:
+            if self.task.class_ids or not are_class_ids(tags):
+                raise
+            hint = " If the tags are class ids, list their names in that order as `labels`, and set `class_ids: true`."
+            raise UnknownLabelError(error.label, self.names, hint) from None
 
     def word_starts(self, record: Record) -> list[int]:
         if "word_starts" in record:

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from data_utils.errors import InputError
 from data_utils.tables import NO_VALUE
@@ -21,6 +22,7 @@ _ITEMS = re.compile(rf"(?:np\.\w+\()?({_ITEM})")
 _MEANT_AS_LIST = re.compile(
     r"""\[\s*([ub]?['"]|\]|np\.|-?\d+\s*,|-?\d[-\d.\s]*\]$|[^\s,]+(,\s*[^\s,]+)+\]$)|array\(\[|\((['"])\S*\3,.*\)$"""
 )
+_GAP = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")|(?<=['"\d.)\]}])\s+(?=['"\d(\[{a])""")  # for a comma
 _MARKS = dict.fromkeys(("1", "true", "yes", "y", "x"), True) | dict.fromkeys(("0", "false", "no", "n", ""), False)
 _SPREADSHEET_ERRORS = frozenset(
     (
@@ -103,6 +105,29 @@ def text_list(cell: str) -> list[str]:
         with suppress(ValueError, SyntaxError):
             return list(map(_item, _ITEMS.findall(cell)))
     raise InputError(f"{cell!r:.80} is not a list of strings. Write it in full, like ['We', 'met'].")
+
+
+def structure(cell: str) -> Any:
+    """The lists and objects in a cell as JSON, Python or NumPy prints them, or None. Tuples and sets become lists."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell, strict=False)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about backslashes that escape nothing
+        commas = _GAP.sub(lambda match: match[1] or ",", cell)
+        value = ast.literal_eval(_Plain().visit(ast.parse(commas, mode="eval")))  # reads literals, and runs nothing
+        return json.loads(json.dumps(value))
+    return None
+
+
+class _Plain(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> Any:
+        """`array([3], dtype=int32)` and `np.int64(3)` are what they wrap."""
+        if node.args and re.fullmatch(r"array|list|np\.\w+", ast.unparse(node.func)):
+            return self.visit(node.args[0])
+        return node
+
+    def visit_Set(self, node: ast.Set) -> ast.List:
+        return ast.List([self.visit(item) for item in node.elts])
 
 
 def _item(printed: str) -> str:

@@ -9,7 +9,7 @@ from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.tokenizer import Tokenizer
 
 FORMAT_VERSION = 2
-READER = 2  # goes up when some file would be read otherwise, so that cached rows are made again
+READER = 3  # goes up when some file would be read otherwise, so that cached rows are made again
 FILE = "manifest.json"
 
 _SHAPING_KEYS = {

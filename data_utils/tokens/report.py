@@ -117,7 +117,10 @@ def report(name: str, splits: dict[str, SplitStats]) -> tuple[str, list[str]]:
     if trained := [stats for split, stats in splits.items() if split_role(split) == "train"]:
         train, counts = trained[0], sum((stats.counts for stats in trained), Counter[int]())
         task = train.kind.task
-        if absent := [train.kind.names[n] for n in train.kind.answers if not counts[n]]:
+        absent = [train.kind.names[n] for n in train.kind.answers if not counts[n]]
+        if task.ranges:  # each kind of entity has an I- tag, whether or not one has several words
+            absent = [name for name in absent if not name.startswith("I-")]
+        if absent:
             warnings.append(f"{name}: no training row has the label {', '.join(absent[:LABELS_SHOWN])}.")
         if is_imbalanced(counts) and not (task.class_weights or task.logit_adjustment):
             text += "\n  The classes are imbalanced: `class_weights: balanced` in the task favours the rare ones."

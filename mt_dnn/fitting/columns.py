@@ -5,19 +5,19 @@ import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from statistics import fmean
 
 from data_utils.errors import InputError
 from data_utils.tables import casefold
-from data_utils.tasks.multi_label import look_like_lists
 from data_utils.text.cell_parsing import Decimals
+from data_utils.text.label_cells import SEPARATORS, as_marks, joining_sign, listed_labels, look_like_lists, parts_by
 
 ROWS_JUDGED = 2000
 FEWEST_WORDS = 2.5  # in a mean cell of text
 MOST_NUMBERED_CLASSES = 10  # more whole numbers than this could be class ids or amounts
 
 _USUAL_NAMES = ("text", "sentence")
-_SEPARATORS = re.compile(r"[,;|\n]")
 _WRITTEN_AMOUNT = re.compile(r"-?[$€£¥₹]?\s?\d[\d.,' ]*(\s?[^\d\s]{1,8})?")  # with a unit or thousands marks
 _PLACEHOLDER = re.compile(r"\?+|-+|[–—]|n/a|n\.a\.|nan|null|to[ _-]?do|tb[cd]|unlabell?ed", re.IGNORECASE)
 
@@ -76,7 +76,7 @@ def _holds_lists(name: str, labels: Collection[str]) -> bool:
             return False
         doubt = f"the commas in the column {name!r} could divide labels or mark decimals"
         raise _ask(name, doubt, "MultiLabel", "Regression")
-    parts = {label: [part.strip() for part in _SEPARATORS.split(label) if part.strip()] for label in sorted(labels)}
+    parts = {label: [part.strip() for part in SEPARATORS.split(label) if part.strip()] for label in sorted(labels)}
     counts = Counter(part for own in parts.values() for part in set(map(casefold, own)))
     firsts = {casefold(own[0]) for own in parts.values() if own}
     joined = {label: own for label, own in parts.items() if len(own) > 1}
@@ -91,6 +91,36 @@ def _holds_lists(name: str, labels: Collection[str]) -> bool:
     return False
 
 
+def _type_of_lists(name: str, cells: Collection[str]) -> str | None:
+    """By how many labels the cells with a list or an object hold. None if there are no such cells."""
+    counts = set()
+    for cell in cells:
+        with suppress(InputError):  # it is reported with its line when the cell is parsed
+            if (listed := listed_labels(cell)) is not None:
+                marks = as_marks(listed)
+                counts.add(len(listed) if marks is None else sum(marks))
+    if not counts:
+        return None
+    plain = [cell for cell in cells if not cell.startswith(("[", "{", "("))]
+    if max(counts) > 1 or _holds_lists(name, plain):
+        return "MultiLabel"
+    if 0 in counts:
+        doubt = f"a row without a label in the column {name!r} could have none of them, or be yet to be labelled"
+        raise _ask(name, doubt, "MultiLabel", "Classification")
+    return "Classification"
+
+
+def _joins_labels(name: str, labels: Collection[str]) -> bool:
+    """No name holds a # between two other names. With another sign, only both orders show that it is no name."""
+    if not (sign := joining_sign(labels)) or any(_number(label) is not None for label in labels):
+        return False
+    joined = [parts for label in sorted(labels) if len(parts := parts_by(sign, label)) > 1]
+    if sign == "#" or any(parts[::-1] in joined for parts in joined):
+        return True
+    doubt = f"{sign.join(joined[0])!r:.80} in the column {name!r} could be one class or several labels"
+    raise _ask(name, doubt, "MultiLabel", "Classification")
+
+
 def label_type(name: str, cells: Sequence[str]) -> str:
     """Names and a few numbers are classes. Many numbers with decimals are amounts, even beside a stray word."""
     distinct = set(cells) - {""}
@@ -100,7 +130,9 @@ def label_type(name: str, cells: Sequence[str]) -> str:
             f"the column {name!r} seems to hold amounts, such as {amounts[0]!r}. Write them as plain numbers, or pass "
             f"--task_type {shlex.quote(f'{name}=Classification')}."
         )
-    if _holds_lists(name, distinct):
+    if kind := _type_of_lists(name, distinct):
+        return kind
+    if _holds_lists(name, distinct) or _joins_labels(name, distinct):
         return "MultiLabel"
     numbers = [value for cell in distinct if (value := _number(cell)) is not None]
     if len(set(numbers)) <= MOST_NUMBERED_CLASSES or len(numbers) < 0.8 * len(distinct):

@@ -11,12 +11,14 @@ from data_utils.errors import Errors, InputError
 from data_utils.rows.examples import infer_labels
 from data_utils.rows.in_memory import RowErrors
 from data_utils.rows.label_checks import stray_error
+from data_utils.rows.verdicts import Verdicts
 from data_utils.sources import MOST_INFERRED_LABELS
 from data_utils.tables import Line, Table, as_text, casefold
 from data_utils.tasks import TASK_TYPES, task_type
 from data_utils.tasks.base import Label
 from data_utils.tasks.definition import Columns, DataFormat, TaskDef
 from data_utils.text.cell_parsing import is_marked, no_error
+from data_utils.text.label_cells import mark_count
 from mt_dnn.fitting.columns import is_placeholder, label_type, text_column
 from mt_dnn.fitting.settings import FitConfig
 
@@ -59,13 +61,14 @@ class Dataset:
         self.group = spelled[casefold(config.group)] if config.group else None
         taken = [*labels, self.group or ""]
         types, self._blank = config.task_types, config.blank
+        self._turned_down = self._rows_turned_down([*labels, *self.text_columns])
         if types == {"": "MultiLabel"} and len(labels) > 1:
             labels = [self._joined_marks(labels)]
         try:
             columns = {name: self.cells(name) for name in self.header} if not self.text_columns else {}
             self.text_columns = self.text_columns or [text_column(columns, [*labels, *taken])]
             given = {name: types.get(casefold(name)) or types.get("") for name in labels}
-            kinds = {name: kind or label_type(name, self.cells(name)) for name, kind in given.items()}
+            kinds = {name: kind or label_type(name, self._label_cells(name)) for name, kind in given.items()}
         except InputError as error:
             raise self._error(str(error)) from None
         if config.blank and "MultiLabel" not in kinds.values():
@@ -82,6 +85,16 @@ class Dataset:
     def cells(self, name: str) -> list[str]:
         place = self.header.index(name)
         return [line.cells[place].strip() for line in self.lines]
+
+    def _rows_turned_down(self, used: list[str]) -> set[int]:
+        verdicts = Verdicts(self.header, self.lines, used)
+        rows = {row for row, line in enumerate(self.lines) if verdicts.accepts(line.cells) is False}
+        if rows:
+            log.info("%s", verdicts.describe(len(rows)))
+        return rows
+
+    def _label_cells(self, name: str) -> list[str]:
+        return ["" if row in self._turned_down else cell for row, cell in enumerate(self.cells(name))]
 
     def free_name(self, name: str) -> str:
         """For a column that is added to the user's."""
@@ -129,23 +142,19 @@ class Dataset:
         return cells
 
     def _label_column(self, name: str, kind_name: str, delimiter: str) -> LabelColumn:
-        cells, (premise, *hypothesis) = self.cells(name), self.text_columns
+        premise, *hypothesis = self.text_columns
         if kind_name == "MultiLabel" and self._blank == "no":
-            for line, cell in zip(self.lines, cells, strict=True):
+            for line, cell in zip(self.lines, self.cells(name), strict=True):
                 line.cells[self.header.index(name)] = cell or as_text([])
-            cells = self.cells(name)
-        if (count := sum(map(bool, cells))) < FEWEST_ROWS:
-            raise self._error(f"only {count} row(s) have a label in {name!r}. Label at least {FEWEST_ROWS}.")
         columns = Columns(premise=premise, hypothesis=hypothesis or None, label=name, group=self.group)
         data_format: DataFormat = "PremiseAndOneHypothesis" if hypothesis else "PremiseOnly"
         task = TaskDef(data_format=data_format, task_type=kind_name, columns=columns)
+        is_blank = task_type(task).is_blank
+        cells = ["" if is_blank(cell) else cell for cell in self._label_cells(name)]
+        if (count := sum(map(bool, cells))) < FEWEST_ROWS:
+            raise self._error(f"only {count} row(s) have a label in {name!r}. Label at least {FEWEST_ROWS}.")
         if TASK_TYPES[kind_name].named_labels:
-            bare, spellings = task_type(task), Counter[str]()
-            for cell in filter(None, cells):
-                with suppress(InputError):  # it is reported below, with its line
-                    spellings.update(bare.label_words(cell))
-            self._refuse_placeholders(name, spellings)
-            task = task.with_labels(infer_labels(spellings, None))
+            task = task.with_labels(self._label_names(name, task, Counter(filter(None, cells))))
         kind, labels = task_type(task), list[Label]([None] * len(cells))
         for row, cell in enumerate(cells):
             try:
@@ -157,6 +166,18 @@ class Dataset:
         self._errors.check()
         self._check_classes(name, task, [label for label in labels if label is not None])
         return LabelColumn(name, task, labels)
+
+    def _label_names(self, name: str, task: TaskDef, cells: Counter[str]) -> list[str]:
+        """Lists of 0s and 1s do not name their labels, so those are named by the column and their position."""
+        with suppress(InputError):  # it is reported with its line when the cells are parsed
+            if count := mark_count(cells):
+                return [f"{name}_{n}" for n in range(count)]
+        try:
+            spellings = task_type(task).spellings(cells)
+        except InputError as error:
+            raise self._error(f"in {name!r}, {error}") from None
+        self._refuse_placeholders(name, spellings)
+        return infer_labels(spellings, None)
 
     def _refuse_placeholders(self, name: str, spellings: Counter[str]) -> None:
         cells = self.cells(name)

@@ -2,25 +2,25 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 from data_utils.errors import Errors, InputError
 from data_utils.files import replacing
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.metrics.score_file import ScoreFile
-from data_utils.rows import conll
 from data_utils.rows.examples import Example, ExampleFile
 from data_utils.rows.layouts import Canonical
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
-from data_utils.tables import casefold, delimited_line, printable, table_writer
+from data_utils.tables import delimited_line, printable
 from data_utils.task_loading import bundled, load_tasks, pick_task, with_metrics
-from data_utils.tasks.base import Decoded, Record
+from data_utils.tasks.base import Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.manifest import Manifest, mismatch
 from data_utils.tokens.records import RecordFile, is_preprocessed
 from mt_dnn.config import PredictConfig, checkpoints
 from mt_dnn.console.progress import ProgressBar, remark_on, score_table
+from mt_dnn.inference.output_tables import Writer, answer_cells, output_writer, range_layout
 from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.modeling.model import MultiTaskModel
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 # --task_def may change these.
 _READING_KEYS = {"columns", "encoding", "sheet", "metric_meta", "group_by", "no_relation", "positive_label"}
+_READING_KEYS |= {"ranges", "utf16", "class_ids"}
 
 
 def predict_file(config: PredictConfig) -> Scores:
@@ -48,7 +49,7 @@ def predict_file(config: PredictConfig) -> Scores:
             for example, record, row in pipeline.answer(source.rows(), lambda rows: bar.advance(rows * share)):
                 accumulator.add_decoded(pipeline.gold(example, record), row, record.get("group"))
                 for write in writers:
-                    write(example.cells if example else [record["uid"]], record, row)
+                    write(example, record, row)
                 if score_file:
                     score_file.add(row)
         scores = accumulator.scores(trust_labels=config.with_label or not source.may_hold_placeholder)
@@ -114,12 +115,10 @@ class _Source:
             if entry and split and (cause := mismatch(entry, task, pipeline.encoder.tokenizer)):
                 raise InputError(f"{self.path} {cause}. Pass the text file as --input, or run prepro_std.py again.")
             self.file = RecordFile(self.path, task, pipeline.encoder.tokenizer, pipeline.encoder.limit)
-            self.header = ["uid"]
             self.may_hold_placeholder = split is None or split.canonical  # as upstream's test files do
             self.count = sum(1 for _ in self.file.scan(need_labels=config.with_label))
         else:
             self.file = ExampleFile(self.path, task, self.errors, need_labels=config.with_label, to_predict=True)
-            self.header = self.file.layout.header
             self.count = sum(1 for _ in self.file)
             varied = list(self.file.unknown.values()) not in ([], [self.count])
             self.may_hold_placeholder = isinstance(self.file.layout, Canonical) and not varied
@@ -132,6 +131,8 @@ class _Source:
     def remark_on_labels(self) -> None:
         if not isinstance(self.file, ExampleFile):
             return
+        for note in self.file.notes():
+            log.info("%s", note)
         if self.file.empty:
             log.info("%s rows have an empty label cell, which is scored as having none.", f"{self.file.empty:,}")
         unknown = self.file.unknown
@@ -152,27 +153,11 @@ class _Source:
         self.errors.check()
 
 
-Writer = Callable[[Sequence[object], Record, Decoded], object]
-
-
 def _writers(config: PredictConfig, source: _Source, pipeline: Pipeline, files: ExitStack) -> list[Writer]:
-    kind, header, writers = pipeline.kind, source.header, list[Writer]()
-    if config.output and config.output.suffix.lower() in conll.SUFFIXES:
-        if not isinstance(layout := getattr(source.file, "layout", None), conll.Conll):
-            raise InputError(f"--output {config.output} needs a CoNLL file as --input. Write a table, such as a .csv.")
-        put_tags = files.enter_context(layout.writer(config.output))
-        writers.append(lambda _, __, row: put_tags([kind.names[n] for n in row.guess]))
-    elif config.output:
-        taken = {casefold(name) for name in header}
-        added = ["prediction", *kind.probability_columns()]
-        while casefold(added[0]) in taken:
-            added = [f"new_{name}" for name in added]
-        while taken & {casefold(name) for name in added[1:]}:  # `mt-dnn score` looks for the first of them by its name
-            added[1:] = [f"new_{name}" for name in added[1:]]
-        put = files.enter_context(table_writer(config.output, [*header, *added]))
-        writers.append(
-            lambda cells, _, row: put([*cells, row.prediction.label, *kind.probability_cells(row.prediction)])
-        )
+    kind, writers = pipeline.kind, list[Writer]()
+    file = source.file if isinstance(source.file, ExampleFile) else None
+    if config.output:
+        writers.append(files.enter_context(output_writer(config.output, file, kind)))
     if config.soft_labels:
         if pipeline.zero_shot or kind.per_token:
             raise InputError("--soft_labels is for a trained classification, regression or ranking task. Leave it out.")
@@ -180,11 +165,8 @@ def _writers(config: PredictConfig, source: _Source, pipeline: Pipeline, files: 
         writers.append(lambda _, record, row: soft.write(json.dumps(record | {"softlabel": row.soft_label}) + "\n"))
     if not (writers or config.score):
         _print_row("uid", "prediction", *kind.probability_columns())
-        writers.append(
-            lambda _, record, row: _print_row(
-                record["uid"], row.prediction.label, *kind.probability_cells(row.prediction)
-            )
-        )
+        ranges = range_layout(file)
+        writers.append(lambda own, record, row: _print_row(record["uid"], *answer_cells(own, row, kind, ranges)))
     return writers
 
 

@@ -18,6 +18,7 @@ from data_utils.task_loading import pick_task
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Prediction, Record
 from data_utils.tasks.definition import TaskDef
+from data_utils.text.ranges import raw_words
 from data_utils.text.words import sentences, word_spans
 from data_utils.tokens.fingerprints import Fingerprints, model_fingerprints
 from data_utils.tokens.row_encoder import RowEncoder
@@ -103,7 +104,9 @@ class Predictor:
         texts = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
         if head.task.data_format != "Sequence" or not all(isinstance(text, str) for text in texts):
             raise InputError("entities needs a SequenceLabeling task and strings. Use predict for anything else.")
-        if head.task.sentence_words:  # it has learnt from sentences
+        if head.task.ranges:  # its words are those of its training texts
+            rows = [(n, words) for n, text in enumerate(texts) if (words := raw_words(text))]
+        elif head.task.sentence_words:  # it has learnt from sentences
             rows = [(n, words) for n, text in enumerate(texts) for words in sentences(text, longest=len(text))]
         else:
             rows = [(n, words) for n, text in enumerate(texts) if (words := word_spans(text))]

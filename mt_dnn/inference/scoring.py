@@ -12,15 +12,18 @@ from typing import NamedTuple
 from data_utils.errors import Errors, InputError, located
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.rows import conll
+from data_utils.rows.conllu import ConllU, is_conllu
 from data_utils.rows.examples import Example, ExampleFile
-from data_utils.rows.layouts import Named
-from data_utils.rows.parts import Parts
-from data_utils.sources import with_inferred_labels
-from data_utils.tables import casefold, has_header, is_prediction_column, printable, read_table, text_lines
+from data_utils.rows.named import Named
+from data_utils.rows.parts import Layout, Parts
+from data_utils.rows.word_rows import WordRows
+from data_utils.sources import layout_keys, with_inferred_labels
+from data_utils.tables import as_text, casefold, has_header, is_prediction_column, printable, read_table, text_lines
 from data_utils.tasks import task_type
 from data_utils.tasks.base import TaskType
 from data_utils.tasks.definition import Columns, TaskDef
 from data_utils.text.cell_parsing import whole
+from data_utils.text.ranges import is_ranges
 from data_utils.tokens.inferred import describe_keys, label_keys
 
 log = logging.getLogger(__name__)
@@ -43,15 +46,22 @@ def _letters(parts: Parts) -> str:
 
 
 def _from_conll(path: Path, task: TaskDef, errors: Errors) -> list[_Guess]:
-    """The tags in its last column."""
-    word, width = task.columns.premise if task.columns else None, conll.count_columns(path)
+    """The tags in its last column, or in the task's own field of CoNLL-U."""
+    if is_conllu(path, None):
+        return _sentences(ConllU(path, task.model_copy(update={"encoding": None}), errors, need_labels=True))
+    word, width = next(iter((task.columns or Columns()).premises), None), conll.count_columns(path)
     if word and word.isdecimal() and int(word) >= width:  # the file has fewer columns than the gold one
         word = None
     plain = task.model_copy(update={"columns": Columns(premise=word, label=str(width)), "encoding": None})
     file = conll.Conll(path, plain, errors, need_labels=False)
     if not file.has_labels:
         raise InputError(located(path, None, "has one column, too few for a word and its tag. Add the tags."))
-    return [_Guess(n, cells[1], letters=_letters(file.parts(cells, 0))) for n, cells in file.lines()]
+    return _sentences(file)
+
+
+def _sentences(layout: Layout) -> list[_Guess]:
+    rows = ((number, layout.parts(cells, 0)) for number, cells in layout.lines())
+    return [_Guess(number, parts.label, letters=_letters(parts)) for number, parts in rows]
 
 
 def _letters_in(header: list[str], task: TaskDef) -> Callable[[list[str]], str | None]:
@@ -69,7 +79,7 @@ def _letters_in(header: list[str], task: TaskDef) -> Callable[[list[str]], str |
     return letters
 
 
-def _predicted(path: Path, task: TaskDef, errors: Errors) -> list[_Guess]:
+def _predicted(path: Path, task: TaskDef, errors: Errors, *, by_word: bool) -> list[_Guess]:
     """One label a line, or what `predict.py` writes with --output or --score."""
     if task.data_format == "Sequence" and path.suffix.lower() in conll.SUFFIXES:
         return _from_conll(path, task, errors)
@@ -83,6 +93,10 @@ def _predicted(path: Path, task: TaskDef, errors: Errors) -> list[_Guess]:
         latest = max(filter(is_prediction_column, header), key=len)
         if latest != "prediction":
             log.info("%s was predicted more than once. Its column %s is scored.", path, latest)
+        if by_word:
+            columns = (task.columns or Columns()).model_copy(update={"label": latest})
+            plain = task.model_copy(update={"columns": columns, "encoding": None, "sheet": None})
+            return _sentences(ExampleFile(path, plain, errors, need_labels=False).layout)
         label = header.index(latest)
         ours = any("probabilit" in name for name in header[label:])
         letters = _letters_in(table.header, task)
@@ -159,7 +173,7 @@ def _refuse_other_texts(examples: Iterable[Example], guesses: list[_Guess], gold
 
 def _as_in_training(name: str, task: TaskDef, training: Path) -> TaskDef:
     """The task with the labels, the metrics and the positive label that training on this file would give it."""
-    labelled = with_inferred_labels(name, task, training)
+    labelled = with_inferred_labels(name, task, training).model_copy(update=layout_keys(task, training))
     if task.task_type != "Classification" or (task.metric_meta and task.label_names):
         return labelled
     counts = Counter(example.label for example in ExampleFile(training, labelled, Errors(), need_labels=True))
@@ -182,13 +196,17 @@ def score_labels(
     task = _as_in_training(name, task, training).with_encoding(encoding).with_sheet(sheet)
     errors, kind, accumulator = Errors(), task_type(task), Accumulator(task, metric_names(task, gold.stem))
     examples = ExampleFile(gold, task, errors, need_labels=True)
-    uids, guesses = [example.parts.uid for example in examples], _predicted(predictions, task, errors)
+    uids, layout = [example.parts.uid for example in examples], examples.layout
+    guesses = _predicted(predictions, task, errors, by_word=isinstance(layout, WordRows))
     errors.check()
-    layout = examples.layout
-    if isinstance(layout, conll.Conll) and layout.tag == layout.width - 1 and gold.samefile(predictions):
-        cause = "its last column would be scored against itself. Pass the gold file as --gold, or set `columns`."
+    for note in examples.notes():
+        log.info("%s: %s", gold, note)
+    is_predicted = isinstance(layout, ConllU) or (isinstance(layout, conll.Conll) and layout.tag == layout.width - 1)
+    if is_predicted and gold.samefile(predictions):
+        cause = "its column of tags would be scored against itself. Pass the gold file as --gold, or set `columns`."
         raise InputError(located(gold, None, cause))
-    has_uids = not (isinstance(layout, conll.Conll) or (isinstance(layout, Named) and layout.uid is None))
+    is_numbered = isinstance(layout, conll.Conll | ConllU | WordRows)
+    has_uids = not (is_numbered or (isinstance(layout, Named) and layout.uid is None))
     by_order = not (has_uids and any(guess.uid for guess in guesses))
     if has_uids and _count_rows(guesses) and set(uids) != {guess.uid for guess in guesses}:
         if any(guess.letters is None for guess in guesses):
@@ -212,6 +230,8 @@ def score_labels(
         kind = task_type(task.model_copy(update={"labels": [str(n) for n in range(len(kind.names))]}))
     for example, (line, text, _, may_abstain, _) in zip(examples, guesses, strict=True):
         try:
+            if example.parts.raw and (text == "[]" or is_ranges(text)):
+                text = as_text(example.parts.raw.tags(text))
             unsure = may_abstain and not (text or kind.empty_is_label or kind.per_token)
             guess = None if unsure else kind.parse_guess(text, example.parts.candidate_ids, example.parts.count)
             accumulator.add(example.label, guess, example.group)

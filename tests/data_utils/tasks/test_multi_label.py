@@ -11,7 +11,7 @@ import mt_dnn
 from data_utils.metrics.accumulator import Accumulator
 from data_utils.tasks import task_type
 from data_utils.tasks.definition import TaskDef
-from data_utils.tasks.multi_label import look_like_lists
+from data_utils.text.label_cells import look_like_lists
 from mt_dnn.adversarial.divergences import DIVERGENCES, divergence
 from mt_dnn.modeling.checkpoint import load_model
 from tests.support.helpers import FILLER, read_json, read_lines
