@@ -28,6 +28,7 @@ from mt_dnn.modeling.encoder.lora import LoraLinear, adapters, add_adapters, is_
 from mt_dnn.modeling.metadata import FILE, ModelMetadata, model_folder
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.modeling.tensor_bytes import CHECKSUM, checksum, stream_tensors
+from mt_dnn.runtime import release_freed_memory
 
 log = logging.getLogger(__name__)
 
@@ -148,6 +149,7 @@ def load_model(checkpoint: str | Path, dropout: float | None = None, *, merge: b
     """The model in a model folder, or a run folder's best. Without `merge`, any adapters stay apart, to train on."""
     folder = model_folder(str(checkpoint))
     metadata = ModelMetadata.read(folder)
+    release_freed_memory()  # a model that has just been trained leaves gaps that these weights do not fit
     model = MultiTaskModel(build_encoder(folder, dropout), Tokenizer.load(str(folder)), metadata)
     if (folder / ADAPTER_CONFIG).is_file():
         _load_adapters(model, folder)

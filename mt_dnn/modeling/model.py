@@ -12,7 +12,9 @@ from mt_dnn.modeling.heads import HEADS
 from mt_dnn.modeling.heads.base import Head
 from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.modeling.pooling import Batch
-from mt_dnn.runtime import Runtime, without_autocast
+from mt_dnn.runtime import Runtime, release_freed_memory, without_autocast
+
+_WIDE, _TOKENS_BETWEEN_RELEASES = 1024, 8192
 
 
 class MultiTaskModel(nn.Module):
@@ -24,6 +26,7 @@ class MultiTaskModel(nn.Module):
                 f"{encoder.word_embeddings.num_embeddings:,}. Use the tokenizer that belongs to the model."
             )
         self.encoder, self.tokenizer, self.metadata = encoder, tokenizer, metadata
+        self._tokens_evaluated = 0
         self.heads: dict[str, Head] = {}
         for name, head in metadata.tasks.items():
             self.heads[name] = HEADS[head.definition.task_type](head, encoder, tokenizer)
@@ -34,7 +37,16 @@ class MultiTaskModel(nn.Module):
             quantise(self.encoder)
         return self.to(runtime.device).eval()
 
+    def _limit_heap(self, tokens: int) -> None:
+        """The kernel that oneDNN keeps for each batch's size pins a gap in the heap: 20 MB with RoBERTa-large."""
+        self._tokens_evaluated += tokens
+        if self.encoder.width >= _WIDE and self._tokens_evaluated >= _TOKENS_BETWEEN_RELEASES:
+            release_freed_memory()
+            self._tokens_evaluated = 0
+
     def forward(self, task: str, batch: Batch) -> Tensor:
+        if not self.training and batch.tokens.token_id.is_cpu:
+            self._limit_heap(len(batch.tokens.token_id))
         return self.outputs(task, self.encoder(self.heads[task].pooling.inputs(batch)), batch)
 
     def outputs(self, task: str, hidden: Tensor, batch: Batch) -> Tensor:
