@@ -12,8 +12,10 @@ import yaml
 from transformers import AutoModel
 
 from mt_dnn import Predictor
+from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.training.step import TrainStep
 from tests.support.helpers import read_json, read_lines, weights, write_tasks
+from tests.support.modelling import assert_same
 
 TaskType = enum.IntEnum("TaskType", "Classification Regression Ranking Span SeqenceLabeling")
 DataFormat = enum.IntEnum("DataFormat", "PremiseOnly PremiseAndMultiHypothesis MRC Seqence")
@@ -277,3 +279,11 @@ def test_resume_with_model_ckpt_starts_from_upstreams_weights(train, tiny, tmp_p
     assert "Pass another --output_dir" in train("lasts", *flags, out="old", fails=True).err
     assert "continuing with the head in old/model_0.pt" in train("lasts", *flags).out
     assert "Resuming after update 3" in train("lasts", *flags).out
+
+
+def test_adapters_on_a_pt_file_keep_its_weights_in_last(train, tiny):
+    save(checkpoint(tiny()))
+    train("lasts", "--lora_rank", 2, model="model_0.pt", rows=(8, 2, 2))
+    Path("model_0.pt").unlink()
+    assert "Resuming after update 1" in train("lasts", "--lora_rank", 2, "--resume", model="model_0.pt").out
+    assert_same(load_model("run/last").state_dict(), weights("run/best"), tolerance=0)

@@ -51,6 +51,9 @@ def test_every_task_type_goes_through_every_command(run, tiny, tmp_path, monkeyp
     assert all(line["text_loss"] != line["clean_loss"] for line in read_lines("text/metrics.jsonl"))
     assert all(tensor.isfinite().all() for tensor in weights("text/last").values())
 
+    run(*train, "--adv_method", "symmetric", "--lora_rank", 2, "--output_dir", "adapters")
+    assert all(line["grad_norm"] > 0 for line in read_lines("adapters/metrics.jsonl"))
+
     at_update(monkeypatch, 2, lambda: signal.raise_signal(signal.SIGTERM))
     run(*train, "--adv_method", "pkg_adv", "--output_dir", "run", fails=True)
     run("train", "--resume", "--output_dir", "run")

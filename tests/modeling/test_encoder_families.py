@@ -122,3 +122,10 @@ def test_hub_kernels_are_never_asked_for(tiny, train, run, monkeypatch):
     train("lasts")
     run("export", "--checkpoint", "run", "--output_dir", "out")
     assert len(asked) >= 4 and not any(asked)
+
+
+def test_deberta_v1_trains_adapters_in_half_precision(train, family):
+    train("lasts", "--lora_rank", 2, "--precision", "bf16", model=family("deberta"), rows=(8, 2, 2))
+    assert Predictor.load("run/last").predict("lasts", ["the dog"]) == Predictor.load("run").predict(
+        "lasts", ["the dog"]
+    )

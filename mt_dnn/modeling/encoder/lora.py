@@ -11,7 +11,7 @@ from mt_dnn.modeling.encoder.dropout import WindowDropout
 from mt_dnn.modeling.encoder.frozen import CastWeight, FrozenWeight, PackedWeight
 from mt_dnn.modeling.encoder.onednn import affine, can_pack
 from mt_dnn.modeling.tensor_bytes import checksum
-from mt_dnn.runtime import release_freed_memory, seeded, without_autocast
+from mt_dnn.runtime import product_dtype, release_freed_memory, seeded, without_autocast
 
 ALPHA = 16  # an adapter's output is scaled by this over its rank, so that one learning rate suits every rank
 _LARGE = 2**21  # weights in a layer, from which the memory that it frees is worth handing back
@@ -71,6 +71,7 @@ class LoraLinear(nn.Module):
             return affine(x, self.merged_weight(), self.bias)
         tokens = x.flatten(0, -2).to(self._frozen.dtype)
         output: Tensor = _Adapted.apply(tokens, self.lora_A.weight, self.lora_B.weight, self._frozen, self.scale)  # type: ignore[no-untyped-call]
+        output = output.to(product_dtype(x))  # a model may run a part outside autocast
         return output if x.dim() == 2 else output.view(*x.shape[:-1], self.out_features)
 
 
