@@ -21,7 +21,7 @@ from mt_dnn.plugins import used_names
 from mt_dnn.run.folder import RunFolder, refuse_changes
 from mt_dnn.run.metrics_log import MetricsLog
 from mt_dnn.run.state import Evaluation, Outcome, Progress, by_task
-from mt_dnn.runtime import Runtime, seeded
+from mt_dnn.runtime import Runtime, release_freed_memory, seeded
 from mt_dnn.training.checkpointer import OPTIMIZER, Checkpointer
 from mt_dnn.training.data.loading import TrainData
 from mt_dnn.training.diagnostics import Diagnostics
@@ -191,7 +191,9 @@ class Trainer:
         self._clock = time.perf_counter()
 
     def _validate(self, role: str, epoch: int, step: int, mid_epoch: bool) -> list[Evaluation]:
+        release_freed_memory()  # evaluation's tensors do not fit the gaps that updates leave, nor the reverse
         found = self.validator.run(self.model, role, epoch, step, mid_epoch=mid_epoch)
+        release_freed_memory()
         self.progress.evaluations += found
         if self.metrics_log:
             for evaluation in found:

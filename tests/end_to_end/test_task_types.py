@@ -34,7 +34,7 @@ def test_every_task_type_goes_through_every_command(run, tiny, tmp_path, monkeyp
     yml.write_text(yml.read_text() + "".join(f"{name}: {{{keys}}}\n" for name, keys in EXTRA.items()))
     Path("data/words.txt").write_text("the old man left the house\n" * 8)
     Path("data", TABLES["train"]).write_text(TABLE)
-    Path("data", TABLES["dev"]).write_text(TABLE.replace("dog", "road").replace("cat", "house"))
+    Path("data", TABLES["dev"]).write_text(TABLE.replace("came", "went").replace("left", "saw").replace("the", "a"))
     tasks = load_tasks(str(yml))
     assert {task.task_type for task in tasks.values()} == set(TASK_TYPES) == set(HEADS)
 
