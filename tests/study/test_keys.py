@@ -65,6 +65,13 @@ def test_a_tasks_own_method_counts(keys):
     assert keys("adv_method: alice") == [standard]
 
 
+def test_a_word_list_counts_by_its_content(keys):
+    for name, text in {"a": "dog dgo", "b": "dog dgo", "c": "cat cta"}.items():
+        Path(f"{name}.txt").write_text(text)
+    first, same, other = keys(*(f"adv_method: text, substitutions: {name}.txt" for name in "abc"))
+    assert first == same != other
+
+
 def test_null_unsets_a_key_of_the_task(keys):
     tasks, before = Path("data/tasks.yml"), keys("", "logit_adjustment: 1")
     tasks.write_text(tasks.read_text().replace("{", "{logit_adjustment: 1, "))

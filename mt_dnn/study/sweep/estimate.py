@@ -30,18 +30,8 @@ UPDATES_TIMED = 3
 CPU = torch.device("cpu")
 # Runs that differ in one of these are timed apart.
 PACE_SETTINGS = (
-    "init_checkpoint",
-    "device",
-    "precision",
-    "fp16",
-    "compile",
-    "batch_size",
-    "shared_context",
-    "max_seq_len",
-    "refit",
-    "folds",
-    "update_bert_opt",
-    "activation_checkpointing",
+    *("init_checkpoint", "lora_rank", "update_bert_opt", "device", "precision", "fp16", "compile"),
+    *("activation_checkpointing", "batch_size", "shared_context", "max_seq_len", "refit", "folds"),
 )
 # Costs in forward passes. A backward pass is two of them, or one if it skips the weights.
 TRAINED_PASS, SEARCH_STEP = 3, 2

@@ -20,7 +20,7 @@ class Candidate:
     method: str
     tasks: dict[str, TaskDef]
     settings: dict[str, Any]
-    checksums: list[str]  # of the data, and of a starting model on disk
+    checksums: list[str]  # of the data, and of the files that settings name
     key: str = ""
 
     @property

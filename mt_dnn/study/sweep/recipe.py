@@ -32,6 +32,7 @@ from mt_dnn.study.sweep.plan import TASK_KEYS, Candidate, Group, Plan
 FORMAT_VERSION = 1
 MOST_CANDIDATES = 10_000
 
+_FILE_SETTINGS = ("init_checkpoint", "substitutions")  # what they point to counts in a run's name
 _SET_BY_SWEEP = {
     *("seed", "train_datasets", "data_dir", "root_dir", "output_dir"),
     *("resume", "overwrite", "score_test", "log_file"),
@@ -79,8 +80,8 @@ def _seeds(value: object, where: str) -> list[int]:
         raise InputError(f"{where} cannot be {value!r:.80}. Give whole numbers from 0, as in 1,2,3.") from None
 
 
-def _model_checksums(name: str | None) -> list[str]:
-    """Of a model's weights, if it is on disk and not on the hub."""
+def _file_checksums(name: str | None) -> list[str]:
+    """Of a file, or of a model's weights if it is on disk and not on the hub."""
     path = Path(model_source(name)) if name else None
     files = [path, *path.glob("*.safetensors"), *path.glob("*.bin")] if path else []
     return sorted(sha256(file) for file in files if file.is_file())
@@ -117,7 +118,7 @@ class _Planner:
         self.runs = Results(config.results or config.output_dir).read()
         begun = [path.name for path in (config.output_dir / file.path.stem).glob("*")]
         self.stored_keys = {name.rpartition("-seed")[0] for name in (*self.runs, *begun)}
-        self._model_checksums = cache(_model_checksums)
+        self._file_checksums = cache(_file_checksums)
         for pair in config.set:
             if "=" not in pair:
                 raise InputError(f"--set {pair} has no value. Write it like epochs=3.")
@@ -218,8 +219,8 @@ class _Planner:
         candidates = {}
         for point in self._points(given, places):
             if checked := self._validate(point, {name: self.defined[name] for name in names}, places):
-                start = self._model_checksums(checked[1].get("init_checkpoint"))
-                candidate = Candidate(self.file.path.stem, method, *checked, checksums + start)
+                files = [x for key in _FILE_SETTINGS for x in self._file_checksums(checked[1].get(key))]
+                candidate = Candidate(self.file.path.stem, method, *checked, checksums + files)
                 try:
                     _check_adversary(candidate, own)
                     key = self._key(candidate)
