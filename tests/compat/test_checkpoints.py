@@ -111,6 +111,7 @@ def upstream_scores(folder, state, layout, task, records):
     return scores
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("layout", "family"), [*((layout, "bert") for layout in LAYOUTS), ("master", "roberta"), ("master", "deberta-v2")]
 )
@@ -146,6 +147,7 @@ def test_convert_writes_a_model_folder(run, predict, tiny, tmp_path):
     assert read_json(tmp_path / "s.json")["scores"] == pytest.approx(alone)
 
 
+@pytest.mark.slow
 def test_errors_name_the_file_and_leave_nothing_behind(predict, tiny, tmp_path, monkeypatch):
     content = checkpoint(tiny("bert"))
     content["state"]["scoring_list.0.rnn.weight_ih"] = torch.zeros(1)
@@ -233,6 +235,7 @@ def test_another_pickled_class_is_refused_and_does_not_run(run, predict, train, 
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_a_released_starting_model_trains(run, train, tiny, tmp_path):
     content = checkpoint(tiny("bert"))
     small = ["vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size"]
@@ -247,6 +250,7 @@ def test_a_released_starting_model_trains(run, train, tiny, tmp_path):
     assert "cut short" in train("lasts", "--num_hidden_layers", 2, model=path, fails=True).err
 
 
+@pytest.mark.slow
 def test_a_run_from_a_config_file_names_the_pt_and_resumes_without_it(run, tiny, tmp_path, monkeypatch):
     write_tasks(tmp_path / "data", ["lasts", "agrees"])
     save(checkpoint(tiny("bert")))
@@ -272,6 +276,7 @@ def test_a_run_from_a_config_file_names_the_pt_and_resumes_without_it(run, tiny,
     torch.testing.assert_close(weights(tmp_path / "parts/last"), weights(tmp_path / "whole/last"), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_resume_with_model_ckpt_starts_from_upstreams_weights(train, tiny, tmp_path):
     (tmp_path / "old").mkdir()
     (tmp_path / "old/lasts_dev_scores_epoch_0.json").write_text("{}")

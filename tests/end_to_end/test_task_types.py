@@ -29,6 +29,7 @@ the dog left,what came,dog,,new
 """
 
 
+@pytest.mark.slow
 def test_every_task_type_goes_through_every_command(run, tiny, tmp_path, monkeypatch):
     yml = write_tasks(tmp_path / "data", rows=(8, 4, 4))
     yml.write_text(yml.read_text() + "".join(f"{name}: {{{keys}}}\n" for name, keys in EXTRA.items()))

@@ -69,6 +69,7 @@ def test_a_stored_decoder_opens_with_a_warning(family, tiny, run):
     assert "sees only its first token" in run("predict", "--checkpoint", "stored", "--input", "in.csv").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["xlnet", "longformer"])
 def test_a_perturbation_reaches_its_own_token_in_any_layout(train, family, name):
     folder = family(name)
@@ -84,6 +85,7 @@ def test_a_perturbation_reaches_its_own_token_in_any_layout(train, family, name)
     train("lasts", "--adv_method", "ml_alice", "--adv_site", "hidden", model=folder)
 
 
+@pytest.mark.slow
 def test_longformer_reads_a_row_to_its_limit_and_exports(train, run, family):
     train("lasts", model=family("longformer"))
     texts = ["dog " * 30 + end for end in ("blinked", "studied", "road " * 50)]
@@ -114,6 +116,7 @@ def test_deberta_v1_runs_in_half_precision(family, dtype):
     torch.testing.assert_close(half.float(), model.encoder(tokens), atol=0.1, rtol=0)
 
 
+@pytest.mark.slow
 def test_hub_kernels_are_never_asked_for(tiny, train, run, monkeypatch):
     asked = []
     monkeypatch.setattr(transformers.PreTrainedModel, "set_use_kernels", lambda _, use, *__: asked.append(use))

@@ -16,6 +16,7 @@ NO_DROPOUT = ["--adv_method", "ml_alice", "--bert_dropout_p", 0, "--dropout_p", 
 PREDICT = ["predict", "--task", "lasts", "--input", "data/lasts_dev.tsv", "--device", "cpu"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags", [["--precision", "bf16"], ["--fp16"], ["--activation_checkpointing"], ["--adv_stack", "on"]], ids=str
 )
@@ -29,6 +30,7 @@ def test_half_precision_checkpointing_and_stacking_follow_the_plain_run(train, f
     assert {tensor.dtype for tensor in weights("run/best").values()} == {torch.float32}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "stack", "shared"),
     [
@@ -47,6 +49,7 @@ def test_an_update_never_reads_a_value_from_the_device(tiny, name, stack, shared
         assert all(value.is_meta for value in figures.values())
 
 
+@pytest.mark.slow
 def test_compiled_layers_stay_within_torchs_limit_for_any_shape_site_and_mode(train, tmp_path, monkeypatch):
     graphs, compile_ = Counter(), torch.compile
 
@@ -119,6 +122,7 @@ leave()
 PLUGIN = "import mt_dnn; mt_dnn.register_divergence('tv', lambda p, q: (p.exp() - q.exp()).square().sum(-1))"
 
 
+@pytest.mark.slow
 def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_path):
     write_tasks(
         tmp_path / "data", rows=(13, 7, 3), repeating=True
