@@ -118,7 +118,7 @@ def test_what_each_task_type_answers(predictor):
         ("lasts", pd.DataFrame({"text": ["a", None]}), r"^rows\[1\]: the text is empty"),
         ("lasts", pd.DataFrame({"body": ["a", "b"]}), r"^rows\[0\]: there is no 'text' among \['body'\]"),
         ("agrees", ["a"], r"each a \(premise, hypothesis\) pair"),
-        ("agrees", [("a", "b"), ("a", "b " * 40)], r"^rows\[1\]: the hypothesis"),
+        ("agrees", [("a", "b"), ("a", " ")], r"^rows\[1\]: .*hypothesis"),
         ("choice", [("a", ["b"])], "two or more candidates"),
         ("choice", {"text": "a", "hypotheses": ["b", "c", None]}, "missing value"),
         ("asked", {"story": "a", "A": "b", "B": "c"}, "there is no 'ask'"),
@@ -133,6 +133,8 @@ def test_bad_rows(predictor, task, rows, message):
 def test_a_cut_row_is_reported(predictor, caplog):
     predictor.predict("lasts", ["cat " * 40, "cat"])
     assert "1 of 2 rows were cut to 32 tokens" in caplog.text
+    predictor.predict("agrees", [("a", "b"), ("a", "b " * 40), ("a", "c")])
+    assert "1 of 3 rows were cut to 32 tokens" in caplog.text
 
 
 def test_an_embedding_does_not_depend_on_its_batch(predictor):

@@ -86,7 +86,7 @@ def test_typos_are_seeded_and_spare_marks_and_short_words():
 
 
 @pytest.mark.slow
-def test_models_stand_side_by_side(train, run, apt, tmp_path):
+def test_models_stand_side_by_side(train, preprocess, run, apt, tmp_path):
     yml = write_tasks(tmp_path / "data", rows=(48, 16, 30))
     yml.write_text(yml.read_text().replace("labels: [yes, no]", "labels: [yes, no], group_by: uid_prefix"))
     shutil.copy("data/lasts_dev.tsv", "data/lasts_contrast_test.tsv")
@@ -98,6 +98,7 @@ def test_models_stand_side_by_side(train, run, apt, tmp_path):
     assert found["clean"]["ACC"] == found["attack 1e-06"]["ACC"] == scores["test"]["ACC"] > 90
     assert found["attack 1"]["ACC"] < 20 and found["typos 1"]["ACC"] < 80
     assert found["contrast_test"] == {"ACC": scores["dev"]["ACC"], "Consistency": pytest.approx(scores["dev"]["ACC"])}
+    preprocess()
     assert (
         "typos need the text"
         in run("robustness", "--checkpoint", "a", "--input", "data/tiny-roberta/lasts_test.json", fails=True).err

@@ -179,9 +179,9 @@ def write_tasks(folder, names=TASKS, rows=(24, 7, 5), repeating=False):
 
 
 def bundled_row(name, task, n):
-    """Its document and its text are in no other task."""
+    """Two rows share each document and its text, which are in no other task."""
     uid, events = f"{name}-{n // 2}#{n}", ["<e1>left</e1>", "<e2>came</e2>"][: task.events]
-    premise = " ".join([name, FILLER[n % 5], *events, *["<q>how long ?</q>"] * task.question])
+    premise = " ".join([name, FILLER[n // 2], *events, *["<q>how long ?</q>"] * task.question])
     if task.task_type == "Ranking":
         return [uid, "a,b", ["0,1", "1,0"][n % 2], premise, "good", "bad"]
     return [uid, task.labels[n % len(task.labels)], premise, *["good"] * ("Hypothesis" in task.data_format)]

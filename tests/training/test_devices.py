@@ -106,7 +106,8 @@ from mt_dnn.training.trainer import Trainer
 fit = Trainer.fit
 def keep_weights(self):
     outcome = fit(self)
-    torch.save(self.model.state_dict(), f"{self.folder.path}-rank{self.runtime.rank}.pt")
+    state = {name: x for name, x in self.model.state_dict().items() if x.numel()}  # adapters pack frozen weights away
+    torch.save(state, f"{self.folder.path}-rank{self.runtime.rank}.pt")
     return outcome
 Trainer.fit = keep_weights
 leave, torch.distributed.destroy_process_group = torch.distributed.destroy_process_group, lambda: None

@@ -64,6 +64,7 @@ def test_refit_is_training_on_the_joined_files_and_keeps_the_last_model(train, t
     assert_same(weights("run/best"), weights("run/last"), tolerance=0)
     rows = [line.split("\t") for x in ("train", "dev") for line in Path(f"data/lasts_{x}.tsv").read_text().splitlines()]
     write_rows(tmp_path / "data/lasts_train.tsv", [[str(n), *row[1:]] for n, row in enumerate(rows)])
+    Path("data/tasks.yml").write_text(f"lasts: {{{TASKS['lasts']}, fixed_split: true}}")  # dev is among the rows now
     train("lasts", "--epochs", 2, out="joined")
     assert_same(weights("run/best"), weights("joined/last"), tolerance=0)
 

@@ -82,7 +82,7 @@ def test_hard_kills_in_training_and_within_a_save(train, run, tmp_path):
     killed("saving", *flags)
     assert not (tmp_path / "run/last").exists()
     rows = ["--task", "lasts", "--input", "data/lasts_dev.tsv"]
-    assert "pass run/last" in run("predict", "--checkpoint", "run", *rows, fails=True).err
+    assert "has no best/" in run("predict", "--checkpoint", "run", *rows, fails=True).err
     predicted = run("predict", "--checkpoint", "run/last", *rows)
     assert len(predicted.out.splitlines()) == 8
     killed("training", *flags)
