@@ -149,7 +149,9 @@ class _Source:
         if isinstance(self.file, RecordFile):
             yield from ((None, record) for record in self.file)
             return
-        yield from (row for row in self.pipeline.encode(self.file, self.path, self.errors) if not self.errors.count)
+        for example, record in self.pipeline.encode(self.file, self.path, self.errors):
+            if not self.errors.count:
+                yield example, record | {"text": example.texts}
         self.errors.check()
 
 
