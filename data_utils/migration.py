@@ -4,6 +4,7 @@ from typing import Any
 
 # The defaults of release 324ee38 that have changed since. A sweep's results list only the settings that were given.
 FORMER_DEFAULTS: dict[str, Any] = {"learning_rate": 1e-5, "epochs": 5}
+FORMER_ATTACK_STEPS = 3  # a sweep that has runs of that release goes on with these, so that its scores compare
 
 
 def migrate_score(line: dict[str, Any]) -> None:

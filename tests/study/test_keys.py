@@ -121,6 +121,8 @@ def test_a_releases_runs_are_found_while_they_are_the_same_runs(run, monkeypatch
     shutil.copytree(ROOT / "tests/release/324ee38", ".", dirs_exist_ok=True)
     names = {line["run"] for line in read_csv("sweep/scores.csv")}
     assert found() == found(set=("weight_decay=0.01",)) == [True, True]
+    plans = (read_plan(SweepConfig(recipe="recipe.yml", results=Path(folder))) for folder in ("sweep", "new"))
+    assert [plan.evaluation.robustness.steps for plan in plans] == [3, 10]
     tasks = Path("data/tasks.yml")
     tasks.write_text(tasks.read_text().replace("lasts: {", "lasts: {fixed_split: true, "))
     assert found() == [True, True]

@@ -20,7 +20,7 @@ class Candidate:
     method: str
     tasks: dict[str, TaskDef]
     settings: dict[str, Any]
-    checksums: list[str]  # of the data, and of the files that settings name
+    checksums: list[str]  # of the data, and of a starting model on disk
     key: str = ""
 
     @property

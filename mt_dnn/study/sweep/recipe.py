@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from data_utils import hub
 from data_utils.errors import Errors, InputError, located, one_of
 from data_utils.files import check_version, sha256
+from data_utils.migration import FORMER_ATTACK_STEPS
 from data_utils.rows.examples import labelled_examples
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked, too_few_to_debias
 from data_utils.settings import Settings
@@ -32,7 +33,6 @@ from mt_dnn.study.sweep.plan import TASK_KEYS, Candidate, Group, Plan
 FORMAT_VERSION = 1
 MOST_CANDIDATES = 10_000
 
-_FILE_SETTINGS = ("init_checkpoint", "substitutions")  # what they point to counts in a run's name
 _SET_BY_SWEEP = {
     *("seed", "train_datasets", "data_dir", "root_dir", "output_dir"),
     *("resume", "overwrite", "score_test", "log_file"),
@@ -80,8 +80,8 @@ def _seeds(value: object, where: str) -> list[int]:
         raise InputError(f"{where} cannot be {value!r:.80}. Give whole numbers from 0, as in 1,2,3.") from None
 
 
-def _file_checksums(name: str | None) -> list[str]:
-    """Of a file, or of a model's weights if it is on disk and not on the hub."""
+def _model_checksums(name: str | None) -> list[str]:
+    """Of a model's weights, if it is on disk and not on the hub."""
     path = Path(model_source(name)) if name else None
     files = [path, *path.glob("*.safetensors"), *path.glob("*.bin")] if path else []
     return sorted(sha256(file) for file in files if file.is_file())
@@ -115,10 +115,11 @@ class _Planner:
         self.file, self.recipe, self.config = file, recipe, config
         self.errors, self.missing = Errors(), Errors()
         self.with_dev: set[str] = set()
+        self.has_former_runs = False
         self.runs = Results(config.results or config.output_dir).read()
         begun = [path.name for path in (config.output_dir / file.path.stem).glob("*")]
         self.stored_keys = {name.rpartition("-seed")[0] for name in (*self.runs, *begun)}
-        self._file_checksums = cache(_file_checksums)
+        self._model_checksums = cache(_model_checksums)
         for pair in config.set:
             if "=" not in pair:
                 raise InputError(f"--set {pair} has no value. Write it like epochs=3.")
@@ -159,9 +160,10 @@ class _Planner:
         if recipe.debias and not debias and not self.config.tasks:
             self._error(("debias",), "needs a `zero_shot` task with a candidate for each label. Add one, or remove it.")
         self.errors.check()
-        evaluation = FinalEvaluation(
-            test=recipe.test, zero_shot=fingerprints, robustness=recipe.robustness, debias=debias
-        )
+        attacks = recipe.robustness
+        if attacks and self.has_former_runs and "steps" not in attacks.model_fields_set:
+            attacks = attacks.model_copy(update={"steps": FORMER_ATTACK_STEPS})
+        evaluation = FinalEvaluation(test=recipe.test, zero_shot=fingerprints, robustness=attacks, debias=debias)
         return Plan(
             self.file.path.stem, recipe.about.strip(), groups, evaluation, zero_shot, self.missing, recipe.keep_weights
         )
@@ -219,8 +221,8 @@ class _Planner:
         candidates = {}
         for point in self._points(given, places):
             if checked := self._validate(point, {name: self.defined[name] for name in names}, places):
-                files = [x for key in _FILE_SETTINGS for x in self._file_checksums(checked[1].get(key))]
-                candidate = Candidate(self.file.path.stem, method, *checked, checksums + files)
+                start = self._model_checksums(checked[1].get("init_checkpoint"))
+                candidate = Candidate(self.file.path.stem, method, *checked, checksums + start)
                 try:
                     _check_adversary(candidate, own)
                     key = self._key(candidate)
@@ -232,6 +234,7 @@ class _Planner:
 
     def _key(self, candidate: Candidate) -> str:
         if key := former_key(candidate, self.runs.values(), self.stored_keys):
+            self.has_former_runs = True
             return key
         if not candidate.checksums:  # without its data it cannot run, so the hub need not be asked
             return run_key(candidate, None)
