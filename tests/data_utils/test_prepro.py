@@ -260,7 +260,7 @@ def test_errors_are_listed_together_and_good_output_stays(prepro, tmp_path):
         (NAMED, "body,category\ndog,billing\n", "text"),
         (NAMED, "text,category\n,billing\n", "line 2: the text is empty"),
         (ONE, "text,label,uid,uid\ndog,a,1,2\ncat,b,2,1\n", "uid"),
-        (TAGS + ", n_class: 2", "text,label\n\"['a', __import__('os').getcwd()]\",0 1\n", "not a list of strings"),
+        (TAGS + ", labels: [O, B]", "text,label\n\"['a', __import__('os').getcwd()]\",0 1\n", "not a list of strings"),
         (CHOICE + ", columns: {hypothesis: [a, b]}", "text,a,b,label\ndog,x,y,2\n", "position from 0"),
     ],
 )
