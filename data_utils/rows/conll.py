@@ -112,12 +112,14 @@ class Conll:
         self.word, self.tag = words.place, tags.place
         self.has_labels = self.word != self.tag < self.width
         if words.doubt:
-            remedy = "Give the columns of the word and the tag in the task, as in `columns: {premise: 2, label: 1}`."
+            remedy = (
+                "Give the word's and the tag's as `columns: {premise: 2, label: 1}`, or to fit as --text and --label."
+            )
             raise InputError(located(path, None, f"{words.doubt}. {remedy}"))
         if tags.doubt:
             cause = (
                 f"{tags.doubt}. To use its labels, say which are the gold ones, as in "
-                f"`columns: {{label: {self.tag + 1}}}` in the task."
+                f"`columns: {{label: {self.tag + 1}}}` in the task, or `--label {self.tag + 1}` for fit."
             )
             if need_labels:
                 raise InputError(located(path, None, cause))

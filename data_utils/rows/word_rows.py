@@ -38,7 +38,7 @@ def sentence_column(table: Named, lines: Iterable[Line], source: Path | str, *, 
     if need_labels and len(top) >= FEWEST_LONE_WORDS:
         cause = (
             "each row has one word, and no column says which sentence it is in. Call that column sentence_id, or name "
-            "it as `group` under `columns`. If the words stand alone, write each as a list, like ['Oslo']."
+            "it as `group` under `columns` or as --group. If the words stand alone, write each like ['Oslo']."
         )
         raise InputError(located(source, None, cause))
     return None

@@ -14,6 +14,8 @@ def flat_rows(value: object) -> list[Row] | None:
             return [{"text": text} | annotations]
         case {"data": dict(), "annotations": list()} | {"data": dict(), "predictions": list()}:
             return _annotated(value)
+        case {"data": dict(data), **others} if others.keys() <= {"id", "meta"}:  # such a task, yet to be imported
+            return [{str(key): x for key, x in (others | data).items()}]
         case dict():
             return [value]
     return None

@@ -28,7 +28,7 @@ def listed_labels(cell: str) -> list[str] | None:
     if (given := structure(cell)) is not None:
         names = _names(given if isinstance(given, list | dict) else [given], cell)
     elif ends == "{}" and not re.match(r"""\s*(['"]).*?\1\s*:""", inside):  # PostgreSQL's array
-        items = next(csv.reader([inside.replace("\n", " ")], escapechar="\\", skipinitialspace=True))
+        items = next(csv.reader([" ".join(inside.splitlines())], escapechar="\\", skipinitialspace=True))
         names = [name for name in items if name != "NULL"]
     elif _QUOTED_OR_NUMBERS.fullmatch(inside):
         if ends == "{}":

@@ -12,8 +12,9 @@ from data_utils.errors import InputError
 from data_utils.rows.in_memory import RowErrors, table_from
 from data_utils.yaml_file import schema_errors
 from mt_dnn.console.logs import console_unless_configured
-from mt_dnn.fitting.run import fit_file, fit_table, named_columns
+from mt_dnn.fitting.run import fit_dataset, fit_file, named_columns
 from mt_dnn.fitting.settings import FitConfig
+from mt_dnn.fitting.tagged import read_dataset
 from mt_dnn.inference.predictor import Predictor
 
 
@@ -33,7 +34,7 @@ class FitResult(NamedTuple):
     scores: dict[str, dict[str, dict[str, float]]]
 
 
-def fit(data: Any, label: str | Sequence[str], **settings: Any) -> FitResult:
+def fit(data: Any, label: str | Sequence[str] = (), **settings: Any) -> FitResult:
     """Learn a column as `mt-dnn fit` does, from a path, a DataFrame, a list of dicts or a Hugging Face dataset.
 
     `settings` are that command's flags. Without `output_dir`, nothing stays on disk.
@@ -55,4 +56,5 @@ def fit(data: Any, label: str | Sequence[str], **settings: Any) -> FitResult:
         if is_path:
             return FitResult(*fit_file(config))
         index = data.index.tolist() if hasattr(data, "itertuples") else ()  # of a pandas DataFrame
-        return FitResult(*fit_table(table_from(data, "data", named_columns(config)), config, RowErrors(), index))
+        table = table_from(data, "data", named_columns(config))
+        return FitResult(*fit_dataset(lambda: read_dataset(table, config, RowErrors(), index, None), config))

@@ -49,7 +49,8 @@ def text_column(columns: Mapping[str, Sequence[str]], taken: Collection[str]) ->
         return texts[0]
     if texts:
         listed = ", ".join(repr(name[:40]) for name in texts[:30])
-        raise InputError(f"several columns hold text: {listed}. Name one with --text, or two for pairs of texts.")
+        remedy = "Name one with --text, or two for pairs of texts. --text A+B joins two into one."
+        raise InputError(f"several columns hold text: {listed}. {remedy}")
     if not others:
         raise InputError("there is no column of text beside the labels. Add one.")
     listed = ", ".join(repr(name[:40]) for name in others[:30])

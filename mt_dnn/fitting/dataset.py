@@ -3,28 +3,34 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
 
 from data_utils.errors import Errors, InputError
 from data_utils.rows.examples import infer_labels
 from data_utils.rows.in_memory import RowErrors
 from data_utils.rows.label_checks import stray_error
+from data_utils.rows.named import joined_text
 from data_utils.rows.verdicts import Verdicts
 from data_utils.sources import MOST_INFERRED_LABELS
-from data_utils.tables import Line, Table, as_text, casefold
+from data_utils.tables import Line, Table, as_text, casefold, check_columns
 from data_utils.tasks import TASK_TYPES, task_type
-from data_utils.tasks.base import Label
+from data_utils.tasks.base import Label, Prediction, TaskType
 from data_utils.tasks.definition import Columns, DataFormat, TaskDef
 from data_utils.text.cell_parsing import is_marked, no_error
 from data_utils.text.label_cells import mark_count
 from mt_dnn.fitting.columns import is_placeholder, label_type, text_column
-from mt_dnn.fitting.settings import FitConfig
+from mt_dnn.fitting.settings import JOIN, FitConfig
 
 log = logging.getLogger(__name__)
 
 FEWEST_ROWS, MOST_ROWS = 10, 1_000_000
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,10 @@ class LabelColumn:
     name: str
     task: TaskDef
     labels: list[Label]  # None where a row has none
+
+    @cached_property
+    def kind(self) -> TaskType:
+        return task_type(self.task)
 
     @property
     def labelled(self) -> list[int]:
@@ -44,20 +54,14 @@ class Dataset:
     ) -> None:
         """`index` is a DataFrame's, by which the tables that are written name its rows."""
         self.source, self.header, self._errors = source, table.header, errors
-        self.place = "index" if isinstance(errors, RowErrors) else "line"  # what a row's number is
-        self.lines: list[Line] = []
-        for line in table.lines:
-            if len(self.lines) == MOST_ROWS:
-                raise self._error(
-                    f"has more than {MOST_ROWS:,} rows. Use train.py, which does not hold them in memory."
-                )
-            self.lines.append(line)
+        self.lines: list[Line] = list(self._limited(table.lines))
         errors.check()
-        self.places = list(index) or [line.number for line in self.lines]
+        self._number_rows(index)
         if len(self.lines) < FEWEST_ROWS:
             raise self._error(f"has {len(self.lines)} row(s). Give it at least {FEWEST_ROWS}, and better a hundred.")
         spelled = {casefold(name): name for name in self.header}
-        labels, self.text_columns = ([spelled[casefold(name)] for name in own] for own in (config.label, config.text))
+        labels, texts = [spelled[casefold(name)] for name in config.label], self._named_texts(config.text)
+        self.text_columns = [name for own in texts for name in own]
         self.group = spelled[casefold(config.group)] if config.group else None
         taken = [*labels, self.group or ""]
         types, self._blank = config.task_types, config.blank
@@ -73,14 +77,60 @@ class Dataset:
             raise self._error(str(error)) from None
         if config.blank and "MultiLabel" not in kinds.values():
             raise self._error("--blank is for several labels a row. Leave it out, or pass --task_type MultiLabel.")
-        self.texts = list(zip(*(self._filled(name, "text") for name in self.text_columns), strict=True))
+        self._premises = texts[0] if texts else self.text_columns
+        hypotheses = (self._filled(name, "text") for name in self.text_columns[len(self._premises) :])
+        self.texts: list[tuple[str, ...]] = list(zip(self._first_texts(), *hypotheses, strict=True))
         self.tasks: dict[str, LabelColumn] = {}
         for name, kind in kinds.items():
-            self.tasks[_task_name(name, self.tasks)] = self._label_column(name, kind, table.delimiter)
+            self.tasks[task_name(name, self.tasks)] = self._label_column(name, kind, table.delimiter)
         self.labelled = sorted({row for column in self.tasks.values() for row in column.labelled})
         if self.group:
             self._filled(self.group, "group", self.labelled)
         errors.check()
+
+    def _limited(self, rows: Iterable[T]) -> Iterator[T]:
+        for count, row in enumerate(rows):
+            if count == MOST_ROWS:
+                raise self._error(
+                    f"has more than {MOST_ROWS:,} rows. Use train.py, which does not hold them in memory."
+                )
+            yield row
+
+    def _number_rows(self, index: Sequence[object]) -> None:
+        self.place = "index" if isinstance(self._errors, RowErrors) else "line"  # what a row's number is
+        self.places = list(index) or [line.number for line in self.lines]
+
+    def _named_texts(self, given: list[str]) -> list[list[str]]:
+        """The columns of each text. `subject+body` names two, unless a column is called so."""
+        spelled = {casefold(name): name for name in self.header}
+        texts = [[name] if casefold(name) in spelled else name.split(JOIN) for name in given]
+        check_columns(Path(self.source), None, self.header, [name for own in texts for name in own])
+        if any(len(own) > 1 for own in texts[1:]):
+            raise self._error("only the first text of a pair can join several columns. Give that --text first.")
+        return [[spelled[casefold(name)] for name in own] for own in texts]
+
+    def _first_texts(self) -> list[str]:
+        if len(self._premises) == 1:
+            return self._filled(self._premises[0], "text")
+        texts = list(map(joined_text, zip(*map(self.cells, self._premises), strict=True)))
+        for line in (line for line, text in zip(self.lines, texts, strict=True) if not text):
+            self._errors.add(self.source, line.number, "the text's columns are empty. Fill one in or remove the row.")
+        return texts
+
+    @property
+    def is_tagged(self) -> bool:
+        return any(column.kind.per_token for column in self.tasks.values())
+
+    def inputs(self, row: int) -> Sequence[str]:
+        """The row as `Predictor.predict` takes it."""
+        return self.texts[row]
+
+    def text_cells(self, row: int) -> list[str]:
+        """What training reads under `text_columns`."""
+        return [self.lines[row].cells[self.header.index(name)].strip() for name in self.text_columns]
+
+    def answer_cells(self, name: str, row: int, answer: Prediction) -> list[object]:
+        return [answer.label, *self.tasks[name].kind.probability_cells(answer)]
 
     def cells(self, name: str) -> list[str]:
         place = self.header.index(name)
@@ -142,7 +192,8 @@ class Dataset:
         return cells
 
     def _label_column(self, name: str, kind_name: str, delimiter: str) -> LabelColumn:
-        premise, *hypothesis = self.text_columns
+        premise = self._premises if len(self._premises) > 1 else self._premises[0]
+        hypothesis = self.text_columns[len(self._premises) :]
         if kind_name == "MultiLabel" and self._blank == "no":
             for line, cell in zip(self.lines, self.cells(name), strict=True):
                 line.cells[self.header.index(name)] = cell or as_text([])
@@ -213,7 +264,7 @@ class Dataset:
             )
 
 
-def _task_name(column: str, taken: Iterable[str]) -> str:
+def task_name(column: str, taken: Iterable[str]) -> str:
     """A name that can be a file's, also where letter case does not count."""
     name = re.sub(r"[^\w-]+", "_", column).strip("_-")[:40].replace("_", "-") or "label"
     while name.casefold() in map(str.casefold, taken):

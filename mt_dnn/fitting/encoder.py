@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, Literal
 
@@ -30,11 +30,13 @@ _ENGLISH = ("en", "zxx")  # the latter is no language: codes and numbers
 @dataclass(frozen=True)
 class Encoder:
     name: str
-    pooling: Literal["first", "mean"] = "mean"
+    pooling: Literal["first", "mean"] | None = "mean"  # None for a tagger
     prompt: str | None = None
     max_seq_len: int = DataConfig().max_seq_len
 
     def describe(self) -> str:
+        if self.pooling is None:
+            return f"Encoder: {self.name}."
         pooled = "the mean of its tokens" if self.pooling == "mean" else "its first token"
         prompt = f", with the prompt {self.prompt!r}" if self.prompt else ""
         return f"Encoder: {self.name}, read by {pooled}{prompt}."
@@ -85,12 +87,18 @@ def _sentence_encoder(name: str) -> Encoder:
 
 
 def choose_encoder(named: str | None, dataset: Dataset) -> Encoder:
-    """A model that was trained on one of these tasks goes on reading as it did."""
     if named is None:
         named = SMALL_MODEL
         if not is_english([text for row in dataset.texts for text in row]):
             log.info("Much of the text is not English, so the encoder is a multilingual one.")
             named = MULTILINGUAL_MODEL
+    if dataset.is_tagged:
+        return replace(_as_trained(named, dataset), pooling=None, prompt=None)
+    return _as_trained(named, dataset)
+
+
+def _as_trained(named: str, dataset: Dataset) -> Encoder:
+    """A model that was trained on one of these tasks goes on reading as it did."""
     if (folder := trained_folder(named)) is None:
         return _sentence_encoder(named)
     trained = ModelMetadata.read(folder)

@@ -1,6 +1,6 @@
 """What the model's held-out score is set beside: its interval, and the scores of the frozen encoder and of TF-IDF."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,12 +8,16 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_union
 
+from data_utils.metrics.answers import Array
 from data_utils.tasks.base import Outputs, Record
+from data_utils.tokens.split import Split
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.logs import silenced
+from mt_dnn.fitting.tag_baselines import linear_taggers
 from mt_dnn.fitting.typos import mistyped
 from mt_dnn.inference.held_out import HeldOut
 from mt_dnn.modeling.heads.base import RowHead
+from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
 from mt_dnn.study.report.statistics import LEVEL, resampled_scores
 from mt_dnn.training.cross_validation import Folds
@@ -23,6 +27,9 @@ from mt_dnn.training.setup import unfitted_model
 
 FINE_TUNED, ROBUST, FROZEN, TFIDF = "fine-tuned model", "model trained against typos", "frozen encoder", "TF-IDF"
 MOST_TERMS = 20_000  # of words and of letters, for TF-IDF
+
+_Parts = Sequence[tuple[Array, Array]]
+_Answers = Iterator[tuple[str, list[Outputs], list[Outputs]]]  # a system, and a fold's outputs without and with typos
 
 
 def interval(held_out: HeldOut, metric: str) -> tuple[float, float]:
@@ -42,6 +49,28 @@ def _tfidf(learnt: Sequence[Record], *scored: Sequence[Record]) -> list[Any]:
     return [both.fit_transform(first), *map(both.transform, others)]
 
 
+def _answer_rows(model: MultiTaskModel, pool: Split, parts: _Parts, runtime: Runtime) -> _Answers:
+    name, head = pool.task, model.heads[pool.task]
+    assert isinstance(head, RowHead)
+    needed = np.unique(np.concatenate([rows for part in parts for rows in part]))
+    vectors = features(model, name, list(pool.subset(needed)), runtime)
+    for part in parts:
+        learnt, scored = (list(pool.subset(rows)) for rows in part)
+        typos = mistyped(pool.subset(part[1]))
+        frozen = [*(vectors[np.searchsorted(needed, rows)] for rows in part), features(model, name, typos, runtime)]
+        for system, (first, second, third) in {FROZEN: frozen, TFIDF: _tfidf(learnt, scored, typos)}.items():
+            fitted = head.linear_fit(first, learnt)
+            yield system, list(head.in_label_units(fitted(second))), list(head.in_label_units(fitted(third)))
+
+
+def _tag_words(model: MultiTaskModel, pool: Split, parts: _Parts, runtime: Runtime) -> _Answers:
+    for learnt, scored in parts:
+        taggers = linear_taggers(model, pool.task, list(pool.subset(learnt)), runtime, MOST_TERMS)
+        rows, typos = list(pool.subset(scored)), mistyped(pool.subset(scored))
+        for system, tag in zip((FROZEN, TFIDF), taggers, strict=True):
+            yield system, tag(rows), tag(typos)
+
+
 def linear_baselines(
     data: TrainData, folds: Folds, config: TrainConfig, runtime: Runtime
 ) -> dict[str, dict[str, HeldOut]]:
@@ -50,22 +79,15 @@ def linear_baselines(
         model = unfitted_model(data, config)
     found: dict[str, dict[str, HeldOut]] = {FROZEN: {}, TFIDF: {}}
     for name, head in model.heads.items():
-        assert isinstance(head, RowHead)
         pool, parts = data.pool(name), []  # for each fold, the rows to learn from and those to score
         for number in range(folds.count):
             kept = np.random.default_rng(0).permutation(np.flatnonzero(folds.of_rows[name] != number))
             parts.append((np.sort(kept[:MOST_FITTED_ROWS]), np.flatnonzero(folds.of_rows[name] == number)))
-        needed = np.unique(np.concatenate([rows for part in parts for rows in part]))
-        vectors = features(model, name, list(pool.subset(needed)), runtime)
+        answer = _tag_words if head.kind.per_token else _answer_rows
         outputs, changed = ({system: list[list[Outputs]]() for system in found} for _ in range(2))
-        for part in parts:
-            learnt, scored = (list(pool.subset(rows)) for rows in part)
-            typos = mistyped(pool.subset(part[1]))
-            frozen = [*(vectors[np.searchsorted(needed, rows)] for rows in part), features(model, name, typos, runtime)]
-            for system, (first, second, third) in {FROZEN: frozen, TFIDF: _tfidf(learnt, scored, typos)}.items():
-                fitted = head.linear_fit(first, learnt)
-                outputs[system].append(list(head.in_label_units(fitted(second))))
-                changed[system].append(list(head.in_label_units(fitted(third))))
+        for system, clean, typos in answer(model, pool, parts, runtime):
+            outputs[system].append(clean)
+            changed[system].append(typos)
         for system, own in outputs.items():
             found[system][name] = folds.held_out(pool, own, changed[system], calibrate=True)
     return found

@@ -32,7 +32,7 @@ class LongTexts:
 
 
 def find_long_texts(dataset: Dataset, encoder: Encoder) -> LongTexts:
-    tokenizer, texts_in_row = Tokenizer.load(encoder.name), len(dataset.text_columns)
+    tokenizer, texts_in_row = Tokenizer.load(encoder.name), len(dataset.texts[0])
     limit, special = min(encoder.max_seq_len, tokenizer.max_length), tokenizer.templates[texts_in_row].size
     rows = ([(encoder.prompt or "") + text for text in dataset.texts[row]] for row in dataset.labelled)
     joined = (text for text in map(" ".join, rows) if len(text.encode()) + special >= limit)  # no others can be long
@@ -43,7 +43,9 @@ def find_long_texts(dataset: Dataset, encoder: Encoder) -> LongTexts:
     ]
     count = sum(length > limit for length in lengths)
     truncate: Truncation = "ends"
-    if texts_in_row > 1:
+    if dataset.is_tagged:
+        truncate = "windows"
+    elif texts_in_row > 1:
         truncate = "longest_first"
     elif count >= WINDOWED_SHARE * len(dataset.labelled) and max(lengths) <= LONGEST_WINDOWED:
         truncate = "windows"

@@ -22,8 +22,10 @@ TASK_KEYS: dict[str, dict[str, Any]] = {
     "Classification": {"metric_meta": ["F1MAC", "ACC"], "logit_adjustment": 1},
     "MultiLabel": {"metric_meta": ["F1MAC", "F1MIC"], "class_weights": "balanced"},
     "Regression": {"metric_meta": ["Pearson", "MSE"]},
+    "SequenceLabeling": {},  # its metric follows from its tags
 }
 SETTINGS: dict[str, Any] = {"head_init": "fitted", "learning_rate": 5e-5}
+TAGGER_SETTINGS = {"learning_rate": None}  # that of train.py, as a sentence encoder has further to go
 WINDOWED_SETTINGS = {"batch_size": 1, "grad_accumulation_step": 16}  # one long row's windows fill a batch
 FROZEN_SETTINGS: dict[str, Any] = {
     "update_bert_opt": 1,
@@ -53,12 +55,13 @@ def tasks_and_rows(
         columns.append(dataset.group)
         cells.append(dataset.cells(dataset.group))
     uid = _free_name("uid", [*dataset.text_columns, *columns])
-    lines = [Line(n, [str(n), *dataset.texts[n], *(as_text(own[n]) for own in cells)]) for n in dataset.labelled]
+    lines = [Line(n, [str(n), *dataset.text_cells(n), *(as_text(own[n]) for own in cells)]) for n in dataset.labelled]
     tasks = {}
     for name, column in dataset.tasks.items():
         keys = column.task.model_dump(mode="json", exclude_defaults=True) | TASK_KEYS[column.task.task_type]
         keys |= {"files": {"train": str(folder / ROWS)}, "encoding": "utf-8", "dev_share": 0}
-        keys |= {"pooling": encoder.pooling, "truncate": truncate}
+        if not dataset.is_tagged:
+            keys |= {"pooling": encoder.pooling, "truncate": truncate}
         if encoder.prompt:
             keys["prompt"] = encoder.prompt
         if uid != "uid":
@@ -82,7 +85,9 @@ def train_config(dataset: Dataset, encoder: Encoder, truncate: Truncation, confi
     epochs, folder = epochs_for(len(dataset.labelled)), config.output_dir
     places = {"task_def": folder / TASK_FILE, "root_dir": (folder / ROWS).parent}
     reading: dict[str, Any] = {"init_checkpoint": encoder.name, "max_seq_len": encoder.max_seq_len}
-    if truncate == "windows":
+    if dataset.is_tagged:  # each window is a row of its own
+        reading |= TAGGER_SETTINGS
+    elif truncate == "windows":
         reading |= WINDOWED_SETTINGS
     scoring = {"save_per_updates": 1000} if held_out_share(dataset) else {"folds": config.folds}
     given = config.model_dump(include={*Hardware.model_fields, "output_dir", "seed"})

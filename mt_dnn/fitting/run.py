@@ -4,15 +4,16 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from data_utils.errors import Errors, InputError, one_of
 from data_utils.rows.frame import Frame
-from data_utils.tables import Table, casefold, read_table
+from data_utils.tables import casefold, read_table
 from data_utils.tasks import task_type
 from data_utils.tasks.definition import TaskDef, write_tasks
 from data_utils.tokens.fingerprints import model_fingerprints
@@ -27,7 +28,8 @@ from mt_dnn.fitting.estimate import FINE_TUNED, FROZEN, ROBUST, linear_baselines
 from mt_dnn.fitting.folder import REPORT, ROWS, TASK_FILE, Estimates, FitFolder, FitRecord
 from mt_dnn.fitting.long_texts import find_long_texts
 from mt_dnn.fitting.report.outputs import predict_unlabelled, write_report
-from mt_dnn.fitting.settings import AUTO, FitConfig
+from mt_dnn.fitting.settings import AUTO, JOIN, FitConfig
+from mt_dnn.fitting.tagged import TaggedDataset, is_column_file, read_dataset
 from mt_dnn.fitting.typos import mean_score, mistyped, weigh_adversary
 from mt_dnn.inference.predictor import Predictor
 from mt_dnn.modeling import metadata
@@ -36,6 +38,7 @@ from mt_dnn.run.folder import RunFolder, write_config
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.cross_validation import assign_folds, cross_validate
 from mt_dnn.training.data.loading import TrainData, load_data
+from mt_dnn.training.rates import with_schedule
 from mt_dnn.training.run import train_model
 
 log = logging.getLogger(__name__)
@@ -60,7 +63,7 @@ def named_columns(config: FitConfig) -> list[str]:
         raise InputError(f"the column {name!r} is named twice among --label, --text and --group. Name it once.")
     if strays := sorted(config.task_types.keys() - {"", *map(casefold, config.label)}):
         raise InputError(f"--task_type names {strays[0]!r}, which is not a --label. {one_of(strays[0], config.label)}")
-    return names
+    return [name for name in names if not (JOIN in name and name in config.text)]
 
 
 def fit_file(config: FitConfig) -> tuple[Predictor, Estimates]:
@@ -69,18 +72,18 @@ def fit_file(config: FitConfig) -> tuple[Predictor, Estimates]:
     errors, folder = Errors(), config.output_dir.resolve()
     if config.file.resolve().is_relative_to(folder):
         raise InputError(f"{config.file} is inside --output_dir {config.output_dir}. Name another folder.")
+    if is_column_file(config):
+        return fit_dataset(partial(TaggedDataset, config.file, config, errors, next(iter(config.text), None)), config)
     table = read_table(config.file, named_columns(config), errors, config.encoding, config.sheet)
-    return fit_table(table, config, errors)
+    return fit_dataset(partial(read_dataset, table, config, errors, (), config.file), config)
 
 
-def fit_table(
-    table: Table, config: FitConfig, errors: Errors, index: Sequence[object] = ()
-) -> tuple[Predictor, Estimates]:
+def fit_dataset(read: Callable[[], Dataset], config: FitConfig) -> tuple[Predictor, Estimates]:
     if os.environ.get("WORLD_SIZE", "1") != "1":
         raise InputError("fit runs in one process. Start it without torchrun.")
     folder = FitFolder(config)
     folder.check()
-    dataset = Dataset(table, str(config.file), config, errors, index)
+    dataset = read()
     _say_what_was_chosen(dataset)
     encoder = choose_encoder(config.model, dataset)
     long_texts = find_long_texts(dataset, encoder)
@@ -92,6 +95,7 @@ def fit_table(
         given = {name: {"train": rows} for name in tasks}
         data = load_data(settings.model_copy(update={"root_dir": Path(cache)}), tasks, given=given)
         _check_start(data)
+        settings = with_schedule(settings, data)
         record = FitRecord(identity=_identity(config, data))
         if config.resume:
             folder.check_unchanged(record.identity)

@@ -14,21 +14,23 @@ from mt_dnn.hardware import Hardware
 
 SMALL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-TASK_TYPES = ("Classification", "MultiLabel", "Regression")
+TASK_TYPES = ("Classification", "MultiLabel", "Regression", "SequenceLabeling")
+JOIN = "+"  # between the columns of one text
 AUTO = "auto"  # a value of adv_method
 
 
 class _Fit(Settings):
     file: Path
-    """A table with a header: CSV, TSV, xlsx, JSON lines or Parquet."""
+    """A table with a header: CSV, TSV, xlsx, JSON lines or Parquet. Or a CoNLL or fastText file."""
     label: Names = Field(default_factory=list)
-    """The column to learn. Give it again for each further task."""
+    """The column to learn. Give it again for each further task. A CoNLL file needs none."""
     text: Names = Field(default_factory=list, max_length=2)
-    """The column with the text. Give it twice for pairs of texts. Unset: it is worked out."""
+    """The column with the text, or subject+body to join several. Give it twice for pairs. Unset: it is worked out."""
     group: str | None = None
     """A column, such as the customer, whose rows are never divided between training and scoring."""
     task_type: Annotated[Names, BeforeValidator(lambda given: given or [])] = Field(default_factory=list)
-    """Classification, MultiLabel or Regression, or COLUMN=TYPE for one label column. Unset: it is worked out."""
+    """Classification, MultiLabel, Regression or SequenceLabeling, or COLUMN=TYPE for one label column. Unset: it is
+    worked out."""
     blank: Literal["unlabelled", "no"] | None = None
     """What an empty cell means among several labels: that the row is yet to be labelled, or that it lacks them."""
     sheet: str | None = None

@@ -11,23 +11,26 @@ from data_utils.rows.examples import Example, ExampleFile
 from data_utils.rows.named import NamedRows, label_names
 from data_utils.rows.word_rows import WordRows
 from data_utils.tables import casefold, table_writer
-from data_utils.tasks.base import Decoded, Record, TaskType, rounded
+from data_utils.tasks.base import Decoded, Prediction, Record, TaskType, rounded
 from data_utils.text.ranges import RangeLayout, RawText
 from mt_dnn.inference.entities import entities_in
 
 Writer = Callable[[Example | None, Record, Decoded], object]
 
 
-def answer_cells(example: Example | None, row: Decoded, kind: TaskType, layout: RangeLayout | None) -> list[object]:
+def answer_cells(
+    example: Example | None, answer: Prediction, kind: TaskType, layout: RangeLayout | None
+) -> list[object]:
     """The prediction and its probabilities. For a raw text they are its entities, and a probability for each."""
     if example and example.parts.raw and layout:
-        return list(_entities(example.parts.raw, row, kind, layout))
-    return [row.prediction.label, *kind.probability_cells(row.prediction)]
+        return list(_entities(example.parts.raw, answer, layout))
+    return [answer.label, *kind.probability_cells(answer)]
 
 
-def _entities(raw: RawText, row: Decoded, kind: TaskType, layout: RangeLayout) -> tuple[list[object], list[float]]:
-    shares = [round(entity.probability, 6) for entity in entities_in(raw.text, raw.spans, row.prediction)]
-    return raw.written([kind.names[n] for n in row.guess], layout), shares
+def _entities(raw: RawText, answer: Prediction, layout: RangeLayout) -> tuple[list[object], list[float]]:
+    assert isinstance(answer.label, list)
+    shares = [round(entity.probability, 6) for entity in entities_in(raw.text, raw.spans, answer)]
+    return raw.written(answer.label, layout), shares
 
 
 def range_layout(file: ExampleFile | None) -> RangeLayout | None:
@@ -55,7 +58,7 @@ def output_writer(path: Path, file: ExampleFile | None, kind: TaskType) -> Itera
         with layout.writer(path) as put_tags:
             yield lambda _, __, row: put_tags([kind.names[n] for n in row.guess])
     elif ranges and isinstance(layout, NamedRows) and path.suffix.lower() in range_output.SUFFIXES:
-        with _ranges_writer(path, layout, ranges, added, kind) as write:
+        with _ranges_writer(path, layout, ranges, added) as write:
             yield write
     else:
         with table_writer(path, [*header, *added]) as put:
@@ -67,15 +70,13 @@ def output_writer(path: Path, file: ExampleFile | None, kind: TaskType) -> Itera
                         put([*own, kind.names[tag], rounded(shares)])
                 else:
                     cells = example.cells if example else [record["uid"]]
-                    put([*cells, *answer_cells(example, row, kind, ranges)])
+                    put([*cells, *answer_cells(example, row.prediction, kind, ranges)])
 
             yield write_row
 
 
 @contextmanager
-def _ranges_writer(
-    path: Path, table: NamedRows, ranges: RangeLayout, added: list[str], kind: TaskType
-) -> Iterator[Writer]:
+def _ranges_writer(path: Path, table: NamedRows, ranges: RangeLayout, added: list[str]) -> Iterator[Writer]:
     """Where the input has no entities, the predicted ones also go where its tool looks for them."""
     if table.label is not None:
         label = table.header[table.label]
@@ -93,6 +94,6 @@ def _ranges_writer(
             assert example
             if not example.parts.raw:
                 raise InputError(f"line {example.line} has a list of words, and ranges need a text. Write a .csv.")
-            put(example.cells, *_entities(example.parts.raw, row, kind, ranges))
+            put(example.cells, *_entities(example.parts.raw, row.prediction, ranges))
 
         yield write

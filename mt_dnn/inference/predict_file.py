@@ -168,7 +168,9 @@ def _writers(config: PredictConfig, source: _Source, pipeline: Pipeline, files: 
     if not (writers or config.score):
         _print_row("uid", "prediction", *kind.probability_columns())
         ranges = range_layout(file)
-        writers.append(lambda own, record, row: _print_row(record["uid"], *answer_cells(own, row, kind, ranges)))
+        writers.append(
+            lambda own, record, row: _print_row(record["uid"], *answer_cells(own, row.prediction, kind, ranges))
+        )
     return writers
 
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from data_utils.tables import table_writer
-from data_utils.tasks import task_type
 from mt_dnn.console.progress import aligned
 from mt_dnn.fitting.dataset import Dataset
 from mt_dnn.fitting.estimate import TFIDF, interval
 from mt_dnn.fitting.folder import REPORT, Estimates
 from mt_dnn.fitting.report import page
+from mt_dnn.fitting.report.tags import TagReport
 from mt_dnn.fitting.typos import TYPO_SHARE, typo_scores
 from mt_dnn.inference.held_out import HeldOut
 from mt_dnn.inference.predictor import Predictor
@@ -59,7 +59,7 @@ def write_report(
     estimates: Estimates = {}
     for name, own in by_task.items():
         kept, intervals = models[name], all_intervals[name]
-        report = page.TaskReport(dataset, name, kept)
+        report = (TagReport if dataset.is_tagged else page.TaskReport)(dataset, name, kept)
         rows, method = page.score_rows(own, intervals), _method(kept)
         log.info("\n%s: %s\n%s", name, method, aligned(rows, "<" + ">" * (len(intervals) + 1)))
         if report.has_confidence:
@@ -98,8 +98,7 @@ def write_report(
 def predict_unlabelled(dataset: Dataset, name: str, predictor: Predictor, folder: Path) -> None:
     column, path = dataset.tasks[name], folder / f"{name}_unlabelled.csv"
     if rows := [row for row, label in enumerate(column.labels) if label is None]:
-        kind = task_type(column.task)
-        with table_writer(path, dataset.output_header(*kind.probability_columns())) as write:
-            for row, answer in zip(rows, predictor.predict(name, [dataset.texts[row] for row in rows]), strict=True):
-                write([dataset.places[row], *dataset.lines[row].cells, answer.label, *kind.probability_cells(answer)])
+        with table_writer(path, dataset.output_header(*column.kind.probability_columns())) as write:
+            for row, answer in zip(rows, predictor.predict(name, map(dataset.inputs, rows)), strict=True):
+                write([dataset.places[row], *dataset.lines[row].cells, *dataset.answer_cells(name, row, answer)])
         log.info("%s has predictions for the %s rows without a label.", path.name, f"{len(rows):,}")
