@@ -23,7 +23,8 @@ def _pairs(line: str) -> list[list[str]]:
         wrong, _, right = line.partition("->")
         return [[word, wrong] for word in right.split(",")[:-1] or [right]]
     delimiter = next((sign for sign in "\t,;" if sign in line), None)
-    return [[cell.strip().strip('"') for cell in line.split(delimiter)]]
+    cells = [text for cell in line.split(delimiter) if (text := cell.strip().strip('"'))]
+    return [cells] if cells else []  # a spreadsheet saves its empty rows and columns too
 
 
 def read_substitutions(path: Path) -> Substitutions:

@@ -200,7 +200,7 @@ def test_each_edit(name, word, expected):
 @pytest.mark.parametrize(
     "content",
     [
-        "# mine\nCard\tcrad\ncard cart\n\nfee,fe\ntwo words\tother\n",
+        "# mine\nCard\tcrad\ncard cart\n\nfee,fe,\n,,\ntwo words\tother\n",
         "crad->card\ncart->card, as in a game\nfe->fee, few words,\n",
         "[NN] ||| card ||| crad ||| x=1\n[NN] ||| card ||| cart ||| x=1\n[NN] ||| fee ||| fe ||| x=1 ||| 0-0\n",
     ],
