@@ -127,6 +127,20 @@ def test_other_ranges_are_refused_by_line(ranges, cause):
         read("a.jsonl", one_text("Bank of Peru", ranges))
 
 
+@pytest.mark.parametrize(
+    ("keys", "content"),
+    [
+        ("data_format: Sequence, task_type: SequenceLabeling", one_text("at Rome", [[3, 7, "LOC."]])),
+        (
+            "data_format: PremiseOnly, task_type: MultiLabel",
+            json_lines({"text": x, "label": x} for x in ("a", "b", "a#b", "a.")),
+        ),
+    ],
+)
+def test_a_slip_in_a_label_is_refused(prepro, keys, content):
+    assert "would be two labels" in prepro(keys, content, name="t.jsonl", fails=True)
+
+
 def test_ranges_that_are_all_shifted_are_refused():
     with pytest.raises(InputError, match="6 of its 6 ranges start or end inside a word"):
         read("a.jsonl", json_lines([{"text": "in Bern now", "label": [[4, 8, "LOC"]]}] * 6))

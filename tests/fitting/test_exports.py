@@ -24,7 +24,8 @@ def one_epoch_in_scratch(tmp_path, monkeypatch):
 
 
 def dataset(name, content, **settings):
-    Path(name).write_text(content, encoding="utf-8")
+    if content is not None:
+        Path(name).write_text(content, encoding="utf-8")
     config = FitConfig(file=Path(name), **settings)
     if is_column_file(config):
         return TaggedDataset(config.file, config, Errors(), None)
@@ -39,14 +40,15 @@ def label_names(found):
 @pytest.mark.parametrize(
     ("layout", "label"),
     [
-        *((name, []) for name in ("conll", "tag_first", "conllu")),
-        *((name, ["label"]) for name in ("doccano", "studio", "studio_csv")),
+        *((name, []) for name in ("conll", "tag_first", "conllu", "studio_conll")),
+        *((name, ["label"]) for name in ("doccano", "studio", "studio_min", "studio_csv")),
+        *(("spacy_docs", ["ents"]), ("hub", ["ner_tags"])),
         *(("tab_comments", ["3"]), ("words", ["labels"]), ("prodigy", ["spans"]), ("spacy_pairs", ["entities"])),
     ],
 )
 def test_a_tagging_file_is_known(layout, label):
     (suffix, write, _), rows = TAG_LAYOUTS[layout], sentences(0, 15)
-    found = dataset(f"a{suffix}", write(rows, None), label=label)
+    found = dataset(f"a{suffix}", write(rows, f"a{suffix}"), label=label)
     assert label_names(found) == [x.tags for x in rows]
     assert [found.inputs(row) for row in found.labelled] == [x.words for x in rows]
 
