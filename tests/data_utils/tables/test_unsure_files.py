@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 import zipfile
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import pytest
 
 from data_utils.errors import Errors, InputError
 from data_utils.tables import read_table
+from tests.support.helpers import python
 
 VALUE = "data_format: PremiseOnly, task_type: Regression"
 
@@ -94,8 +94,16 @@ def test_a_workbooks_total_is_no_target(prepro, tmp_path):
     assert [record["label"] for record in prepro(VALUE, path.read_bytes(), name="t.xlsx")] == [0.1, 0.2]
 
 
-def test_parquet_types_that_python_lacks_do_not_stop_the_file(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pandas", None)
+PRINTS_CELLS = """
+import json, pathlib
+from data_utils.errors import Errors
+from data_utils.tables import read_table
+
+print(json.dumps([line.cells for line in read_table(pathlib.Path("a.parquet"), ["text"], Errors()).lines]))
+"""
+
+
+def test_parquet_types_that_python_lacks_do_not_stop_the_file(tmp_path):
     odd = {
         "lasted": pyarrow.array([1_000_000_007, None], pyarrow.duration("ns")),
         "at": pyarrow.array([1_000_000_007, None], pyarrow.time64("ns")),
@@ -104,7 +112,10 @@ def test_parquet_types_that_python_lacks_do_not_stop_the_file(tmp_path, monkeypa
         "zoned": pyarrow.array([0, None], pyarrow.timestamp("us", "Mars/Olympus")),
     }
     pyarrow.parquet.write_table(pyarrow.table({"text": ["a", "b"], **odd}), tmp_path / "a.parquet")
-    first, second = cells(tmp_path / "a.parquet")
+    (tmp_path / "pandas.py").write_text("raise ImportError")
+    outcome = python("-c", PRINTS_CELLS, cwd=tmp_path)  # pyarrow looks for pandas only once in a process
+    assert outcome.status == 0, outcome.err
+    first, second = json.loads(outcome.out)
     assert first[0] == "a" and all(first) and second == ["b"] + [""] * len(odd)
 
 
