@@ -27,6 +27,7 @@ TASK_KEYS: dict[str, dict[str, Any]] = {
 SETTINGS: dict[str, Any] = {"head_init": "fitted", "learning_rate": 5e-5}
 TAGGER_SETTINGS = {"learning_rate": None}  # that of train.py, as a sentence encoder has further to go
 WINDOWED_SETTINGS = {"batch_size": 1, "grad_accumulation_step": 16}  # one long row's windows fill a batch
+FROZEN_LEAD = 25  # points, over the root of the scored rows: about a standard error of the difference
 FROZEN_SETTINGS: dict[str, Any] = {
     "update_bert_opt": 1,
     "learning_rate": 0,

@@ -1,6 +1,7 @@
 """The steps of a fit: baselines, training, the choice between them, and what is written and said."""
 
 import logging
+import math
 import os
 import shutil
 import tempfile
@@ -140,7 +141,12 @@ def _fit(
                     kept, settings, validated, folds_run = ROBUST, with_adversary, robust, robust_run
             # An adversary that was asked for by name is kept, whatever it costs on clean text.
             asked = plan.settings.adv_method is not None
-            if not asked and mean_score(systems[FROZEN]) > max(mean_score(systems[x]) for x in (FINE_TUNED, kept)):
+            lead = mean_score(systems[FROZEN]) - max(mean_score(systems[x]) for x in (FINE_TUNED, kept))
+            noise = recipe.FROZEN_LEAD / math.sqrt(min(len(own.rows) for own in systems[FROZEN].values()))
+            if not asked and 0 < lead <= noise:
+                notes = [*notes, "The frozen encoder leads by less than chance could, so the fine-tuned model is kept."]
+                log.info("\n%s", notes[-1])
+            elif not asked and lead > noise:
                 kept = FROZEN
                 log.info(
                     "\nFine-tuning did worse than the frozen encoder on the held-out rows, so that is kept instead."

@@ -75,7 +75,8 @@ def test_a_run_has_one_score_and_it_is_the_one_that_was_chosen_by(rate, fit, run
     rng = random.Random(1)
     out = fit([(text, label if rng.random() < 0.8 else "odd") for text, label in tickets(41)]).out
     found, score = estimate(), estimate()["model"]["F1MAC"]
-    assert score == max(found[system]["F1MAC"] for system in ("fine-tuned model", "frozen encoder")) < 100
+    tuned, frozen = (found[system]["F1MAC"] for system in ("fine-tuned model", "frozen encoder"))
+    assert score == (frozen if frozen - tuned > 25 / 41**0.5 else tuned) < 100
     assert rate < 1 or read_json("run/fit.json")["kept"] == "frozen encoder"
     assert f"{score:.1f}" in out and f"{score:.2f}" in run("report", "run").out
     for text in (run("info", "run").out, run("info", "run/best").out, Path("run/best/README.md").read_text()):
@@ -83,6 +84,15 @@ def test_a_run_has_one_score_and_it_is_the_one_that_was_chosen_by(rate, fit, run
 
 
 @pytest.mark.slow
+def test_a_frozen_encoder_whose_lead_could_be_chance_is_not_kept(fit, monkeypatch):
+    monkeypatch.setitem(recipe.SETTINGS, "learning_rate", 3.0)
+    monkeypatch.setattr(recipe, "FROZEN_LEAD", 1000)
+    assert "leads by less than chance could" in fit(tickets(24)).out
+    assert (
+        estimate()["frozen encoder"]["F1MAC"] > estimate()["model"]["F1MAC"] == estimate()["fine-tuned model"]["F1MAC"]
+    )
+
+
 def test_a_fit_from_an_earlier_fit_scores_and_learns_the_new_rows(fit):
     rows = tickets(44)
     fit(rows[:30], out="first")
