@@ -259,7 +259,7 @@ def test_a_run_from_a_config_file_names_the_pt_and_resumes_without_it(run, tiny,
     assert "lasts: continuing with the head in model_0.pt" in outcome.out
     assert "agrees: a new head" in outcome.out
     saved = yaml.safe_load((tmp_path / "whole/config.yml").read_text())
-    assert (saved["init_checkpoint"], saved["learning_rate"]) == (str(tmp_path / "model_0.pt"), 1e-5)
+    assert (saved["init_checkpoint"], saved["learning_rate"]) == (str(tmp_path / "model_0.pt"), 2e-4)
 
     update = TrainStep.update
 

@@ -63,7 +63,8 @@ def test_registered_copies_of_the_built_in_parts_train_the_same(train, run, tmp_
     results = read_json("run/results.json")
     assert results["plugins"] == ["divergence forward", "loss entropy", "loss square", "metric errors", "rule sign"]
     dev = {task: next(iter(splits["dev"].values())) for task, splits in results["scores"].items()}
-    assert results["best_score"] == pytest.approx((dev["amount"] - dev["order"]) / 2)
+    constant = results["evaluations"][0]["scores"]["baselines"]["errors"][0]
+    assert results["best_score"] == pytest.approx((dev["amount"] + 100 * (1 - dev["order"] / constant)) / 2)
     forget()
     run("robustness", "--checkpoint", "run", "--task", "amount", "--input", "data/amount_dev.tsv", "--sizes", 0.1)
     assert "line 2: amount.loss 'square' is neither built in" in train("amount", out="b", fails=True).err

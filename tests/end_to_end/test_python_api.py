@@ -15,6 +15,8 @@ from mt_dnn import AdversarialTeacher, InputError, Predictor, TrainConfig, train
 from mt_dnn.adversarial.methods import NAMES
 from tests.support.helpers import BERT_SHAPED, ROOT, STOCK, python, tiny_config, write_tasks
 
+WITHOUT_TEXT = [name for name in NAMES["adv_method"] if not name.endswith("text")]  # a stock model's batch has none
+
 MORE_TASKS = """
 asked: {data_format: PremiseAndMultiHypothesis, task_type: Ranking, files: {train: asked.csv, dev: asked.csv},
         columns: {premise: story, question: ask, hypothesis: [A, B], label: right}, fixed_split: true}
@@ -244,7 +246,7 @@ def test_alice_equals_a_plain_transcription(problem, layer, site, module, highes
 
 
 @pytest.mark.parametrize("problem", PROBLEMS)
-@pytest.mark.parametrize("method", NAMES["adv_method"])
+@pytest.mark.parametrize("method", WITHOUT_TEXT)
 def test_without_a_perturbation_each_method_is_the_stock_loss(problem, method):
     model, batch = stock_problem(problem)
     expected = model(**batch).loss
@@ -318,7 +320,7 @@ def test_the_last_backward_pass_runs_outside_autocast(method):
 @pytest.mark.filterwarnings("ignore:.*gradient_checkpointing_enable")
 @pytest.mark.parametrize(
     ("family", "method", "layer", "site"),
-    [("bert", method, 1, "attention") for method in NAMES["adv_method"][1:]]
+    [("bert", method, 1, "attention") for method in WITHOUT_TEXT[1:]]
     + [(family, "alice", 3, "attention") for family in BERT_SHAPED]
     + [(family, "alice", layer, "hidden") for family in ["roberta", *STOCK[1:]] for layer in (1, 3)],
 )
@@ -403,3 +405,10 @@ def test_unsuitable_models():
 def test_a_setting_without_effect_is_reported():
     with pytest.warns(UserWarning, match="no effect with rdrop: adv_k"):
         AdversarialTeacher(stock_problem()[0], "rdrop", adv_k=2)
+
+
+def test_the_teacher_for_a_stock_model_refuses_the_text_adversary(tiny):
+    from transformers import AutoModel
+
+    with pytest.raises(mt_dnn.InputError, match="sees no text to edit"):
+        mt_dnn.AdversarialTeacher(AutoModel.from_pretrained(tiny()), "text")

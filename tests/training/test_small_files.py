@@ -65,7 +65,7 @@ def test_mean_pooling_trains_adversarially_and_is_exported(train, run):
 def test_runs_that_cannot_learn_are_warned_of_and_pointed_to_fit(train):
     err = train("lasts,times", "--learning_rate", 0).err
     assert "only 6 updates" in err and "is no better than a constant guess" in err and "`mt-dnn fit`" in err
-    assert "no effect on times" in train("times", *FROZEN, out="b").err
+    assert "no effect on choice" in train("choice", *FROZEN, out="b").err
     assert "too few" not in train("lasts", "--learning_rate", 0.01, out="c").err
 
 
