@@ -39,9 +39,10 @@ def preprocess(tasks: Mapping[str, TaskDef], model: str, root_dir: Path, max_seq
         for part in entry.splits:
             file = RecordFile(cached / f"{name}_{part}.json", task, tokenizer, max_seq_len)
             splits.append(Split.read(file, name, part, split_role(part)))
-    splits = with_dev_splits(splits, np.zeros(0, np.uint64))
+    splits = with_dev_splits(splits, list(tasks), np.zeros(0, np.uint64))
     for split in splits:
-        source, own = files[split.task].get(split.name) or files[split.task]["train"], entries[split.task].splits
+        source = files[split.task][split.files[0].path.stem.removeprefix(f"{split.task}_")]
+        own = entries[split.task].splits
         entry_of_split = own.setdefault(split.name, SplitEntry(rows=0, held_out=True))
         entry_of_split.rows, entry_of_split.label_counts = len(split), _label_counts(split)
         entry_of_split.source = os.path.relpath(source.resolve(), folder.resolve())

@@ -4,9 +4,10 @@ import logging
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from data_utils.errors import InputError
-from data_utils.tokens.fingerprints import Fingerprints
+from data_utils.tokens.fingerprints import MESSAGE, Fingerprints
 from data_utils.tokens.split import Split
 
 log = logging.getLogger(__name__)
@@ -17,29 +18,40 @@ def all_fingerprints(splits: Sequence[Split]) -> Fingerprints:
     return found[found > 0]
 
 
-def _unless_trained_on(split: Split, splits: Sequence[Split]) -> Split:
-    """A dev or test split that is the training split itself is only predicted."""
-    own = (x for x in splits if (x.task, x.role) == (split.task, "train") and not x.kind.task.fixed_split)
-    if split.role == "train" or not any(np.array_equal(x.fingerprints, split.fingerprints) for x in own):
-        return split
-    log.warning("%s %s holds the training rows, so it is not scored.", split.task, split.name)
-    return split.without_labels(np.ones(len(split), bool))
+def without_repeats(splits: Sequence[Split]) -> list[Split]:
+    """A split that is its task's training split again is only predicted, and is not trained on twice."""
+    kept: list[Split] = []
+    for split in splits:
+        own = (x for x in kept if (x.task, x.role) == (split.task, "train") and not x.kind.task.fixed_split)
+        if not any(np.array_equal(x.fingerprints, split.fingerprints) for x in own):
+            kept.append(split)
+        elif split.role != "train":
+            log.warning("%s %s holds the training rows, so it is not scored.", split.task, split.name)
+            kept.append(split.without_labels(np.ones(len(split), bool)))
+    return kept
+
+
+def overlapping_rows(split: Split, other: Split) -> NDArray[np.bool_]:
+    """Where most rows would be copies, they are made from the same templates, and are none."""
+    found, messages = split.among(all_fingerprints([other])), split.fingerprints[:, MESSAGE]
+    copies = np.isin(messages, other.fingerprints[:, MESSAGE]) & (messages > 0)
+    return found | copies if (copies & ~found).mean() <= 0.5 else found
 
 
 def without_overlaps(splits: Sequence[Split]) -> tuple[list[Split], dict[str, int]]:
-    """Leave out each training row that has the text, the context or the document of a dev or test row of any task.
+    """Leave out each training row that has the text, the context or the document of a scored row of any task.
 
     Their number is returned too, by task. A task with `fixed_split` is only checked against the other tasks.
     """
-    kept, counts = [_unless_trained_on(split, splits) for split in splits], dict[str, int]()
-    scored = [split for split in kept if split.role != "train" and split in splits]
+    kept, counts = list(splits), dict[str, int]()
+    scored = [split.labelled() for split in splits if split.role != "train"]
     for number, split in enumerate(splits):
         if split.role != "train":
             continue
         overlapping, causes = np.zeros(len(split), bool), []
         for other in scored:
             if not (other.task == split.task and split.kind.task.fixed_split):
-                found = split.among(all_fingerprints([other]))
+                found = overlapping_rows(split, other)
                 overlapping |= found
                 if found.any():
                     causes.append(f"{other.task} {other.name}")

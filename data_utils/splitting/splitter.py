@@ -8,9 +8,9 @@ seed or the encoder.
 import heapq
 import logging
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from scipy.sparse.csgraph import connected_components
 
 from data_utils.rows.examples import text_hash
 from data_utils.splitting.near_copies import Rows, near_copies
+from data_utils.splitting.overlaps import overlapping_rows
 from data_utils.tables import casefold
 from data_utils.tokens.fingerprints import MESSAGE, TEXT, Fingerprints
 from data_utils.tokens.split import Split
@@ -150,11 +151,17 @@ def _equal(table: Fingerprints) -> tuple[Rows, Rows]:
     return rows, rows[first][key]
 
 
-def with_dev_splits(splits: Sequence[Split], learnt: Fingerprints) -> list[Split]:
-    """The splits, with a dev split taken from `train` for each task that asks for one."""
-    with_dev = {split.task for split in splits if split.role == "dev"}
-    pools = [x for x in splits if x.name == "train" and x.task not in with_dev and x.kind.metrics]
-    pools = [pool for pool in pools if pool.kind.task.dev_share and not pool.kind.task.split_names]
+def with_dev_splits(splits: Sequence[Split], tasks: Collection[str], learnt: Fingerprints) -> list[Split]:
+    """The splits, with a dev split taken from the training rows of each of these tasks that asks for one."""
+    pools = []
+    for task in tasks:
+        own = [split for split in splits if split.task == task and split.role != "test"]
+        pool = next((split for split in own if split.name.lower() in ("train", "training")), None)
+        if pool and pool.kind.metrics and pool.kind.task.dev_share and not pool.kind.task.split_names:
+            pools += [pool] if all(split.role == "train" for split in own) else []
+    for pool, other in product(pools, splits):  # a row that is scored already does not become a dev row
+        if other.role != "train":
+            learnt = np.union1d(learnt, pool.fingerprints[overlapping_rows(pool, other.labelled()), TEXT])
     if not pools:
         return list(splits)
     folds, _ = Splitter(pools, learnt).holdout({pool.task: pool.kind.task.dev_share for pool in pools})

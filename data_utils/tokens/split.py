@@ -23,6 +23,7 @@ from data_utils.tokens.fingerprints import (
 from data_utils.tokens.records import RecordFile
 
 PROMPT_SHARE = 0.9  # a first text that so many training rows have is an instruction, and relates no rows
+BOILERPLATE_TEXTS = 10  # a sentence that more texts have is a header or a footer, and relates no rows
 _INDEX = np.dtype([("file", "i2"), ("offset", "i8"), ("labelled", "?"), ("fingerprints", "u8", len(COLUMNS))])
 _TEXT = re.compile(rb', "text": \[(?:"(?:[^"\\]|\\.)*+"(?:, )?)*+\]')
 
@@ -39,12 +40,20 @@ class Split:
     @classmethod
     def read(cls, file: RecordFile, task: str, name: str, role: str, *, canonical: bool = False) -> "Split":
         """Every row is checked now, so that an error does not wait until the end of an epoch."""
-        offsets, hashes, is_train = array("q"), array("Q"), role == "train"
+        offsets, hashes, labelled, is_train = array("q"), array("Q"), array("b"), role == "train"
         for offset, record in file.scan(need_labels=is_train):
             offsets.append(offset)
+            labelled.append(is_train or record["label"] is not None)
             hashes.extend(fingerprints(record, file))
         index = np.zeros(len(offsets), _INDEX)
-        index["offset"], index["labelled"], index["fingerprints"] = offsets, True, np.reshape(hashes, (len(index), -1))
+        index["offset"], index["labelled"] = offsets, labelled
+        index["fingerprints"] = np.reshape(hashes, (len(index), -1))
+        for column in (FIRST_SENTENCE, LAST_SENTENCE):
+            pairs = np.unique(index["fingerprints"][:, [column, CONTEXT]], axis=0)
+            sentences, texts = np.unique(pairs[:, 0], return_counts=True)
+            index["fingerprints"][
+                np.isin(index["fingerprints"][:, column], sentences[texts > BOILERPLATE_TEXTS]), column
+            ] = 0
         contexts, counts = np.unique(index["fingerprints"][:, CONTEXT], return_counts=True)
         if is_train and counts.max() >= PROMPT_SHARE * len(index):
             prompted = index["fingerprints"][:, CONTEXT] == contexts[counts.argmax()]
@@ -86,6 +95,9 @@ class Split:
         """[rows, columns]"""
         table: Fingerprints = self.index["fingerprints"]
         return table
+
+    def labelled(self) -> "Split":
+        return self.subset(self.index["labelled"])
 
     def among(self, others: Fingerprints) -> NDArray[np.bool_]:
         """Whether each row's text, context or document is among these fingerprints."""

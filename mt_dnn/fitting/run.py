@@ -18,7 +18,6 @@ from data_utils.tables import casefold, read_table
 from data_utils.tasks import task_type
 from data_utils.tasks.definition import TaskDef, write_tasks
 from data_utils.tokens.fingerprints import model_fingerprints
-from data_utils.tokens.tokenizer import trained_folder
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.logs import logging_to_file, news_only_from
 from mt_dnn.console.signals import Stopped
@@ -33,12 +32,11 @@ from mt_dnn.fitting.settings import AUTO, JOIN, FitConfig
 from mt_dnn.fitting.tagged import TaggedDataset, is_column_file, read_dataset
 from mt_dnn.fitting.typos import mean_score, mistyped, weigh_adversary
 from mt_dnn.inference.predictor import Predictor
-from mt_dnn.modeling import metadata
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.run.folder import RunFolder, write_config
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.cross_validation import assign_folds, cross_validate
-from mt_dnn.training.data.loading import TrainData, load_data
+from mt_dnn.training.data.loading import TrainData, check_start, load_data
 from mt_dnn.training.rates import with_schedule
 from mt_dnn.training.run import train_model
 
@@ -95,7 +93,7 @@ def fit_dataset(read: Callable[[], Dataset], config: FitConfig) -> tuple[Predict
     with news_only_from(*_SPEAKING), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         given = {name: {"train": rows} for name in tasks}
         data = load_data(settings.model_copy(update={"root_dir": Path(cache)}), tasks, given=given)
-        _check_start(data)
+        check_start(data.source, data.learnt, data.tasks)
         settings = with_schedule(settings, data)
         record = FitRecord(identity=_identity(config, data))
         if config.resume:
@@ -176,16 +174,6 @@ def _stopping_as_a_fit() -> Iterator[None]:
     except Stopped as stop:
         stop.args = ("Stopped. To go on, run the same command with --resume, and without --overwrite.",)
         raise
-
-
-def _check_start(data: TrainData) -> None:
-    start = trained_folder(data.source)
-    trained = metadata.ModelMetadata.read(start).tasks if start else {}
-    if not len(data.learnt) and (known := [name for name in trained if name in data.tasks]):
-        raise InputError(
-            f"{data.source} was trained on {known[0]!r} and does not say on which rows, so a score could be one of "
-            "rows that it has learnt. Start from the encoder that it came from, with all the rows."
-        )
 
 
 def _identity(config: FitConfig, data: TrainData) -> dict[str, Any]:

@@ -106,7 +106,7 @@ class RunFolder:
         own = [path.resolve() for path in (self.path, self.best, self.last)]
         if config.resume and (self.path / CONFIG).is_file():
             self._check_settings()
-        elif self.written() and not config.overwrite:
+        elif (self.written() or self.folds()) and not config.overwrite:
             raise InputError(
                 f"{self.path} already holds a run. Pass --resume to continue it, --overwrite to replace it, "
                 "or another --output_dir."

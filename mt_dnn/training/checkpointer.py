@@ -25,7 +25,8 @@ class Checkpointer:
 
     def __init__(self, folder: RunFolder, data: TrainData, runtime: Runtime) -> None:
         self.folder, self.runtime, self._inherited = folder, runtime, data.learnt
-        self._learnt = np.union1d(data.learnt, all_fingerprints([x for x in data.splits if x.role == "train"]))
+        labelled = [split for split in data.splits if split.role == "train" and split.kind.needs_label]
+        self._learnt = np.union1d(data.learnt, all_fingerprints(labelled))
         best = recover(folder.best)
         origin = ModelMetadata.read(best).origin if folder.resume_point and best.is_dir() else None
         self.best_step = min(runtime.gather(origin.step if origin else 0))  # the update that best/ is from

@@ -290,8 +290,7 @@ def test_the_report_and_a_stratified_dev_split(run, tiny, tmp_path):
         "class_weights: balanced",
     ):
         assert expected in outcome.out
-    refusal = run("train", "--task_def", "t.yml", "--data_dir", "data/tiny-roberta", fails=True).err
-    assert "all the rows of t train share a text, a context or a document with t test." in refusal
+    assert "t (161 rows)" in run("train", "--task_def", "t.yml", "--data_dir", "data/tiny-roberta", "--epochs", 1).out
 
 
 def test_a_dev_split_keeps_groups_whole(run, tiny, tmp_path):

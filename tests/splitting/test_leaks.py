@@ -119,6 +119,54 @@ def test_a_tagger_still_tags_the_rows_that_it_is_not_scored_on(run, tiny):
     assert scored["metrics"] == {} and len(scored["labels"][0]) == 2
 
 
+def test_copies_are_left_out_and_test_rows_do_not_become_dev_rows(train):
+    write("a_train", TEXTS)
+    write("a_test", [*(f"Re: {text}" for text in TEXTS[:2]), *TEXTS[2:10]])
+    train({"a": ""})
+    assert read_json("run/results.json")["overlaps"] == {"a": 10}
+    assert min(map(int, read_json("run/a_dev_scores_epoch_0.json")["uids"])) >= 10
+
+
+def test_rows_that_are_only_predicted_cost_no_training_rows(train):
+    write("a_train", TEXTS)
+    write_rows(Path("data/a_test.tsv"), [[str(n), text] for n, text in enumerate(TEXTS[:12])])
+    train({"a": ", files: {training: data/a_train.tsv, test: data/a_test.tsv, own_test: data/a_train.tsv}"})
+    assert trained_rows()["a"] + len(read_json("run/a_dev_answers.json")["gold"]) == 20
+
+
+def test_a_task_that_is_not_to_be_scored_keeps_all_its_rows(train):
+    for name, texts in (
+        ("a_train", TEXTS[:6]),
+        ("a_testing", TEXTS[6:8]),
+        ("b_train", TEXTS[8:18]),
+        ("b_dev", TEXTS[18:]),
+    ):
+        write(name, texts)
+    train({"a": ", split_names: [train, testing]", "b": ""}, "--test_datasets", "a")
+    assert trained_rows() == {"a": 6, "b": 10} and list(read_json("run/results.json")["scores"]["a"]) == ["testing"]
+
+
+def test_no_rows_are_held_out_for_a_start_that_hides_its_rows_but_unlabelled_text_is_no_leak(train, run, tiny):
+    write("a_train", TEXTS)
+    Path("m.txt").write_text("\n".join(TEXTS))
+    Path("m.yml").write_text("m: {data_format: MLM, task_type: MaskLM, files: {train: m.txt}}")
+    run("train", "--task_def", "m.yml", "--model", tiny(), "--epochs", 1, "--output_dir", "adapted")
+    assert "held out as dev" in train({"a": ""}, model="adapted", out="first").out
+    Path("first/best/fingerprints.npy").unlink()
+    assert "does not say on which rows" in train({"a": ""}, model="first", fails=True).err
+
+
+def test_a_footer_relates_no_event_rows(train):
+    write("a_train", [f"<e1>{text}</e1>. the old man and the old woman left the new house." for text in TEXTS])
+    assert "held out as dev" in train({"a": ", events: 1"}).out
+
+
+def test_runs_of_the_users_that_are_named_like_folds_are_not_deleted(train):
+    write("a_train", TEXTS)
+    train({"a": ""}, out="run/fold_0")
+    assert "already holds a run" in train({"a": ""}, fails=True).err and Path("run/fold_0/best").is_dir()
+
+
 def test_validation_is_dev_and_an_unknown_name_is_refused(train, tiny):
     write("a_train", TEXTS[:10])
     write("a_validation", TEXTS[10:14])

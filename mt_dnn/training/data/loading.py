@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from data_utils.files import sha256
 from data_utils.rows.frame import Source
 from data_utils.rows.substitutions import Substitutions, read_substitutions
 from data_utils.sources import check_split_names, sources
-from data_utils.splitting.overlaps import without_learnt_labels, without_overlaps
+from data_utils.splitting.overlaps import without_learnt_labels, without_overlaps, without_repeats
 from data_utils.splitting.splitter import with_dev_splits
 from data_utils.task_loading import comma_list, load_tasks, with_shared_contexts
 from data_utils.tasks import TASK_TYPES
@@ -23,11 +23,12 @@ from data_utils.tokens.fingerprints import Fingerprints, model_fingerprints, rea
 from data_utils.tokens.manifest import Manifest, TaskEntry, mismatch, shaping
 from data_utils.tokens.records import RecordFile
 from data_utils.tokens.split import Split
-from data_utils.tokens.tokenizer import DEFAULT_MODEL, Tokenizer, data_folder
+from data_utils.tokens.tokenizer import DEFAULT_MODEL, Tokenizer, data_folder, trained_folder
 from data_utils.tokens.training_rows import TrainingRows
 from mt_dnn.config import DataConfig, SamplerConfig, TrainConfig
 from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.plugins import unknown_names
+from mt_dnn.run.folder import CONFIG
 from mt_dnn.run.state import START_FINGERPRINTS, Progress
 from mt_dnn.training.data.sampler import Sampler
 
@@ -154,7 +155,7 @@ def _roles(name: str, tasks: Mapping[str, TaskDef], entry: TaskEntry | None, con
     if config.test_datasets is not None:
         starts = _by_task(config.test_datasets, tasks, "").get(name, [])
         named = [f"{start}{role}" for start in starts for role in ("dev", "test")]
-        named += [split for split in by_role["dev"] if "" in starts and "_" not in split]
+        named += [split for split in held_out if split.removesuffix(split.rsplit("_", 1)[-1]) in starts]
         held_out = by_role["dev"] + named if trains_on_dev else named
     if TASK_TYPES[task.task_type].metrics:
         roles |= {x: "train" if trains_on_dev and split_role(x) == "dev" else split_role(x) for x in held_out}
@@ -216,6 +217,18 @@ def _model_of(data_dir: Path, tasks: Mapping[str, TaskDef]) -> str:
     raise InputError(f"{data_dir} has no manifest that names the tokenizer of these tasks. Pass --init_checkpoint.")
 
 
+def check_start(source: str, learnt: Fingerprints, tasks: Collection[str]) -> None:
+    """Rows cannot be held out for a task that the starting model knows, unless it says which it has learnt."""
+    if len(learnt) or not tasks or not (folder := trained_folder(source)):
+        return
+    for name, head in ModelMetadata.read(folder).tasks.items():
+        if name in tasks and TASK_TYPES[head.definition.task_type].needs_label:
+            raise InputError(
+                f"{source} was trained on {name!r} and does not say on which rows, so a score could be one of rows "
+                "that it has learnt. Start from the encoder that it came from, or train with a dev file of new rows."
+            )
+
+
 def load_data(
     config: TrainConfig,
     tasks: Mapping[str, TaskDef],
@@ -251,8 +264,14 @@ def load_data(
     left_open = {name: _left_open(task) for name, task in tasks.items()}
     tasks, splits = _open(folders, tasks, tokenizer, config, resumed)
     learnt = read_fingerprints(resumed / START_FINGERPRINTS) if resumed else model_fingerprints(source)
+    splits = splits if unchecked else without_repeats(splits)
+    given_dev = {split.task for split in splits if split.role == "dev"}
     if not (data_dir or config.refit or config.folds):
-        splits = with_dev_splits(splits, learnt)
+        asked = tasks if config.test_datasets is None else _by_task(config.test_datasets, tasks, "")
+        splits = with_dev_splits(splits, asked, learnt)
+    if not (config.resume and (config.output_dir / CONFIG).is_file()):
+        held_out = {split.task for split in splits if split.role == "dev"} - given_dev
+        check_start(source, learnt, tasks if config.folds else held_out)
     for dataset in set(comma_list(config.test_datasets)) - {x.dataset for x in splits if split_role(x.name) != "train"}:
         log.warning("--test_datasets %s has no effect: there is no dev or test file of that name.", dataset)
     splits, overlaps = (splits, None) if unchecked else without_overlaps(splits)
