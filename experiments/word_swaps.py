@@ -46,7 +46,6 @@ TRAINED_ROWS = {"banking77": 770, "timeml": 1035, "wnut17": 600}
 SCORED_ROWS, SEARCHED_ROWS, TRIES = 600, 120, 8
 METHODS: dict[str, dict[str, Any]] = {
     **{name: {"adv_method": name} for name in ("none", "text", "random_text", "rdrop")},
-    "text_alpha_0": {"adv_method": "text", "adv_alpha": 0},
     "sign_0.1": {"adv_method": "pgd", "adv_rule": "steepest", "adv_epsilon": 0.1},
     "freelb_10": {"adv_method": "freelb", "adv_k": 10, "adv_p_norm": "l2", "adv_step_size": 0.05, "adv_epsilon": 100},
 }

@@ -55,7 +55,7 @@ def described(method: Method | None) -> str:
     words = "random words" if method.random_words else "the words"
     text = f"{method.text_share:.0%} of {words} edited ({', '.join(method.edits)})"
     if not method.perturbs:
-        return f"{method.name}, {text}, {method.divergence} × {method.alpha:g}"
+        return f"{method.name}, {text}"
     where = f"layers 0 to {method.max_layer} ({method.site})" if method.max_layer else "the embeddings"
     parts = [f"{method.name} at {where}"]
     parts += [f"{method.rule} rule", f"epsilon {method.epsilon:g}"] if method.consistency != "zero" else []
