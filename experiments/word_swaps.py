@@ -40,7 +40,6 @@ SETS: dict[str, dict[str, Any]] = {
     "banking77": {"head_init": "fitted", "learning_rate": 1e-4, "epochs": 3},
     "timeml": {"shared_context": True, "learning_rate": 2e-4, "epochs": 3},
     "wnut17": {"learning_rate": 5e-4, "epochs": 3},
-    "wnut17_long": {"learning_rate": 5e-4, "epochs": 6, "batch_size": 16},
 }
 TRAINED_ROWS = {"banking77": 770, "timeml": 1035, "wnut17": 600}
 SCORED_ROWS, SEARCHED_ROWS, TRIES = 600, 120, 8
@@ -87,15 +86,14 @@ def _lines(name: str, split: str, source: Path, root_dir: Path) -> list[str]:
     return lines[::-1] if split == "dev" else lines
 
 
-def _run(title: str, method: str, seed: int, config: WordSwapsConfig, folder: Path) -> Iterator[tuple[str, float]]:
+def _run(name: str, method: str, seed: int, config: WordSwapsConfig, folder: Path) -> Iterator[tuple[str, float]]:
     assert config.source
-    name = title.removesuffix("_long")
     for split, count in (("train", TRAINED_ROWS[name]), (config.split, SCORED_ROWS)):
         lines = _lines(name, split, config.source, config.root_dir)[:count]
         write_text(folder / f"{name}_{split}.tsv", "".join(f"{line}\n" for line in lines))
     task = load_tasks(str(TASKS))[name]
     own = {"task_def": TASKS, "root_dir": folder, "output_dir": folder / "run", "seed": seed, "refit": True}
-    settings = TrainConfig.model_validate(SETTINGS | SETS[title] | METHODS[method] | own | {"eval_per_epochs": 100})
+    settings = TrainConfig.model_validate(SETTINGS | SETS[name] | METHODS[method] | own | {"eval_per_epochs": 100})
     runtime = Runtime.alone(settings)
     trainer = Trainer(settings, load_data(settings, {name: task}), RunFolder(settings), runtime, keep="nothing")
     began = time.process_time()
