@@ -69,12 +69,14 @@ def without_overlaps(splits: Sequence[Split]) -> tuple[list[Split], dict[str, in
 
 def without_learnt_labels(split: Split, splits: Sequence[Split], learnt: Fingerprints) -> Split:
     """A dev or test split in which the rows that the starting model has learnt are not scored."""
+    if split.role == "train" or not len(learnt):
+        return split
     if split.kind.task.fixed_split:  # what a published split has in common with its training rows stays
         learnt = np.setdiff1d(
             learnt, all_fingerprints([x for x in splits if (x.task, x.role) == (split.task, "train")])
         )
     known = split.among(learnt)
-    if split.role == "train" or not known.any():
+    if not known.any():
         return split
     counts = f"{known.sum():,} of its {len(split):,} rows"
     log.warning("%s %s: %s are not scored, as the starting model has learnt them.", split.task, split.name, counts)

@@ -157,8 +157,10 @@ def with_dev_splits(splits: Sequence[Split], tasks: Collection[str], learnt: Fin
     for task in tasks:
         own = [split for split in splits if split.task == task and split.role != "test"]
         pool = next((split for split in own if split.name.lower() in ("train", "training")), None)
-        if pool and pool.kind.metrics and pool.kind.task.dev_share and not pool.kind.task.split_names:
-            pools += [pool] if all(split.role == "train" for split in own) else []
+        if pool is None or any(split.role == "dev" for split in own):
+            continue
+        if pool.kind.metrics and pool.kind.task.dev_share and not pool.kind.task.split_names:
+            pools.append(pool)
     for pool, other in product(pools, splits):  # a row that is scored already does not become a dev row
         if other.role != "train":
             learnt = np.union1d(learnt, pool.fingerprints[overlapping_rows(pool, other.labelled()), TEXT])
