@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from data_utils.errors import Errors, InputError
+from data_utils.errors import ERRORS_SHOWN, Errors, InputError
 from data_utils.rows.examples import Example, make_example
 from data_utils.rows.named import Named
 from data_utils.rows.parts import Parts
@@ -24,11 +24,31 @@ _FORMS = {
 }
 
 
+class RowError(InputError):
+    """`causes` has what is wrong with each bad row, by its position."""
+
+    def __init__(self, message: str, causes: dict[int, str] | None = None) -> None:
+        super().__init__(message)
+        self.causes = causes or {}
+
+
 class RowErrors(Errors):
     """Names a place as Python does: `rows[3]`."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._causes: dict[int, str] = {}
+
     def add(self, path: Path | str, line: int | None, message: str) -> None:
         self.note(f"{path}: {message}" if line is None else f"{path}[{line}]: {message}")
+        if line is not None and len(self._causes) < ERRORS_SHOWN:
+            self._causes.setdefault(line, message)
+
+    def check(self) -> None:
+        try:
+            super().check()
+        except InputError as error:
+            raise RowError(str(error), self._causes) from None
 
 
 class _MissingKey(InputError):

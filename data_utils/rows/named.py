@@ -188,3 +188,10 @@ def hypothesis_names(task: TaskDef) -> list[str]:
     if task.columns and task.columns.hypothesis:
         return task.columns.hypothesis
     return [name for name in CANONICAL[task.data_format] if name.startswith("hypothes")]
+
+
+def input_names(task: TaskDef) -> list[str]:
+    """The columns that the model reads, in the order in which it reads them."""
+    columns = task.columns or Columns()
+    question = [columns.question or "question"] if task.has_question else []
+    return [*(columns.premises or ["text"]), *question, *hypothesis_names(task)]

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Any, ClassVar
 
@@ -28,6 +28,7 @@ Label = Any  # a class id, a number, each candidate's merit, or each word's tag 
 
 MOST_CONSTANTS = 20  # the constant guesses tried, most frequent first
 IGNORED = -1  # the label of a token that takes no part in the loss
+ABSENT = -1e9  # the score of an answer that a row cannot have; finite, so that 0 × log 0 stays 0
 SPAN_KEYS = frozenset({"window", "max_answer_len"})
 TAGGER_KEYS = frozenset({"prefix_space", "scheme", "sentence_words", "ranges", "utf16", "class_ids"})
 
@@ -48,6 +49,9 @@ class Prediction:
     Probabilities hold under the true class shares. So where a task favours rare labels, as those of `fit` do, `label`
     is not always the likeliest. Under `min_confidence`, a label with a lower probability is None.
 
+    `confidence` is the answer's probability, or that of the least sure of its labels or tags. A number has none.
+    `out_of_scope` says whether the row is unlike all that a classifier from `fit` learnt. For other models it is None.
+
     Example:
         >>> (answer,) = predictor.predict("duration", ["She <e1>blinked</e1>."])
         >>> answer.uid, list(answer.probabilities)
@@ -57,6 +61,8 @@ class Prediction:
     uid: str
     label: str | float | list[str] | None
     probabilities: dict[str, float] | list[dict[str, float]]
+    confidence: float | None = field(default=None, kw_only=True)
+    out_of_scope: bool | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,16 +74,16 @@ class Decoded:
     predictions: list[Any]
     scores: list[float]
     decision_scores: list[float] | None = None  # what picked the answer, where that favours rare labels
-
-    @property
-    def confidence(self) -> float:
-        """The probability that the chosen class or candidate is right."""
-        return float(self.scores[self.guess])
+    vector: Outputs | None = None  # what the head read, scaled to length 1, if that was asked for
 
     @property
     def soft_label(self) -> list[float]:
         """What a student should learn to output, so that it answers alike."""
         return self.decision_scores or self.scores
+
+    def at_least(self, min_confidence: float | None) -> "Decoded":
+        """This answer, or none if it is less sure than that."""
+        return self.unanswered() if (self.prediction.confidence or 0) < (min_confidence or 0) else self
 
     def unanswered(self) -> "Decoded":
         prediction = replace(self.prediction, label=None)
@@ -133,6 +139,7 @@ class TaskType(ABC):
     real_values: ClassVar[bool] = False  # whether `pairs` gives other than whole numbers
     several_labels: ClassVar[bool] = False  # a row has any number of the labels
     empty_is_label: ClassVar[bool] = False  # an empty cell says "none", and not "unknown"
+    picks_one: ClassVar[bool] = False  # of its classes or candidates, for the whole row
     has_thresholds: ClassVar[bool] = False
     has_candidates: ClassVar[bool] = False  # each row brings its own answers to choose from
     per_token: ClassVar[bool] = False  # the head answers for each token, and not for the row
@@ -281,6 +288,15 @@ class TaskType(ABC):
     def outputs_of(self, scores: Outputs) -> Outputs:
         """Outputs that have these scores."""
         return scores if self.continuous else np.log(np.maximum(scores, 1e-300))
+
+    def from_export(self, record: Record, logits: Outputs) -> Outputs:
+        """A record's outputs from an export's logits, which have a line for each of its sequences."""
+        outputs: Outputs = logits[0]
+        return outputs
+
+    def confidence(self, row: Decoded) -> float | None:
+        """The probability that the answer is right."""
+        return row.scores[int(row.guess)]
 
     @abstractmethod
     def decode(self, record: Record, outputs: Outputs) -> Decoded: ...

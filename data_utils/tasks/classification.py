@@ -29,6 +29,7 @@ class Classification(TaskType):
     )
     refused_keys: ClassVar[frozenset[str]] = SPAN_KEYS | TAGGER_KEYS
     named_labels = True
+    picks_one = True
     upstream_loss = "CeCriterion"
 
     @classmethod

@@ -21,6 +21,7 @@ class MultiLabel(Classification):
     default_metrics = 4
     refused_keys = Classification.refused_keys | {"no_relation", "positive_label"}
     several_labels = True
+    picks_one = False
     empty_is_label = True
     has_thresholds = True
 
@@ -108,6 +109,9 @@ class MultiLabel(Classification):
         return [
             best(a, b) if a.sum() >= FEWEST_FOR_OWN_THRESHOLD else shared for a, b in zip(gold.T, logits.T, strict=True)
         ]
+
+    def confidence(self, row: Decoded) -> float:
+        return min(share if n in row.guess else 1 - share for n, share in enumerate(row.scores))
 
     def decode(self, record: Record, outputs: Outputs) -> Decoded:
         found, shares = np.flatnonzero(outputs > 0).tolist(), sigmoid(outputs).tolist()

@@ -12,6 +12,7 @@ class Ranking(TaskType):
     formats = ("PremiseAndMultiHypothesis",)
     metrics = ("ACC", "Consistency")
     has_candidates = True
+    picks_one = True
     upstream_loss = "RankCeCriterion"
 
     @classmethod
@@ -43,6 +44,9 @@ class Ranking(TaskType):
 
     def pairs(self, gold: Label, guess: Label) -> tuple[Sequence[float], Sequence[float]]:
         return (guess if gold[guess] == max(gold) else gold.index(max(gold)),), (guess,)
+
+    def from_export(self, record: Record, logits: Outputs) -> Outputs:
+        return logits[:, 0]
 
     def decode(self, record: Record, outputs: Outputs) -> Decoded:
         ids = record["ruid"]

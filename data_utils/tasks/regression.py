@@ -23,6 +23,9 @@ class Regression(TaskType):
     def record_error(self, record: Record) -> str | None:
         return None if is_number(record["label"]) else f"the label {record['label']!r:.40} is not a number"
 
+    def confidence(self, row: Decoded) -> None:
+        return None
+
     def decode(self, record: Record, outputs: Outputs) -> Decoded:
         value = float(outputs[0])
         return Decoded(Prediction(record["uid"], value, {}), value, [record["uid"]], [value], [value])

@@ -189,6 +189,13 @@ class Span(TaskType):
             odds.append(found)
         return [best_threshold(np.array(odds), np.array(gains), lambda gain, _: gain) / 2] * 2
 
+    def from_export(self, record: Record, logits: Outputs) -> Outputs:
+        odds: Outputs = logits[0, : len(record["token_id"])] - logits[0, 0]
+        return odds
+
+    def confidence(self, row: Decoded) -> float:
+        return row.scores[0]
+
     def decode(self, record: Record, outputs: Outputs) -> Decoded:
         first, last, odds = self._best(record, outputs)
         shares = softmax(np.pad(outputs[slice(*record["body"])], ((0, int(self.empty_is_label)), (0, 0))).T)

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from data_utils.errors import InputError
 from data_utils.tasks.base import (
+    ABSENT,
     IGNORED,
     SPAN_KEYS,
     Decoded,
@@ -33,6 +36,7 @@ class SequenceLabeling(Classification):
     metrics = ("EntityF1", "ACC", "F1MAC", "Report", "CMAT", "SeqEval", "SeqEvalList")
     refused_keys = SPAN_KEYS | {"events", "question", "no_relation", "positive_label", "truncate"}
     per_token = True
+    picks_one = False
     upstream_loss = "SeqCeCriterion"
 
     probability_columns = TaskType.probability_columns
@@ -95,6 +99,17 @@ class SequenceLabeling(Classification):
             for at in (*range(window.start, window.own_start), *range(window.own_end, window.end)):
                 tags[first + at - window.start] = IGNORED
         return own
+
+    def from_export(self, record: Record, logits: Outputs) -> Outputs:
+        """An export lacks the tags for word pieces."""
+        outputs = np.full((len(record["token_id"]), len(self.names)), ABSENT, logits.dtype)
+        outputs[:, self.answers] = logits[0, : len(outputs)]
+        return outputs
+
+    def confidence(self, row: Decoded) -> float:
+        by_word = row.prediction.probabilities
+        assert isinstance(by_word, list)
+        return min((shares[self.names[tag]] for tag, shares in zip(row.guess, by_word, strict=True)), default=1.0)
 
     def decode(self, record: Record, outputs: Outputs) -> Decoded:
         starts = self.word_starts(record)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from data_utils.errors import InputError
 from data_utils.files import refuse_overwriting
-from data_utils.prepro import preprocess
 from data_utils.rows import conll
 from data_utils.tables import check_writable
 from data_utils.task_loading import load_tasks, with_shared_contexts
@@ -13,11 +12,9 @@ from mt_dnn.cli.flags import parse
 from mt_dnn.compat import scripts
 from mt_dnn.compat.flags import translate
 from mt_dnn.compat.prediction import with_folders
-from mt_dnn.compat.training import converted_start, resolve_flags
 from mt_dnn.config import PredictConfig, PreproConfig, TrainConfig
 from mt_dnn.console.logs import logging_to_console
 from mt_dnn.run.folder import CONFIG
-from mt_dnn.training.data.loading import chosen_tasks
 
 
 def prepro(argv: Sequence[str]) -> None:
@@ -26,6 +23,9 @@ def prepro(argv: Sequence[str]) -> None:
     config = parse(PreproConfig, "mt-dnn prepro", flags.argv)
     flags.report_unused()
     tasks = {name: task.with_encoding(config.encoding) for name, task in load_tasks(config.task_def).items()}
+
+    from data_utils.prepro import preprocess
+
     preprocess(
         with_shared_contexts(tasks) if config.shared_context else tasks,
         config.model,
@@ -45,6 +45,10 @@ def train(argv: Sequence[str]) -> None:
         raise InputError(
             f"{config.output_dir} holds no run to resume. Check --output_dir, or name the tasks to start one."
         )
+
+    from mt_dnn.compat.training import converted_start, resolve_flags
+    from mt_dnn.training.data.loading import chosen_tasks
+
     tasks = chosen_tasks(config)
     config = resolve_flags(config, tasks, flags)
 
@@ -69,9 +73,7 @@ def predict(argv: Sequence[str]) -> None:
     refuse_overwriting([config.input], [config.output, config.score, None if in_place else config.soft_labels])
 
     from mt_dnn.inference.predict_file import predict_file
-    from mt_dnn.runtime import keep_freed_memory
 
-    keep_freed_memory()
     prints_rows = not (config.output or config.score or config.soft_labels)
     with logging_to_console(all_to_stderr=prints_rows), with_folders(config, flags) as config:
         predict_file(config)

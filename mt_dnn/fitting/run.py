@@ -17,7 +17,6 @@ from data_utils.rows.frame import Frame
 from data_utils.tables import casefold, read_table
 from data_utils.tasks import task_type
 from data_utils.tasks.definition import TaskDef, write_tasks
-from data_utils.tokens.fingerprints import model_fingerprints
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.logs import logging_to_file, news_only_from
 from mt_dnn.console.signals import Stopped
@@ -32,7 +31,7 @@ from mt_dnn.fitting.settings import AUTO, JOIN, FitConfig
 from mt_dnn.fitting.tagged import TaggedDataset, is_column_file, read_dataset
 from mt_dnn.fitting.typos import mean_score, mistyped, weigh_adversary
 from mt_dnn.inference.predictor import Predictor
-from mt_dnn.modeling.checkpoint import load_model
+from mt_dnn.inference.torch_backend import TorchBackend
 from mt_dnn.run.folder import RunFolder, write_config
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.cross_validation import assign_folds, cross_validate
@@ -164,7 +163,7 @@ def _fit(
 
 
 def _predictor(run: Path, runtime: Runtime) -> Predictor:
-    return Predictor(load_model(run), runtime, model_fingerprints(str(run)))
+    return Predictor(TorchBackend.load(str(run), runtime))
 
 
 @contextmanager

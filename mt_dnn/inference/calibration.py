@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from data_utils.tasks.base import Decoded, Outputs, Record, TaskType
+from data_utils.tasks.base import ABSENT, Decoded, Outputs, Record, TaskType
 from data_utils.tokens.fingerprints import CONTEXT
 from data_utils.tokens.split import Split
-from mt_dnn.modeling.heads import HEADS
-from mt_dnn.modeling.heads.base import ABSENT
 from mt_dnn.modeling.metadata import HeadMetadata
 
 FEWEST_CALIBRATION_ROWS = 30
@@ -26,12 +24,14 @@ class Calibrated:
 
     decision: Outputs
     logits: Outputs | None = None
+    vector: Outputs | None = None  # what the head read
+    out_of_scope: bool | None = None
 
     @classmethod
     def of(cls, head: HeadMetadata, outputs: Outputs) -> "Calibrated":
         if head.offsets is None:
             return cls(head.calibrated(outputs))
-        return cls(head.calibrated(outputs), outputs / head.temperature + np.array(head.offsets, outputs.dtype))
+        return cls(head.calibrated(outputs), head.logits(outputs))
 
     @classmethod
     def mean(cls, members: Sequence["Calibrated"], kind: TaskType) -> "Calibrated":
@@ -106,7 +106,7 @@ def fit_calibration(head: HeadMetadata, split: Split, outputs: Sequence[Outputs]
     Thresholds would flatter the rows that they were fitted on, so each half is scored with those of the other half.
     """
     kind = split.kind
-    has_temperature = HEADS[head.definition.task_type].calibrated or kind.several_labels
+    has_temperature = kind.picks_one or kind.several_labels
     if not (has_temperature or kind.has_thresholds):
         return [Calibrated.of(head, own) for own in outputs]
     records = [{key: x for key, x in record.items() if key not in _UNREAD} for record in split]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from data_utils.errors import InputError
@@ -37,28 +38,55 @@ def range_layout(file: ExampleFile | None) -> RangeLayout | None:
     return file.table.ranges.layout if file and file.table and file.table.ranges else None
 
 
-def _added_columns(header: Sequence[str], kind: TaskType) -> list[str]:
-    taken, added = {casefold(name) for name in header}, ["prediction", *kind.probability_columns()]
-    while casefold(added[0]) in taken:
-        added = [f"new_{name}" for name in added]
-    while taken & {casefold(name) for name in added[1:]}:  # `mt-dnn score` looks for the first of them by its name
-        added[1:] = [f"new_{name}" for name in added[1:]]
-    return added
+def _free_names(names: list[str], header: Sequence[str]) -> list[str]:
+    taken = set(map(casefold, header))
+    while taken & set(map(casefold, names)):
+        names = [f"new_{name}" for name in names]
+    return names
+
+
+@dataclass(frozen=True)
+class AnswerColumns:
+    """The columns that a table gains."""
+
+    kind: TaskType
+    ranges: RangeLayout | None = None
+    has_scope: bool = False
+
+    @property
+    def remarks(self) -> list[str]:
+        """Those after the probabilities. Each is a field of `Prediction`."""
+        wanted = {"confidence": not self.kind.continuous, "out_of_scope": self.has_scope}
+        return [name for name, is_wanted in wanted.items() if is_wanted]
+
+    def names(self, header: Sequence[str]) -> list[str]:
+        """`mt-dnn score` finds the prediction by its name, so no other column's name changes that."""
+        (prediction,) = _free_names(["prediction"], header)
+        prefix = prediction.removesuffix("prediction")
+        groups = (self.kind.probability_columns(), self.remarks)
+        return [prediction, *(name for own in groups for name in _free_names([prefix + x for x in own], header))]
+
+    def remark_cells(self, answer: Prediction) -> list[object]:
+        values = (getattr(answer, name) for name in self.remarks)
+        return [round(value, 6) if isinstance(value, float) else value for value in values]
+
+    def cells(self, example: Example | None, answer: Prediction) -> list[object]:
+        return [*answer_cells(example, answer, self.kind, self.ranges), *self.remark_cells(answer)]
 
 
 @contextmanager
-def output_writer(path: Path, file: ExampleFile | None, kind: TaskType) -> Iterator[Writer]:
+def output_writer(path: Path, file: ExampleFile | None, columns: AnswerColumns) -> Iterator[Writer]:
     """`file` is None for preprocessed rows."""
-    layout, ranges = file.layout if file else None, range_layout(file)
+    layout, kind, ranges = file.layout if file else None, columns.kind, columns.ranges
     header = layout.header if layout else ["uid"]
-    added = _added_columns(header, kind)
+    added = columns.names(header)
     if path.suffix.lower() in conll.SUFFIXES:
         if not isinstance(layout, conll.Conll | ConllU):
             raise InputError(f"--output {path} needs a CoNLL file as --input. Write a table, such as a .csv.")
         with layout.writer(path) as put_tags:
             yield lambda _, __, row: put_tags([kind.names[n] for n in row.guess])
     elif ranges and isinstance(layout, NamedRows) and path.suffix.lower() in range_output.SUFFIXES:
-        with _ranges_writer(path, layout, ranges, added) as write:
+        with _ranges_writer(path, layout, ranges, added[:2]) as write:
             yield write
     else:
         with table_writer(path, [*header, *added]) as put:
@@ -67,10 +95,10 @@ def output_writer(path: Path, file: ExampleFile | None, kind: TaskType) -> Itera
                 if example and isinstance(layout, WordRows):
                     by_word = zip(layout.rows(example.cells), row.guess, row.prediction.probabilities, strict=True)
                     for own, tag, shares in by_word:
-                        put([*own, kind.names[tag], rounded(shares)])
+                        put([*own, kind.names[tag], rounded(shares), rounded(shares)[kind.names[tag]]])
                 else:
                     cells = example.cells if example else [record["uid"]]
-                    put([*cells, *answer_cells(example, row.prediction, kind, ranges)])
+                    put([*cells, *columns.cells(example, row.prediction)])
 
             yield write_row
 

@@ -20,11 +20,10 @@ from data_utils.tokens.manifest import Manifest, mismatch
 from data_utils.tokens.records import RecordFile, is_preprocessed
 from mt_dnn.config import PredictConfig, checkpoints
 from mt_dnn.console.progress import ProgressBar, remark_on, score_table
-from mt_dnn.inference.output_tables import Writer, answer_cells, output_writer, range_layout
+from mt_dnn.inference.backend import Backend
+from mt_dnn.inference.loading import started_backends
+from mt_dnn.inference.output_tables import AnswerColumns, Writer, output_writer, range_layout
 from mt_dnn.inference.pipeline import Pipeline
-from mt_dnn.modeling.checkpoint import load_model
-from mt_dnn.modeling.model import MultiTaskModel
-from mt_dnn.runtime import Runtime, started
 
 log = logging.getLogger(__name__)
 
@@ -34,19 +33,21 @@ _READING_KEYS |= {"ranges", "utf16", "class_ids"}
 
 
 def predict_file(config: PredictConfig) -> Scores:
-    with started(config) as runtime, ExitStack() as files:
-        with runtime.together():
-            models = [load_model(path).for_prediction(runtime) for path in checkpoints(config.checkpoint)]
-            name, pipeline, task = _pipeline(config, models, runtime)
+    with started_backends(checkpoints(config.checkpoint), config) as backends, ExitStack() as files:
+        first = backends[0]
+        with first.together():
+            name, pipeline, task = _pipeline(config, backends)
+            pipeline.check_min_confidence(config.min_confidence)
             source = _Source(config, name, pipeline, task.with_encoding(config.encoding).with_sheet(config.sheet))
-            score_file = files.enter_context(ScoreFile(config.score)) if config.score and runtime.is_main else None
-            writers = _writers(config, source, pipeline, files) if runtime.is_main else []
+            score_file = files.enter_context(ScoreFile(config.score)) if config.score and first.is_main else None
+            writers = _writers(config, source, pipeline, files) if first.is_main else []
         if config.debias:
             pipeline.debias(source.file if isinstance(source.file, ExampleFile) else (), config.input)
         accumulator = Accumulator(task, metric_names(task, config.input.stem))
         with ProgressBar(source.count, "rows") as bar:
-            share = runtime.world_size / len(models)
-            for example, record, row in pipeline.answer(source.rows(), lambda rows: bar.advance(rows * share)):
+            share = first.world_size / len(backends)
+            for example, record, answer in pipeline.answer(source.rows(), lambda rows: bar.advance(rows * share)):
+                row = answer.at_least(config.min_confidence)
                 accumulator.add_decoded(pipeline.gold(example, record), row, record.get("group"))
                 for write in writers:
                     write(example, record, row)
@@ -68,31 +69,29 @@ def predict_file(config: PredictConfig) -> Scores:
     return scores
 
 
-def _pipeline(config: PredictConfig, models: list[MultiTaskModel], runtime: Runtime) -> tuple[str, Pipeline, TaskDef]:
+def _pipeline(config: PredictConfig, backends: list[Backend]) -> tuple[str, Pipeline, TaskDef]:
     """The task's name, what answers it, and the definition by which its rows are read and scored."""
-    heads, name = models[0].heads, config.task
-    choosers = {head: heads[head] for head in heads if can_be_asked(heads[head].task)}
+    heads, name = {name: head.definition for name, head in backends[0].metadata.tasks.items()}, config.task
+    choosers = {head: heads[head] for head in heads if can_be_asked(heads[head])}
     trained = name is None or (name in heads and config.head in (None, name))
     if trained or not (config.head or choosers):
         name = pick_task(name, heads, config.checkpoint)
         if config.head not in (None, name):
             raise InputError("--head answers another task zero-shot. Name that task with --task.")
-        pipeline = Pipeline(models, name, runtime, max_seq_len=config.max_seq_len, min_confidence=config.min_confidence)
+        pipeline = Pipeline(backends, name, max_seq_len=config.max_seq_len)
         task = _for_new_files(pipeline.task)
         if given := load_tasks(config.task_def, [name]).get(name) if config.task_def else None:
             task = task.model_copy(update={key: getattr(given, key) for key in given.model_fields_set & _READING_KEYS})
         return name, pipeline, with_metrics(task, config.metric)
     assert name is not None
-    known = {head: _for_new_files(heads[head].task) for head in heads}
+    known = {head: _for_new_files(heads[head]) for head in heads}
     if config.task_def or name in bundled():
         known |= load_tasks(config.task_def or name, [name])
     target = known[pick_task(name, known, "the model, with --task_def,")]
     head = pick_task(config.head, heads if config.head else choosers, config.checkpoint, "--head")
-    zero_shot = ZeroShotTask(name, target, heads[head].task)
+    zero_shot = ZeroShotTask(name, target, heads[head])
     log.info("Answering %s zero-shot with the head %s.", name, head)
-    pipeline = Pipeline(
-        models, head, runtime, zero_shot=zero_shot, max_seq_len=config.max_seq_len, min_confidence=config.min_confidence
-    )
+    pipeline = Pipeline(backends, head, zero_shot=zero_shot, max_seq_len=config.max_seq_len)
     return name, pipeline, with_metrics(pipeline.task, config.metric)
 
 
@@ -158,19 +157,17 @@ class _Source:
 def _writers(config: PredictConfig, source: _Source, pipeline: Pipeline, files: ExitStack) -> list[Writer]:
     kind, writers = pipeline.kind, list[Writer]()
     file = source.file if isinstance(source.file, ExampleFile) else None
+    columns = AnswerColumns(kind, range_layout(file), pipeline.has_scope)
     if config.output:
-        writers.append(files.enter_context(output_writer(config.output, file, kind)))
+        writers.append(files.enter_context(output_writer(config.output, file, columns)))
     if config.soft_labels:
         if pipeline.zero_shot or kind.per_token:
             raise InputError("--soft_labels is for a trained classification, regression or ranking task. Leave it out.")
         soft = files.enter_context(files.enter_context(replacing(config.soft_labels)).open("w", encoding="utf-8"))
         writers.append(lambda _, record, row: soft.write(json.dumps(record | {"softlabel": row.soft_label}) + "\n"))
     if not (writers or config.score):
-        _print_row("uid", "prediction", *kind.probability_columns())
-        ranges = range_layout(file)
-        writers.append(
-            lambda own, record, row: _print_row(record["uid"], *answer_cells(own, row.prediction, kind, ranges))
-        )
+        _print_row("uid", *columns.names(["uid"]))
+        writers.append(lambda own, record, row: _print_row(record["uid"], *columns.cells(own, row.prediction)))
     return writers
 
 

@@ -14,6 +14,7 @@ from data_utils.tasks.base import Outputs
 from data_utils.tasks.definition import TaskDef
 from data_utils.tasks.inverse_labels import trained_counts
 from data_utils.tokens.tokenizer import model_source, trained_folder
+from mt_dnn.modeling.scope import TaskScope
 
 FORMAT_VERSION = 3
 FILE = "mt_dnn.json"
@@ -43,10 +44,18 @@ class HeadMetadata(BaseModel):
     bounded_features: bool = False  # whether the pooling layer reads their asinh
     target_mean: float = 0.0  # a regression head's output is the target less this mean, over this scale
     target_scale: float = Field(default=1.0, gt=0)
+    scope: TaskScope | None = None
 
     def calibrated(self, outputs: Outputs) -> Outputs:
         """The outputs that pick the answer."""
         return (outputs - np.array(self.thresholds, outputs.dtype) if self.thresholds else outputs) / self.temperature
+
+    def logits(self, outputs: Outputs) -> Outputs:
+        """The outputs that give the probabilities."""
+        if self.offsets is None:
+            return self.calibrated(outputs)
+        logits: Outputs = outputs / self.temperature + np.array(self.offsets, outputs.dtype)
+        return logits
 
     def balance_offsets(self) -> list[float] | None:
         """What `class_weights` or `logit_adjustment` make an ideal model take from each label's true logit."""

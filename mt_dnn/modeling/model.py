@@ -45,9 +45,19 @@ class MultiTaskModel(nn.Module):
             self._tokens_evaluated = 0
 
     def forward(self, task: str, batch: Batch) -> Tensor:
+        return self.outputs(task, self.encode(task, batch), batch)
+
+    def encode(self, task: str, batch: Batch) -> Tensor:
+        """The last layer's output at the tokens that the task's head reads."""
         if not self.training and batch.tokens.token_id.is_cpu:
             self._limit_heap(len(batch.tokens.token_id))
-        return self.outputs(task, self.encoder(self.heads[task].pooling.inputs(batch)), batch)
+        hidden: Tensor = self.encoder(self.heads[task].pooling.inputs(batch))
+        return hidden
+
+    def features(self, task: str, hidden: Tensor, batch: Batch) -> Tensor:
+        """What the head's output layer reads."""
+        with without_autocast(hidden.device):
+            return self.heads[task].features(hidden.float(), batch)
 
     def outputs(self, task: str, hidden: Tensor, batch: Batch) -> Tensor:
         """Heads run in fp32: in half precision, rounding hides what a small perturbation does to the logits."""

@@ -17,25 +17,10 @@ from torch import Tensor, nn
 
 from data_utils.tasks.base import Record, sequences
 from data_utils.tasks.definition import TaskDef
-from data_utils.tokens.contexts import Contexts
-from mt_dnn.modeling.batching import Tokens, collate_tokens, joined, on_device, within_budget
+from data_utils.tokens.batches import within_budget
+from data_utils.tokens.contexts import Contexts, group_in_packs
+from mt_dnn.modeling.batching import Tokens, collate_tokens, joined, on_device
 from mt_dnn.modeling.pooling import Batch, Pooling
-
-MOST_OWN_TOKENS = 256  # in a pack. Further rows start another, as attention's cost grows with the square
-
-
-def _grouped(keys: Iterable[Hashable], sizes: Iterable[int], most_rows: int | None = None) -> list[list[int]]:
-    """The numbers of the items in each pack."""
-    packs: list[list[int]] = []
-    filling: dict[Hashable, tuple[list[int], int]] = {}
-    for n, (key, size) in enumerate(zip(keys, sizes, strict=True)):
-        pack, tokens = filling.get(key, ([], MOST_OWN_TOKENS))
-        if tokens + size > MOST_OWN_TOKENS or len(pack) == most_rows:
-            pack, tokens = [], 0
-            packs.append(pack)
-        pack.append(n)
-        filling[key] = pack, tokens + size
-    return packs
 
 
 @dataclass(frozen=True)
@@ -89,23 +74,19 @@ class PackedPooling(Pooling):
         super().__init__(task.events)
         self.task, self.contexts = task, contexts
         self.vectors = task.has_hypothesis + (0, 2, 6)[task.events]
-        self.ways = 1 if task.inverse_labels is None else 2
+        self.ways = contexts.ways
         self.roles = nn.Parameter(0.02 * torch.randn(task.events, embedding_width)) if task.events else None
 
-    def _own_tokens(self, record: Record) -> int:
-        return self.ways * self.contexts.own_tokens(record)
-
-    def _packs(self, records: Sequence[Record], most_rows: int | None = None) -> list[list[int]]:
-        return _grouped(map(self.contexts.of, records), map(self._own_tokens, records), most_rows)
-
     def evaluation_batches(self, records: Sequence[Record], token_budget: int, most: int | None) -> list[list[int]]:
-        packs, contexts = self._packs(records, most), self.contexts
-        lengths = (len(contexts.of(records[x[0]])) + sum(self._own_tokens(records[n]) for n in x) for x in packs)
-        return within_budget(packs, [(1, length) for length in lengths], token_budget, most)
+        packs, shapes = self.contexts.packs(records, most), []
+        for pack in packs:
+            own_tokens = self.ways * sum(self.contexts.own_tokens(records[n]) for n in pack)
+            shapes.append((1, len(self.contexts.of(records[pack[0]])) + own_tokens))
+        return within_budget(packs, shapes, token_budget, most)
 
     def training_batches(self, records: list[Record], size: int, steps: int, ranks: int) -> list[list[list[Record]]]:
         """Packs stay whole, so that rows share the same δ however the update is divided."""
-        packs, parts = self._packs(records), list[list[Record]]([] for _ in range(steps * ranks))
+        packs, parts = self.contexts.packs(records), list[list[Record]]([] for _ in range(steps * ranks))
         for pack in packs:
             min(parts, key=len).extend(records[n] for n in pack)
         return [parts[at : at + ranks] for at in range(0, min(len(parts), len(packs)), ranks)]
@@ -123,7 +104,7 @@ class PackedPooling(Pooling):
         hypotheses: list[list[int]] = [[]] * (self.ways * len(ids))
         points, read = np.zeros((len(hypotheses), 2 * events), np.int64), 0
         sizes = (self.ways * (len(own) - cut + events) for own, cut in zip(ids, cuts, strict=True))
-        for members in _grouped(keys, sizes):
+        for members in group_in_packs(keys, sizes):
             first, cut = members[0], cuts[members[0]]
             packs.append(pack := _Pack(ids[first][:cut], types[first][:cut], list(range(cut)), [0] * cut, [0] * cut))
             added: dict[Hashable, tuple[list[int], list[int]]] = {}

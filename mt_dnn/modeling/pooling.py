@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from data_utils.tasks.base import Record
-from mt_dnn.modeling.batching import Tokens, by_length, unpadded
+from data_utils.tokens.batches import by_length
+from mt_dnn.modeling.batching import Tokens, unpadded
 
 
 @dataclass(frozen=True)

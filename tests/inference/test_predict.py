@@ -10,11 +10,12 @@ from data_utils.prepro import preprocess
 from data_utils.rows.examples import labelled_examples
 from data_utils.rows.zero_shot import ZeroShotTask
 from data_utils.task_loading import load_tasks
+from data_utils.tokens.batches import by_length
 from mt_dnn import Predictor, TrainConfig
 from mt_dnn import train as train_from_python
 from mt_dnn.inference.calibration import fit_scaling
 from mt_dnn.inference.pipeline import Pipeline
-from mt_dnn.modeling.batching import by_length
+from mt_dnn.inference.torch_backend import TorchBackend
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.runtime import Runtime
 from tests.support.helpers import (
@@ -96,7 +97,8 @@ def test_the_output_table_keeps_columns_order_and_words(predict, run, trained, t
     )
     found = predict("lasts", "in.csv", "--output", "out.csv")
     rows = read_csv(tmp_path / "out.csv")
-    assert list(rows[0]) == ["Note", "text", "label", "prediction", "probability_yes", "probability_no"]
+    assert list(rows[0]) == ["Note", "text", "label", "prediction", "probability_yes", "probability_no", "confidence"]
+    assert all(row["confidence"] == row[f"probability_{row['prediction']}"] for row in rows)
     assert [(row["Note"], row["text"]) for row in rows] == [(f"'=00{n}", text) for n, text in enumerate(texts)]
     assert [row["prediction"] for row in rows] == found["labels"]
     alone = {text: Predictor.load(trained / "run").predict("lasts", text)[0] for text in set(texts)}
@@ -223,7 +225,7 @@ def test_debias_takes_each_wordings_mean_score_off_without_labels(predict, run, 
 
     # A sweep has scored the rows already, and takes its sample from those scores.
     asked, path = ZeroShotTask("timeml", load_tasks("timeml", ["timeml"])["timeml"]), tmp_path / "in.tsv"
-    pipeline = Pipeline([load_model(trained / "run/best")], "choice", Runtime(CPU), zero_shot=asked)
+    pipeline = Pipeline([TorchBackend(load_model(trained / "run/best"), Runtime(CPU))], "choice", zero_shot=asked)
     examples = labelled_examples(path, pipeline.task)
     pipeline.debias(examples, path, list(pipeline.scored(examples, path)))
     answers = pipeline.answer(pipeline.encode(examples, path, Errors()))

@@ -8,7 +8,6 @@ import pytest
 import torch
 
 from mt_dnn import Predictor, TrainConfig
-from mt_dnn.modeling import packs
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.data.sampler import Sampler
 from mt_dnn.training.step import TrainStep
@@ -33,7 +32,7 @@ def test_a_rows_outputs_are_the_same_alone_in_any_pack_and_in_any_order(tiny, mo
     torch.testing.assert_close(alone, list(PlainPacks(model, task, rows).f()), atol=5e-5, rtol=0)
     assert len({round(own[0].item(), 4) for own in alone}) > 6
     for most in (256, 256, 7):
-        monkeypatch.setattr(packs, "MOST_OWN_TOKENS", most)
+        monkeypatch.setattr("data_utils.tokens.contexts.MOST_OWN_TOKENS", most)
         drawn = rng.sample(range(12), rng.randint(6, 12))
         found = outputs(model, task, [rows[n] for n in drawn])
         torch.testing.assert_close(found, [alone[n] for n in drawn], atol=5e-5, rtol=0)
@@ -41,7 +40,7 @@ def test_a_rows_outputs_are_the_same_alone_in_any_pack_and_in_any_order(tiny, mo
 
 @pytest.mark.parametrize("task", SHARING)
 def test_prediction_reads_a_repeated_row_once_and_training_reads_it_again(tiny, monkeypatch, task):
-    monkeypatch.setattr(packs, "MOST_OWN_TOKENS", 10_000)
+    monkeypatch.setattr("data_utils.tokens.contexts.MOST_OWN_TOKENS", 10_000)
     model = build(tiny(), shared=True).eval()
     rows = records(model, task, 12)
 

@@ -31,7 +31,7 @@ class Suspect(NamedTuple):
 def confidences(held_out: HeldOut) -> tuple[Array, Array]:
     """Each answer's probability, and whether it is right."""
     right = [answer.guess == gold for answer, gold in zip(held_out.answers, held_out.gold, strict=True)]
-    return np.array([answer.confidence for answer in held_out.answers]), np.array(right)
+    return np.array(list(map(held_out.rows.kind.confidence, held_out.answers))), np.array(right)
 
 
 def _least_accuracy(hits: Array, counts: Array) -> Array:

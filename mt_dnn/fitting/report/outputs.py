@@ -13,6 +13,7 @@ from mt_dnn.fitting.report import page
 from mt_dnn.fitting.report.tags import TagReport
 from mt_dnn.fitting.typos import TYPO_SHARE, typo_scores
 from mt_dnn.inference.held_out import HeldOut
+from mt_dnn.inference.output_tables import AnswerColumns
 from mt_dnn.inference.predictor import Predictor
 from mt_dnn.study.report import document
 
@@ -98,7 +99,9 @@ def write_report(
 def predict_unlabelled(dataset: Dataset, name: str, predictor: Predictor, folder: Path) -> None:
     column, path = dataset.tasks[name], folder / f"{name}_unlabelled.csv"
     if rows := [row for row, label in enumerate(column.labels) if label is None]:
-        with table_writer(path, dataset.output_header(*column.kind.probability_columns())) as write:
+        columns = AnswerColumns(column.kind, has_scope=predictor.pipeline(name).has_scope)
+        with table_writer(path, dataset.output_header(*column.kind.probability_columns(), *columns.remarks)) as write:
             for row, answer in zip(rows, predictor.predict(name, map(dataset.inputs, rows)), strict=True):
-                write([dataset.places[row], *dataset.lines[row].cells, *dataset.answer_cells(name, row, answer)])
+                added = [*dataset.answer_cells(name, row, answer), *columns.remark_cells(answer)]
+                write([dataset.places[row], *dataset.lines[row].cells, *added])
         log.info("%s has predictions for the %s rows without a label.", path.name, f"{len(rows):,}")

@@ -24,8 +24,6 @@ from mt_dnn.modeling.packs import PackedPooling
 from mt_dnn.modeling.pooling import Batch, MeanPooling, Pooling
 from mt_dnn.modeling.targets import Classes, Target
 
-ABSENT = -1e9  # the score of a candidate that a row lacks; finite, so that 0 × log 0 stays 0
-
 
 def _initialise(layer: nn.Linear) -> nn.Linear:
     nn.init.normal_(layer.weight, std=0.02)
@@ -53,7 +51,6 @@ class Pooler(nn.Linear):
 
 class Head(nn.Module, ABC):
     categorical: ClassVar[bool] = True
-    calibrated: ClassVar[bool] = False
     has_prior: ClassVar[bool] = True  # whether PKG-ADV can draw a wrong label
     masks_tokens: ClassVar[bool] = False
 

@@ -28,7 +28,6 @@ def join_ways(logits: Tensor, inverse: Tensor) -> Tensor:
 
 
 class ClassificationHead(RowHead):
-    calibrated = True
     can_be_fitted = True
     stock_model = ("AutoModelForSequenceClassification", "single_label_classification")
 

@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from data_utils.tasks.base import Record
+from data_utils.tasks.base import ABSENT, Outputs, Record
 from mt_dnn.modeling.batching import on_device
-from mt_dnn.modeling.heads.base import ABSENT, RowHead
+from mt_dnn.modeling.heads.base import RowHead
 from mt_dnn.modeling.pooling import Batch
 from mt_dnn.modeling.targets import Classes, Target
 
@@ -18,7 +18,6 @@ from mt_dnn.modeling.targets import Classes, Target
 class RankingHead(RowHead):
     """Scores each candidate alone. A row's scores are then the logits of one softmax."""
 
-    calibrated = True
     stock_model = ("AutoModelForMultipleChoice", None)
 
     @staticmethod
@@ -43,3 +42,6 @@ class RankingHead(RowHead):
         prior = on_device(present.astype(np.float32), batch.tokens.mask.device)
         fields = self._common(labels, units, batch, present.shape[1] * distil)
         return Classes(prior=prior, kd_loss=self.task.kd_loss, **fields)
+
+    def by_row(self, outputs: Outputs, batch: Batch) -> list[Outputs]:
+        return [own[: len(record["token_id"])] for own, record in zip(outputs, batch.records, strict=True)]

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from data_utils.tasks.base import Outputs, Record, sequences
+from data_utils.tasks.base import ABSENT, Outputs, Record, sequences
 from data_utils.tokens.splices import GONE
 from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.batching import on_device
 from mt_dnn.modeling.encoder import Encoder
-from mt_dnn.modeling.heads.base import ABSENT, TokenHead, new_linear
+from mt_dnn.modeling.heads.base import TokenHead, new_linear
 from mt_dnn.modeling.metadata import HeadMetadata
 from mt_dnn.modeling.pooling import Batch
 from mt_dnn.modeling.targets import Classes, Target
