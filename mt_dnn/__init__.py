@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from data_utils.errors import InputError
     from data_utils.tasks.base import Prediction
     from mt_dnn.adversarial.huggingface import AdversarialTeacher
+    from mt_dnn.adversarial.huggingface_trainer import AdversarialTrainer
     from mt_dnn.api import train
     from mt_dnn.config import TrainConfig
     from mt_dnn.fitting.api import FitResult, fit
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AdversarialTeacher",
+    "AdversarialTrainer",
     "Entity",
     "FitResult",
     "InputError",
@@ -43,6 +45,7 @@ __all__ = [
 
 _HOMES = {
     "AdversarialTeacher": "mt_dnn.adversarial.huggingface",
+    "AdversarialTrainer": "mt_dnn.adversarial.huggingface_trainer",
     **dict.fromkeys(("FitResult", "fit"), "mt_dnn.fitting.api"),
     "Entity": "mt_dnn.inference.entities",
     "InputError": "data_utils.errors",

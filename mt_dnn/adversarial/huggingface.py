@@ -4,53 +4,31 @@ import inspect
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from pydantic import ValidationError
 from torch import Tensor
-from torch.utils.weak import WeakTensorKeyDictionary
 
 from data_utils.errors import InputError
 from data_utils.settings import AdversarialSettings
 from data_utils.yaml_file import schema_errors
 from mt_dnn.adversarial.methods import resolve, unused_settings
 from mt_dnn.adversarial.passes import Problem
+from mt_dnn.adversarial.stock_batches import StockBatch, read_batch, real_tokens, unsuitable_labels
 from mt_dnn.adversarial.teacher import teach
 from mt_dnn.modeling.encoder import Hooks, Site
 from mt_dnn.modeling.encoder.unpadded_bert import is_bert_shaped
-from mt_dnn.modeling.targets import Classes, Target, Values
-
-_IGNORED = -100  # Hugging Face's label for a token without one
-
-
-@dataclass(kw_only=True)
-class _OwnLoss(Target):
-    """A target whose loss came with the forward pass, where the model or `loss_fn` gave one."""
-
-    given: WeakTensorKeyDictionary  # by the pass's outputs
-
-    def loss(self, outputs: Tensor) -> Tensor:
-        given: Tensor | None = self.given[outputs]
-        return super().loss(outputs) if given is None else given  # type: ignore[safe-super]
-
-
-@dataclass(kw_only=True)
-class _Classes(_OwnLoss, Classes):
-    pass
-
-
-@dataclass(kw_only=True)
-class _Values(_OwnLoss, Values):
-    pass
+from mt_dnn.modeling.targets import Classes
 
 
 class AdversarialTeacher:
-    """Adversarial gradients for a Hugging Face model whose output has `logits`.
+    """Adversarial gradients for a Hugging Face encoder with a head.
 
-    It suits sequence classification, regression, multiple choice, token classification and masked language models.
-    `settings` are the `adv_*` flags of `train.py`. `label_counts`, by class id, is the prior that `pkg_adv` needs.
+    It suits sequence and multi-label classification, regression, multiple choice, token classification, question
+    answering and masked language models. `settings` are the `adv_*` flags of `train.py`. `label_counts`, by class id,
+    is the prior that `pkg_adv` needs.
 
     The task's loss is `loss_fn(logits, labels)`, or else the `loss` that the model returns. For a model that returns
     none, it is cross-entropy, or with one output the squared error.
@@ -77,7 +55,7 @@ class AdversarialTeacher:
             given = AdversarialSettings.model_validate({"adv_method": method} | settings)
         except ValidationError as error:
             raise InputError("\n".join(f"{keys[0]} {message}" for keys, message in schema_errors(error))) from None
-        self._model: Any = model
+        self.model: Any = model
         _refuse_unsuitable(model)
         self._hooks = Hooks(model.base_model)
         self._method = resolve(given, has_attention_site=is_bert_shaped(self._hooks.config))
@@ -91,118 +69,83 @@ class AdversarialTeacher:
         if loss_fn is not None and not callable(loss_fn):
             raise InputError(f"loss_fn cannot be {loss_fn!r:.80}. Give a function of the logits and the labels.")
         self._loss_fn = loss_fn
-        parameters = inspect.signature(model.forward).parameters.values()
-        self._takes_labels = loss_fn is None and any(x.name == "labels" or x.kind is x.VAR_KEYWORD for x in parameters)
+        self._parameters = inspect.signature(model.forward).parameters
         self._has_stock_loss = loss_fn is None and (model.forward.__module__ or "").startswith("transformers.")
 
     def backward(self, batch: Mapping[str, Tensor], *, scale: Tensor | float = 1.0) -> Tensor:
         """Add the gradient of `scale` times the batch's loss to the parameters, and return the loss, detached.
 
-        `batch` holds the model's inputs and `labels`. Use `scale` to accumulate batches, or for fp16 loss scaling.
+        `batch` holds the model's inputs and labels. Use `scale` to accumulate batches, or for fp16 loss scaling.
         """
-        for name in ("input_ids", "labels"):
-            if not isinstance(batch.get(name), Tensor):
-                raise InputError(f"the batch has no tensor `{name}`. Pass input_ids, attention_mask and labels.")
-        inputs = {name: value for name, value in batch.items() if name != "labels"}
-        ids, mask = inputs["input_ids"], inputs.get("attention_mask")
-        labels = batch["labels"].to(ids.device)
-        target = self._target(labels, ids)
-        if labels.numel() not in (len(ids), ids.numel()):
-            raise _unsuitable_labels(labels, f"input_ids of shape {list(ids.shape)}")
-        labels = labels.long() if target.categorical else labels.float()
-        labelled = bool(target.shares.any())  # a mean over no label is NaN, where the target's own loss is 0
-        if self._takes_labels:
-            inputs["labels"] = labels
+        read = self._read(batch)
+        return self._teach(read, read.units, scale)["loss"]
+
+    def _read(self, batch: Mapping[str, Tensor]) -> StockBatch:
+        needs_prior = self._method is not None and self._method.label == "targeted"
+        return read_batch(batch, self.model, self._prior, needs_prior=needs_prior)
+
+    def _teach(self, batch: StockBatch, units: int, scale: Tensor | float, *, probe: bool = False) -> dict[str, Tensor]:
+        """Add the batch's part of the gradient of an update that has so many units. Returns its part of the metrics."""
+        target, method = batch.target, self._method
+        share = batch.units / max(units, 1)
+        target.shares, target.units = target.shares * share, max(units, 1)
+        if isinstance(target, Classes):
+            # The search's shortcut for two classes holds for cross-entropy, and not for any loss.
+            target.per_sequence = self._has_stock_loss and len(target.labels) == len(batch.inputs["input_ids"])
 
         def logits() -> Tensor:
-            output = self._model(**inputs, return_dict=True)
-            found = self._logits(output, labels)
-            flat = found.flatten(0, -2)[:]  # a view that the loss does not hold on to, so that both can be freed
-            target.given[flat] = self._loss(output, found, labels) if labelled else None
+            output, loss = self._forward(batch)
+            flat = batch.by_unit(batch.logits(output)).clone()  # which the loss does not hold, so both can be freed
+            if len(flat) != len(target.labels):
+                raise unsuitable_labels(batch.labels, f"logits of shape {list(batch.logits(output).shape)}")
+            if loss is not None and share:  # a mean over no label is NaN, where the target's own loss is 0
+                target.given[flat.untyped_storage()] = _one_number(loss) * share
             return flat
 
-        if self._method is None:
+        if method is None:
             loss = target.loss(logits())
             _backward(loss * scale)
-            return loss.detach()
-        if self._method.searches:
+            return {"loss": loss.detach()}
+        if method.searches:
             _refuse_reentrant(self._hooks.layers[0])
-        site = Site(int(torch.randint(self._method.max_layer + 1, (), device="cpu")), self._method.site)
+        site = Site(int(torch.randint(method.max_layer + 1, (), device="cpu")), method.site)
         padded = self._hooks.read(site, logits)
-        real = (torch.ones_like(ids) if mask is None else mask).flatten(0, -2).nonzero(as_tuple=True)
+        mask = real_tokens(batch.inputs)
+        if hasattr(self.model, "prompt_encoder"):  # PEFT puts its learnt tokens before the text
+            mask = F.pad(mask, (padded.shape[1] - mask.shape[1], 0), value=1)
+        real = mask.nonzero(as_tuple=True)
 
         def outputs(state: Tensor) -> Tensor:
-            with self._hooks.changed(site, lambda own: own.detach().index_put(real, state.to(own.dtype))):
+            def replaced(own: Tensor) -> Tensor:
+                return (own if batch.reads_padding else own.detach()).index_put(real, state.to(own.dtype))
+
+            with self._hooks.changed(site, replaced):
                 return logits()
 
-        output = teach(self._method, Problem(padded[real], real[0], len(padded), outputs, target), scale=scale)
+        output = teach(method, Problem(padded[real], real[0], len(padded), outputs, target), scale=scale, probe=probe)
         _backward(output.rest)
-        return output.metrics["loss"]
+        return output.metrics
 
-    def _logits(self, output: Any, labels: Tensor) -> Tensor:
-        found = getattr(output, "logits", None)
-        if not isinstance(found, Tensor):
-            raise InputError(
-                f"{type(self._model).__name__} gives no `logits`. Load the model with a head, "
-                "as AutoModelForSequenceClassification does."
-            )
-        if found.shape[:-1].numel() != labels.numel():
-            raise _unsuitable_labels(labels, f"logits of shape {list(found.shape)}")
-        return found.float()
+    def _forward(self, batch: StockBatch) -> tuple[Any, object]:
+        """The model's output, and the batch's mean loss if something gives one."""
+        if self._loss_fn:
+            output = self.model(**batch.inputs, return_dict=True)
+            return output, _one_number(self._loss_fn(batch.logits(output), batch.labels))
+        takes_any = any(x.kind is x.VAR_KEYWORD for x in self._parameters.values())
+        labels = {name: value for name, value in batch.named_labels().items() if takes_any or name in self._parameters}
+        output = self.model(**batch.inputs, **labels, return_dict=True)
+        return output, getattr(output, "loss", None)
 
-    def _loss(self, output: Any, logits: Tensor, labels: Tensor) -> Tensor | None:
-        loss = self._loss_fn(logits, labels) if self._loss_fn else getattr(output, "loss", None)
-        if loss is None and not self._loss_fn:
-            return None
-        if not isinstance(loss, Tensor) or loss.numel() != 1:
-            origin = "loss_fn" if self._loss_fn else type(self._model).__name__
-            raise InputError(f"the loss of {origin} is not a tensor with one number. Return the batch's mean.")
-        return loss.float().reshape(())
 
-    def _target(self, labels: Tensor, ids: Tensor) -> _OwnLoss:
-        flat, words = labels.flatten(), self._model.get_output_embeddings()
-        if ids.dim() == 3:  # multiple choice
-            return _classes(flat, ids.shape[1])
-        if words is not None:
-            return _classes(flat, words.out_features)
-        count = self._model.config.num_labels
-        if count == 1:
-            shares = torch.full_like(flat.float(), 1 / len(flat))
-            return _Values(labels=flat.float(), shares=shares, units=len(flat), given=WeakTensorKeyDictionary())
-        if self._prior is not None and len(self._prior) != count:
-            raise InputError(f"label_counts has {len(self._prior)} counts for {count} classes. Give each class one.")
-        if self._prior is None and count > 2 and self._method and self._method.label == "targeted":
-            raise InputError("pkg_adv draws wrong labels by their counts in the training data. Pass label_counts.")
-        prior = None if self._prior is None else self._prior.to(ids.device)
-        # The search's shortcut for two classes holds for cross-entropy, and not for any loss.
-        return _classes(flat, count, prior=prior, per_sequence=self._has_stock_loss and len(flat) == len(ids))
+def _one_number(loss: object) -> Tensor:
+    if not isinstance(loss, Tensor) or loss.numel() != 1:
+        raise InputError("the task's loss is not a tensor with one number. Return the batch's mean.")
+    return loss.float().reshape(())
 
 
 def _backward(loss: Tensor) -> None:
     with torch.autocast(loss.device.type, enabled=False):  # the caller's is meant for forward passes
         loss.backward()
-
-
-def _unsuitable_labels(labels: Tensor, other: str) -> InputError:
-    return InputError(
-        f"labels of shape {list(labels.shape)} do not suit {other}. "
-        "Give one label a row, or one a token; multi-label targets are not supported."
-    )
-
-
-def _classes(labels: Tensor, count: int, **fields: Any) -> _Classes:
-    if labels.is_floating_point():
-        raise InputError(
-            f"the labels are floats, but the model has {count} outputs. Give class ids as integers, or for regression "
-            "load the model with num_labels=1; multi-label targets are not supported."
-        )
-    counted = labels != _IGNORED
-    labels = labels.long() * counted
-    units, lowest, highest = torch.stack([counted.sum().clamp(min=1), labels.min(), labels.max()]).tolist()
-    if lowest < 0 or highest >= count:
-        wrong = lowest if lowest < 0 else highest
-        raise InputError(f"the batch has the label {wrong}. Use ids from 0 to {count - 1}, or {_IGNORED} for none.")
-    return _Classes(labels=labels, shares=counted / units, units=units, given=WeakTensorKeyDictionary(), **fields)
 
 
 def _prior(label_counts: Sequence[float]) -> Tensor:
