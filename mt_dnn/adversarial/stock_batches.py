@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from data_utils.errors import InputError
-from mt_dnn.modeling.heads.base import ABSENT
+from data_utils.tasks.base import ABSENT
 from mt_dnn.modeling.targets import Classes, Labels, Target, Values
 
 _IGNORED = -100  # Hugging Face's label for a token without one
