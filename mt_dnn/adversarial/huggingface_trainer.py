@@ -47,7 +47,7 @@ class AdversarialTrainer(Trainer):
         >>> model = transformers.AutoModelForSequenceClassification.from_pretrained(name)
         >>> rows = [{**transformers.AutoTokenizer.from_pretrained(name)("She blinked."), "label": 0}]
         >>> arguments = transformers.TrainingArguments("runs/trainer")
-        >>> result = mt_dnn.AdversarialTrainer(model, arguments, train_dataset=rows, adv_method="ml_alice").train()
+        >>> output = mt_dnn.AdversarialTrainer(model, arguments, train_dataset=rows, adv_method="ml_alice").train()
         {'train_runtime': ..., 'delta_size': ..., 'loss_rise': ...}
     """
 
