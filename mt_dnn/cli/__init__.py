@@ -5,25 +5,41 @@ import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.metadata import version
 
 from data_utils.errors import InputError, one_of
-from mt_dnn.cli import corpus, demo, fit, models, pipeline, score, study, timeline
 from mt_dnn.cli.guard import guarded
 
 __all__ = ["main"]
 
-COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
-    command.__name__: command
-    for command in (
-        *(demo.demo, fit.fit, corpus.corpus, pipeline.prepro, pipeline.train, pipeline.predict, score.score),
-        *(timeline.timeline, study.sweep, study.report, study.robustness, models.info, models.export, models.convert),
-    )
+# Each command's module. Only that of the command which runs is imported.
+COMMANDS = {
+    "demo": "demo",
+    "fit": "fit",
+    "corpus": "corpus",
+    "prepro": "pipeline",
+    "train": "pipeline",
+    "predict": "pipeline",
+    "serve": "serve",
+    "score": "score",
+    "timeline": "timeline",
+    "sweep": "study",
+    "report": "study",
+    "robustness": "study",
+    "info": "models",
+    "export": "models",
+    "convert": "models",
 }
 
 
+def _command(name: str) -> Callable[[Sequence[str]], None]:
+    command: Callable[[Sequence[str]], None] = getattr(import_module(f"mt_dnn.cli.{COMMANDS[name]}"), name)
+    return command
+
+
 def _usage() -> str:
-    lines = [f"  {name:<11} {(command.__doc__ or '').splitlines()[0]}" for name, command in COMMANDS.items()]
+    lines = [f"  {name:<11} {(_command(name).__doc__ or '').splitlines()[0]}" for name in COMMANDS]
     return "\n".join(
         [
             "usage: mt-dnn COMMAND [flags], or mt-dnn --version",
@@ -41,7 +57,7 @@ def _dispatch(name: str, flags: Sequence[str]) -> None:
     elif name == "--version":
         print(f"mt-dnn {version('mt-dnn-adversarial')}")
     elif name in COMMANDS:
-        COMMANDS[name](flags)
+        _command(name)(flags)
     else:
         raise InputError(f"{name!r} is not a command. {one_of(name, COMMANDS)}")
 
