@@ -11,6 +11,7 @@ from data_utils.errors import InputError, located
 from data_utils.rows.examples import text_hash
 from data_utils.tables import casefold
 from data_utils.tasks.base import Record
+from data_utils.tasks.definition import TaskDef
 from data_utils.text.normal_forms import letters, message
 from data_utils.tokens.records import RecordFile
 from data_utils.tokens.tokenizer import model_source, trained_folder
@@ -34,12 +35,14 @@ def label_name(record: Record, file: RecordFile) -> str:
     return str(gold)
 
 
-def fingerprints(record: Record, file: RecordFile) -> list[int]:
-    task, texts = file.task, file.texts(record)
+def text_fingerprints(task: TaskDef, texts: list[str], uid: str, group: str) -> list[int]:
+    """The columns before MESSAGE, which do not depend on the row's label."""
+    if task.data_format == "Sequence":
+        texts = [" ".join(texts)]
     context = _EVENT_MARK.sub("", texts[0]) if task.events else texts[0]
     if task.has_question:
         context = _QUESTION.sub("", context).strip() or context
-    keys = [""] * len(COLUMNS)
+    keys = [""] * MESSAGE
     keys[TEXT] = "\0".join(map(letters, texts))
     keys[CONTEXT] = keys[TEXT] if [context] == texts else letters(context)
     if task.events or task.data_format == "Sequence":  # corpora cut such rows from the same texts in different ways
@@ -47,17 +50,19 @@ def fingerprints(record: Record, file: RecordFile) -> list[int]:
         for column, sentence in ((FIRST_SENTENCE, first), (LAST_SENTENCE, others[-1] if others else "")):
             if len(sentence := letters(sentence)) >= SHORTEST_SENTENCE:
                 keys[column] = sentence
-    group = casefold(str(record.get("group", "")))
+    group = casefold(group)
     if group and task.columns and task.columns.group:
         keys[DOCUMENT] = f"\1{casefold(task.columns.group)}\0{group}"
-    elif (
-        task.group_by == "uid_prefix" and "#" in record["uid"] and not group.isdecimal()
-    ):  # numbers restart in each file
+    elif task.group_by == "uid_prefix" and "#" in uid and not group.isdecimal():  # numbers restart in each file
         keys[DOCUMENT] = f"\1{group}"
-    messages = [letters(message(text)) for text in texts]
-    if all(messages):
-        keys[MESSAGE] = "\2".join([*messages, label_name(record, file)])
     return [text_hash(key) if key else 0 for key in keys]
+
+
+def fingerprints(record: Record, file: RecordFile) -> list[int]:
+    texts = file.texts(record)
+    messages = [letters(message(text)) for text in texts]
+    with_label = text_hash("\2".join([*messages, label_name(record, file)])) if all(messages) else 0
+    return [*text_fingerprints(file.task, texts, record["uid"], str(record.get("group", ""))), with_label]
 
 
 def read_fingerprints(path: Path | None) -> Fingerprints:

@@ -15,8 +15,9 @@ from mt_dnn.cli.guard import guarded
 from mt_dnn.config import checkpoints
 from mt_dnn.console.progress import aligned
 from mt_dnn.modeling.metadata import ModelMetadata
+from mt_dnn.study.report.settings import ReportConfig
 from mt_dnn.study.results import Results
-from mt_dnn.study.settings import ReportConfig, RobustnessConfig, SweepConfig
+from mt_dnn.study.settings import RobustnessConfig, SweepConfig
 from mt_dnn.study.sweep.recipe import read_plan
 
 log = logging.getLogger(__name__)
@@ -48,12 +49,31 @@ def run_sweep(config: SweepConfig) -> None:
 
 
 def report(argv: Sequence[str]) -> None:
-    """Compare runs, with statistics and plots."""
+    """Compare runs, with statistics and plots, or two models on a labelled file."""
     config = parse(ReportConfig, "mt-dnn report", argv, positional="sources")
+    if config.input:
+        _report_changes(config, config.input)
+        return
+    for flag in ("task", "encoding", "sheet"):
+        if getattr(config, flag):
+            raise InputError(f"--{flag} has no effect without --input. Add that, or leave it out.")
 
     from mt_dnn.study.report.page import write_report
 
     write_report(config)
+
+
+def _report_changes(config: ReportConfig, path: Path) -> None:
+    if len(config.sources) != 2 or config.reference:
+        raise InputError(
+            "--input compares two models, and takes no --reference. Run: mt-dnn report OLD NEW --input FILE"
+        )
+    if not path.is_file():
+        raise InputError(f"--input {path} is not a file. Check the path.")
+
+    from mt_dnn.study.report.changes import write_changes
+
+    write_changes(config, path)
 
 
 def robustness(argv: Sequence[str]) -> None:

@@ -36,17 +36,6 @@ class SweepConfig(Settings):
     """List the runs that are left with an estimate of their time, and train nothing."""
 
 
-class ReportConfig(Settings):
-    """Compare runs, as Markdown and as one HTML page."""
-
-    sources: tuple[Path, ...] = (Path("runs"),)
-    """Run folders, folders of them, or a sweep's results."""
-    output_dir: Path = Path("report")
-    """Gets report.md, report.html and plots/."""
-    reference: str | None = None
-    """The method or run folder that the others are tested against. Unset: the method `none`, or else the first."""
-
-
 class Attacks(Settings):
     sizes: tuple[Annotated[float, Field(gt=0)], ...] = (0.01, 0.02, 0.05, 0.1)
     """Bounds of the embedding attack, in units of the embeddings' RMS."""
