@@ -302,6 +302,8 @@ class _Prediction(Settings):
     """JSON lines to write for distillation: the preprocessed rows, each with its `softlabel`."""
     min_confidence: float | None = Field(default=None, ge=0, le=1)
     """Leave a row unanswered if its answer has a lower probability. Only answered rows are scored."""
+    to_label: int | None = Field(default=None, ge=1)
+    """Give only this many of the rows without a label: those most worth labelling, in that order."""
     with_label: bool = False
     """Insist on labels and score them, even if they are all the same."""
     metric: str | None = None

@@ -2,8 +2,9 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from operator import itemgetter
 
 from data_utils.errors import Errors, InputError
 from data_utils.files import replacing
@@ -14,13 +15,14 @@ from data_utils.rows.layouts import Canonical
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
 from data_utils.tables import delimited_line, printable
 from data_utils.task_loading import bundled, load_tasks, pick_task, with_metrics
-from data_utils.tasks.base import Record
+from data_utils.tasks.base import Decoded, Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.manifest import Manifest, mismatch
 from data_utils.tokens.records import RecordFile, is_preprocessed
 from mt_dnn.config import PredictConfig, checkpoints
 from mt_dnn.console.progress import ProgressBar, remark_on, score_table
-from mt_dnn.inference.backend import Backend
+from mt_dnn.inference.backend import Advance, Backend
+from mt_dnn.inference.labelling import worth_labelling
 from mt_dnn.inference.loading import started_backends
 from mt_dnn.inference.output_tables import AnswerColumns, Writer, output_writer, range_layout
 from mt_dnn.inference.pipeline import Pipeline
@@ -46,7 +48,7 @@ def predict_file(config: PredictConfig) -> Scores:
         accumulator = Accumulator(task, metric_names(task, config.input.stem))
         with ProgressBar(source.count, "rows") as bar:
             share = first.world_size / len(backends)
-            for example, record, answer in pipeline.answer(source.rows(), lambda rows: bar.advance(rows * share)):
+            for example, record, answer in _answers(config, source, pipeline, lambda rows: bar.advance(rows * share)):
                 row = answer.at_least(config.min_confidence)
                 accumulator.add_decoded(pipeline.gold(example, record), row, record.get("group"))
                 for write in writers:
@@ -65,7 +67,7 @@ def predict_file(config: PredictConfig) -> Scores:
     if scores.metrics:
         log.info("%s", score_table([(name, config.input.name, scores)]))
     for path in filter(None, (config.output, config.score, config.soft_labels)):
-        log.info("Wrote %s predictions to %s", f"{source.count:,}", path)
+        log.info("Wrote %s predictions to %s", f"{accumulator.rows:,}", path)
     return scores
 
 
@@ -152,6 +154,18 @@ class _Source:
             if not self.errors.count:
                 yield example, record | {"text": example.texts}
         self.errors.check()
+
+
+def _answers(
+    config: PredictConfig, source: _Source, pipeline: Pipeline, advance: Advance
+) -> Iterable[tuple[Example | None, Record, Decoded]]:
+    if not config.to_label:
+        return pipeline.answer(source.rows(), advance)
+    unlabelled = (row for row in source.rows() if pipeline.gold(*row) is None)
+    answers = worth_labelling(pipeline.answer(unlabelled, advance, vectors=True), config.to_label, itemgetter(2))
+    if not answers:
+        raise InputError(f"every row of {config.input} has a label, so --to_label finds none. Pass unlabelled rows.")
+    return answers
 
 
 def _writers(config: PredictConfig, source: _Source, pipeline: Pipeline, files: ExitStack) -> list[Writer]:

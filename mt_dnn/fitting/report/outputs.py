@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 
 from data_utils.tables import table_writer
@@ -13,6 +14,7 @@ from mt_dnn.fitting.report import page
 from mt_dnn.fitting.report.tags import TagReport
 from mt_dnn.fitting.typos import TYPO_SHARE, typo_scores
 from mt_dnn.inference.held_out import HeldOut
+from mt_dnn.inference.labelling import worth_labelling
 from mt_dnn.inference.output_tables import AnswerColumns
 from mt_dnn.inference.predictor import Predictor
 from mt_dnn.study.report import document
@@ -99,9 +101,11 @@ def write_report(
 def predict_unlabelled(dataset: Dataset, name: str, predictor: Predictor, folder: Path) -> None:
     column, path = dataset.tasks[name], folder / f"{name}_unlabelled.csv"
     if rows := [row for row, label in enumerate(column.labels) if label is None]:
-        columns = AnswerColumns(column.kind, has_scope=predictor.pipeline(name).has_scope)
+        pipeline = predictor.pipeline(name)
+        answers = pipeline.predict(pipeline.records(map(dataset.inputs, rows)), vectors=True)
+        columns = AnswerColumns(column.kind, has_scope=pipeline.has_scope)
         with table_writer(path, dataset.output_header(*column.kind.probability_columns(), *columns.remarks)) as write:
-            for row, answer in zip(rows, predictor.predict(name, map(dataset.inputs, rows)), strict=True):
-                added = [*dataset.answer_cells(name, row, answer), *columns.remark_cells(answer)]
+            for row, answer in worth_labelling(zip(rows, answers, strict=True), len(rows), itemgetter(1)):
+                added = [*dataset.answer_cells(name, row, answer.prediction), *columns.remark_cells(answer.prediction)]
                 write([dataset.places[row], *dataset.lines[row].cells, *added])
-        log.info("%s has predictions for the %s rows without a label.", path.name, f"{len(rows):,}")
+        log.info("%s has the %s rows without a label, those most worth labelling first.", path.name, f"{len(rows):,}")
