@@ -1,5 +1,6 @@
 """What earlier releases stored, brought up to date as it is read."""
 
+import re
 from typing import Any
 
 # The defaults of release 324ee38 that have changed since. A sweep's results list only the settings that were given.
@@ -36,6 +37,25 @@ def _migrate_manifest(stored: dict[str, Any], version: int) -> None:
             if "truncate" not in entry["definition"]:
                 entry["inferred"] |= _former_truncation(entry["definition"])
                 entry["definition"] |= _former_truncation(entry["definition"])
+
+
+def former_export(about: dict[str, Any], card: str) -> dict[str, Any]:
+    """A model's metadata, from the task.json and the card of an ONNX export of 324ee38 or before.
+
+    Only the card's example shows whether a row is one text or two, and how many events it has.
+    """
+    if about["task"] is None:
+        return {"max_seq_len": about["max_length"], "tasks": {}}
+    formats = {"Ranking": "PremiseAndMultiHypothesis", "SequenceLabeling": "Sequence"}
+    formats |= dict.fromkeys(("Span", "SpanYN"), "CLUE_SPAN")
+    texts = "PremiseAndOneHypothesis" if "It took a minute." in card else "PremiseOnly"
+    keys = ("task_type", "labels", "shared_context", "scheme", "truncate")
+    definition = {key: about[key] for key in keys if about.get(key)}
+    definition["data_format"] = formats.get(about["task_type"], texts)
+    definition["events"] = len(re.findall(r"\d+", "".join(re.findall(r"for at in \[.*?\]", card))))
+    thresholds = [about["no_answer_threshold"] / 2] * 2 if "no_answer_threshold" in about else []
+    head = {"definition": definition | _former_truncation(definition), "thresholds": thresholds}
+    return {"max_seq_len": about["max_length"], "tasks": {about["task"]: head}}
 
 
 def migrate(name: str, stored: dict[str, Any]) -> None:

@@ -230,6 +230,12 @@ class Tokenizer:
         """By the number of texts."""
         return {1: self._template(self.backend.encode("a")), 2: self._template(self.backend.encode("a", "a"))}
 
+    @cached_property
+    def has_types(self) -> bool:
+        """Whether any token has another type id than 0."""
+        pair = self.templates[2]
+        return any(pair.text_types) or any(map(any, pair.gap_types))
+
     def _template(self, probe: Any) -> Template:
         texts = sorted({text for text in probe.sequence_ids if text is not None})
         template = Template([[] for _ in range(len(texts) + 1)], [[] for _ in range(len(texts) + 1)], [0] * len(texts))

@@ -9,16 +9,14 @@ from torch import Tensor
 from transformers import AutoTokenizer
 
 from data_utils.errors import InputError
-from data_utils.tasks import task_type
-from data_utils.tasks.base import Record
-from mt_dnn.export.packs import pack_inputs, random_pack
-from mt_dnn.export.part import Loaded, Part
+from data_utils.tasks.base import ABSENT, Outputs, Record
+from mt_dnn.export.part import Loaded, Part, exported_logits
 from mt_dnn.modeling.batching import unpadded
+from mt_dnn.modeling.onnx_folder import graph_inputs
 
 TOLERANCE = 1e-3  # as a share of the largest output
 LONGEST_CHECKED = 512
 
-_CPU = torch.device("cpu")
 _TEXTS = (
     "In 2024, Zoe\u0308's CAFÉ re-opened: 時間 passes!",
     "It @ took @ two  days, not [SEP] or </s>.",
@@ -26,63 +24,55 @@ _TEXTS = (
 )
 
 
-def random_batch(part: Part, lengths: list[int], seed: int = 0) -> Record:
-    """One record with a sequence of random tokens for each length, as far as the part's limit allows."""
-    if part.packs:
-        return random_pack(part, lengths, seed)
-    rng, tokenizer = np.random.default_rng(len(lengths) + seed), part.model.tokenizer
-    template, words = tokenizer.templates[2], np.setdiff1d(np.arange(tokenizer.vocab_size), tokenizer.special_ids)
-    record: Record = {"token_id": [], "type_id": [], "events": []}
-    for length in lengths:
-        text = rng.choice(words, max(min(length, part.max_length) - template.size, 2)).tolist()
-        ids, types, _ = template.fill([text[: len(text) // 2], text[len(text) // 2 :]])
-        record["token_id"].append(ids)
-        record["type_id"].append(types)
-        record["events"].append(rng.integers(1, len(ids), size=part.events).tolist())
-    return record
+def random_records(part: Part, lengths: list[int], seed: int = 0) -> list[Record]:
+    """A sequence of random tokens for each length, as far as the part's limit allows. A pack's have one context."""
+    rng, tokenizer, task = np.random.default_rng(len(lengths) + seed), part.model.tokenizer, part.definition
+    texts = 1 if task and part.packs and not task.has_hypothesis else 2
+    template, words = tokenizer.templates[texts], np.setdiff1d(np.arange(tokenizer.vocab_size), tokenizer.special_ids)
+    sizes = [max((min(length, part.max_length) - template.size) // texts, 1) for length in lengths]
+    context, records = rng.choice(words, max(sizes)).tolist(), []
+    for size in sizes:
+        first, second = rng.choice(words, (2, size)).tolist()
+        ids, types, _ = template.fill([context if part.packs else first, second][:texts])
+        places = list(range(1, len(ids)))
+        record: Record = {"uid": "", "label": None, "token_id": ids, "type_id": types}
+        if task and task.events:
+            record[task.events_key] = rng.choice(places, task.events).tolist()
+        if part.per_token:  # each token is a word, of one character
+            record |= {"word_starts": places, "body": [1, len(ids)]}
+            record |= {"context": "x" * len(ids), "offsets": [(at, at + 1) for at in places]}
+        records.append(record)
+    if task and part.head.kind.has_candidates:
+        candidates = {key: [record[key] for record in records] for key in records[0].keys() - {"uid", "label"}}
+        return [records[0] | candidates | {"ruid": list(map(str, range(len(records))))}]
+    return records
 
 
-def padded_inputs(part: Part, record: Record) -> dict[str, Tensor]:
-    if part.packs:
-        return pack_inputs(part, record)
-    tokens, pad = unpadded([record], _CPU, events=None), part.model.encoder.hf.config.pad_token_id or 0
-    inputs = {
-        "input_ids": tokens.pad(tokens.token_id).masked_fill(~tokens.mask, pad),
-        "attention_mask": tokens.mask.long(),
-        "token_type_ids": tokens.pad(tokens.type_id) * tokens.mask,
-    }
-    events = {"event_positions": torch.tensor(record["events"])} if part.events else {}
-    return {name: inputs[name] for name in part.token_inputs} | events
+def tensor_inputs(part: Part, records: list[Record]) -> dict[str, Tensor]:
+    inputs = graph_inputs(records, part.model.tokenizer, part.definition)
+    return {name: torch.from_numpy(values) for name, values in inputs.items()}
 
 
-def _own_outputs(part: Part, record: Record) -> Tensor:
-    """From the code that predicts, which shares no step with the exports' padded passes."""
+def _outputs(part: Part, loaded: Loaded, records: list[Record]) -> tuple[Outputs, Outputs]:
+    """The export's outputs and the model's. The model runs unpadded, and so shares no step with the export."""
+    inputs = tensor_inputs(part, records)
+    found = loaded(inputs)
     if part.task is None:
-        outputs: Tensor = part.model.encoder(unpadded([record], _CPU, events=None))
-        return outputs
-    head = part.model.heads[part.task]
-    batch = head.collate([record], _CPU)
-    logits = head.layer_outputs(part.model.encoder(head.pooling.inputs(batch)), batch)
-    if head.metadata.offsets is not None:
-        logits = logits + torch.tensor(head.metadata.offsets) * head.metadata.temperature
-    elif head.kind.several_labels:
-        logits = logits - torch.tensor(head.metadata.thresholds or 0.0)
-    logits = (logits * head.metadata.target_scale + head.metadata.target_mean) / head.metadata.temperature
-    return logits[:, task_type(head.task).answers] if part.labels else logits
+        own = part.model.encoder(unpadded(records, torch.device("cpu"), events=None))
+        return found[inputs["attention_mask"].bool()].numpy().ravel(), own.numpy().ravel()
+    head, by_record = part.head, zip(records, np.split(found.numpy(), len(records)), strict=True)
+    exported = np.concatenate([head.kind.from_export(record, lines).ravel() for record, lines in by_record])
+    own = np.concatenate([exported_logits(head, x).ravel() for x in part.backend.run(part.task, records).outputs])
+    return exported[exported != ABSENT], own[exported != ABSENT]
 
 
 @torch.inference_mode()
 def check_outputs(part: Part, loaded: Loaded) -> float:
     """Return the largest difference, over one short row, a padded batch and a batch with a row of full length."""
-    own, exported = [], []
-    for lengths in ([6], [17, 7, 30, 12, 23], [9, LONGEST_CHECKED]):
-        record = random_batch(part, lengths)
-        inputs = padded_inputs(part, record)
-        outputs = loaded(inputs)
-        exported.append((outputs if part.per_row else outputs[inputs["attention_mask"].bool()]).flatten())
-        own.append(_own_outputs(part, record).flatten())
-    difference = float((torch.cat(exported) - torch.cat(own)).abs().max())
-    if not difference <= TOLERANCE * float(torch.cat(own).abs().max()):
+    batches = (random_records(part, lengths) for lengths in ([6], [17, 7, 30, 12, 23], [9, LONGEST_CHECKED]))
+    exported, own = np.concatenate([_outputs(part, loaded, records) for records in batches], axis=1)
+    difference = float(np.abs(exported - own).max())
+    if not difference <= TOLERANCE * np.abs(own).max():
         raise InputError(
             f"exported in this format, {part.title} on a {part.model.encoder.hf.config.model_type} encoder gives "
             f"outputs up to {difference:.2g} from the model's, so nothing was written. Try the other --format."

@@ -42,10 +42,10 @@ class KeepingEnds(nn.Module):
         super().__init__()
         self.inner, self.first, self.limit = inner, first, first + last
 
-    def forward(self, inputs: dict[str, Tensor]) -> Tensor:
+    def forward(self, inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         mask = inputs["attention_mask"]
         places = torch.arange(torch.sym_min(mask.shape[1], self.limit))
         dropped = (mask.sum(1, keepdim=True) - self.limit).clamp(min=0)
         kept = places + dropped * (places >= self.first)
-        outputs: Tensor = self.inner({name: values.gather(1, kept) for name, values in inputs.items()})
+        outputs: tuple[Tensor, Tensor] = self.inner({name: values.gather(1, kept) for name, values in inputs.items()})
         return outputs

@@ -38,7 +38,8 @@ def write_hugging_face(part: Part, folder: Path) -> Loaded:
 
     def run(inputs: Mapping[str, Tensor]) -> Tensor:
         if auto is transformers.AutoModelForMultipleChoice:  # the sequences are one row's candidates
-            inputs = {key: value[None] for key, value in inputs.items()}
+            scores: Tensor = loaded(**{key: value[None] for key, value in inputs.items()})[0]
+            return scores.T
         found = loaded(**inputs)
         outputs: Tensor = torch.stack(found[:2], -1) if "start_logits" in found else found[0]
         return outputs

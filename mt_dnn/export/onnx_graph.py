@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import redirect_stderr
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -13,50 +14,23 @@ from torch import Tensor, nn
 from data_utils.errors import InputError
 from data_utils.text.marks import EVENT_SIGNS
 from mt_dnn.console.logs import silenced
-from mt_dnn.export.check import padded_inputs, random_batch
+from mt_dnn.export.check import random_records, tensor_inputs
 from mt_dnn.export.cutting import KeepingEnds, cutting_of
-from mt_dnn.export.packs import AXES, Packed
+from mt_dnn.export.graphs import AXES, PackedGraph, PaddedGraph
 from mt_dnn.export.part import Loaded, Part
-from mt_dnn.modeling.encoder.pretrained_heads import ACTIVATIONS
-from mt_dnn.modeling.heads.classification import join_ways
-from mt_dnn.modeling.pooling import both_ways, normalised_mean
+from mt_dnn.modeling.checkpoint import write_description
+from mt_dnn.modeling.onnx_folder import ABOUT, FORMAT_VERSION, GRAPH, OWN_FOLDER, OWN_GRAPH, WEIGHTS
 
-GRAPH = "model.onnx"
-ABOUT = "task.json"
+if TYPE_CHECKING:  # it is an extra, which the other formats do without
+    from onnxscript import ir
+
 OPSET = 18
-FORMAT_VERSION = 1
 
 
-class _Padded(nn.Module):
-    """The part on padded batches, through the encoder's stock forward pass."""
-
-    def __init__(self, part: Part) -> None:
-        super().__init__()
-        self.encoder, self.pooler, self.output = part.model.encoder.hf, part.pooler, part.output
-        self.activation, self.mean = ACTIVATIONS[part.activation], part.mean
-        self.inverse = part.inverse
-
-    def forward(self, inputs: dict[str, Tensor]) -> Tensor:
-        event_positions = inputs.get("event_positions")
-        hidden: Tensor = self.encoder(**{name: x for name, x in inputs.items() if name != "event_positions"})[0]
-        if self.mean:
-            hidden = normalised_mean(hidden, inputs["attention_mask"])
-        elif self.pooler:
-            read = hidden[:, 0]
-            if event_positions is not None:
-                events = hidden.gather(1, event_positions[..., None].expand(-1, -1, hidden.shape[-1]))
-                read = torch.cat([read, events.flatten(1)], 1)
-            if self.inverse and self.output:
-                logits = self.output(self.activation(self.pooler(both_ways(read))))
-                return join_ways(logits, torch.tensor(self.inverse))
-            hidden = self.activation(self.pooler(read))
-        return self.output(hidden) if self.output else hidden
-
-
-def _trace(part: Part, path: Path) -> None:
-    inputs = padded_inputs(part, random_batch(part, [19, 8, 10] if part.packs else [11, 8, 10]))
+def _trace(part: Part) -> "ir.Model":
+    inputs = tensor_inputs(part, random_records(part, [19, 8, 10]))
     rows = {name: {0: "batch"} if name == "event_positions" else {0: "batch", 1: "length"} for name in inputs}
-    graph: nn.Module = Packed(part) if part.packs else _Padded(part)
+    graph: nn.Module = PackedGraph(part) if part.packs else PaddedGraph(part)
     if ends := cutting_of(part).ends:
         graph = KeepingEnds(graph, *ends)
     try:
@@ -66,7 +40,7 @@ def _trace(part: Part, path: Path) -> None:
                 graph.eval(),
                 kwargs={"inputs": inputs},
                 input_names=list(inputs),
-                output_names=["logits" if part.output else "last_hidden_state"],
+                output_names=["logits" if part.output else "last_hidden_state", "vectors"],
                 dynamic_shapes={"inputs": {name: AXES[name] for name in inputs} if part.packs else rows},
                 opset_version=OPSET,
                 dynamo=True,
@@ -80,11 +54,38 @@ def _trace(part: Part, path: Path) -> None:
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of the exporting user's files
-    program.save(path)
+    return program.model
+
+
+def _save(model: "ir.Model", folder: Path) -> None:
+    """The weights have a file of their own, which both graphs share and ONNX Runtime can map."""
+    from onnxscript import ir
+
+    ir.save(model, folder / OWN_GRAPH, external_data=WEIGHTS)
+    stored = ir.load(folder / OWN_GRAPH)
+    stored.graph.outputs.pop()
+    ir.save(stored, folder / GRAPH)
+
+
+def quantise_onnx(folder: Path) -> None:
+    """Replace the folder's graphs, which have passed the checks in fp32."""
+    import onnx
+    from onnxscript import ir
+
+    from mt_dnn.modeling.int8 import quantise
+
+    model = onnx.load(folder / OWN_GRAPH)
+    quantise(model)
+    onnx.helper.set_model_props(model, {"precision": "int8"})
+    _save(ir.from_proto(model), folder)
 
 
 def write_onnx(part: Part, folder: Path) -> Loaded:
-    _trace(part, folder / GRAPH)
+    from mt_dnn.inference.onnx_backend import open_session
+
+    _save(_trace(part), folder)
+    (own := folder / OWN_FOLDER).mkdir()
+    write_description(part.model, part.metadata, own)
     about = {
         "format_version": FORMAT_VERSION,
         "task": part.task,
@@ -96,15 +97,7 @@ def write_onnx(part: Part, folder: Path) -> Loaded:
         **part.decoding,
     }
     (folder / ABOUT).write_text(json.dumps(about, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-    return loaded_graph(folder)
-
-
-def loaded_graph(folder: Path) -> Loaded:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(folder / GRAPH, options, providers=["CPUExecutionProvider"])
+    session = open_session(folder / GRAPH)
 
     def run(inputs: Mapping[str, Tensor]) -> Tensor:
         return torch.from_numpy(session.run(None, {name: value.numpy() for name, value in inputs.items()})[0])

@@ -10,11 +10,15 @@ from torch import Tensor, nn
 
 from data_utils.errors import InputError
 from data_utils.task_loading import pick_task
-from data_utils.tasks import task_type
+from data_utils.tasks.base import Outputs
+from data_utils.tasks.definition import TaskDef
 from data_utils.tasks.inverse_labels import inverse_ids
-from mt_dnn.modeling.metadata import Activation
+from mt_dnn.inference.torch_backend import TorchBackend
+from mt_dnn.modeling.heads.base import Head
+from mt_dnn.modeling.metadata import Activation, ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.modeling.packs import PackedPooling
+from mt_dnn.runtime import Runtime
 
 Loaded = Callable[[Mapping[str, Tensor]], Tensor]  # an export: from padded inputs, by name, to its output
 
@@ -46,20 +50,41 @@ class Part:
         return self.task is not None and not self.per_row
 
     @property
-    def prompt(self) -> str | None:
-        return self.model.heads[self.task].task.prompt if self.task else None
+    def head(self) -> Head:
+        assert self.task is not None
+        return self.model.heads[self.task]
+
+    @property
+    def definition(self) -> TaskDef | None:
+        return self.head.task if self.task else None
+
+    @property
+    def backend(self) -> TorchBackend:
+        return TorchBackend(self.model, Runtime(torch.device("cpu")))
+
+    @property
+    def thresholds(self) -> list[float]:
+        """What is still to be taken from the export's logits to pick the answer."""
+        zeros = np.zeros(self.head.output.out_features)
+        differences = exported_logits(self.head, zeros) - self.head.metadata.calibrated(zeros)
+        return list(differences.tolist()) if differences.any() else []
 
     @property
     def decision_offsets(self) -> list[float]:
-        """What to take from the logits before the answer is picked, if it is not simply the likeliest."""
-        if self.task is None:
+        """Those thresholds, where the answer is not simply the likeliest."""
+        if self.task is None or self.head.metadata.offsets is None:
             return []
-        head = self.model.heads[self.task]
-        if head.metadata.offsets is None:
-            return []
-        offsets = np.array(head.metadata.offsets)
-        differences = offsets - head.metadata.calibrated(np.zeros_like(offsets))
-        return [round(float(offset), 6) for offset in differences[head.kind.answers]]
+        return [round(self.thresholds[n], 6) for n in self.head.kind.answers] if self.thresholds else []
+
+    @property
+    def metadata(self) -> ModelMetadata:
+        """That of a model whose outputs are the export's logits."""
+        tasks = {}
+        if self.task:
+            offsets = self.head.metadata.offsets and [0.0] * len(self.head.metadata.offsets)
+            left = {"temperature": 1.0, "thresholds": self.thresholds, "offsets": offsets}
+            tasks[self.task] = self.head.metadata.model_copy(update=left)
+        return self.model.metadata.model_copy(update={"tasks": tasks})
 
     @property
     def decoding(self) -> dict[str, object]:
@@ -75,7 +100,7 @@ class Part:
         }
         unanswerable = head.kind.has_thresholds and self.per_token
         return {key: x for key, x in known.items() if x} | (
-            {"no_answer_threshold": sum(head.metadata.thresholds)} if unanswerable else {}
+            {"no_answer_threshold": sum(self.thresholds)} if unanswerable else {}
         )
 
     @property
@@ -85,9 +110,26 @@ class Part:
     @property
     def token_inputs(self) -> list[str]:
         """The inputs that come from the tokenizer."""
-        pair = self.model.tokenizer.templates[2]
-        has_types = any(pair.text_types) or any(map(any, pair.gap_types))
-        return ["input_ids", "attention_mask", *(["token_type_ids"] if has_types else [])]
+        return ["input_ids", "attention_mask", *(["token_type_ids"] if self.model.tokenizer.has_types else [])]
+
+
+def exported_logits(head: Head, outputs: Outputs) -> Outputs:
+    """The calibrated outputs. A span's threshold stays out, as it holds against the first token's logits."""
+    metadata = head.metadata.model_copy(update={"thresholds": []}) if head.kind.per_token else head.metadata
+    return metadata.logits(outputs)
+
+
+def _calibrated_layer(head: Head) -> nn.Linear:
+    """Calibration and a regression's units are affine, so the output layer can take them in."""
+
+    def answer(outputs: Tensor) -> Tensor:
+        return torch.from_numpy(exported_logits(head, head.in_label_units(outputs.detach().double().numpy())))
+
+    layer = copy.deepcopy(head.output)
+    columns = head.kind.answers or list(range(layer.out_features))  # without the tags for word pieces
+    layer.weight.data = (answer(layer.weight.T) - answer(0 * layer.bias)).T[columns].float().contiguous()
+    layer.bias.data, layer.out_features = answer(layer.bias)[columns].float(), len(columns)
+    return layer
 
 
 def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
@@ -99,30 +141,17 @@ def pick_part(model: MultiTaskModel, task: str | None, checkpoint: str) -> Part:
             f"the task {task!r} has a {head.task.task_type} head, which cannot be exported. "
             "Leave out --task to export the encoder."
         )
-    kind, temperature = task_type(head.task), head.metadata.temperature
-    columns = kind.answers or list(
-        range(head.output.out_features)
-    )  # without the tags for word pieces, which are never an answer
-    output = copy.deepcopy(head.output)
-    output.out_features = len(columns)
-    for weight in output.parameters():
-        weight.data = weight.data[columns] / temperature * head.metadata.target_scale
-    output.bias.data += head.metadata.target_mean / temperature
-    if head.metadata.offsets is not None:
-        output.bias.data += torch.tensor(head.metadata.offsets)[columns]
-    elif kind.several_labels and head.metadata.thresholds:
-        output.bias.data -= torch.tensor(head.metadata.thresholds)
     return Part(
         model,
         min(model.metadata.max_seq_len, model.tokenizer.max_length),
         task,
         head.task.task_type,
-        kind.answer_names,
+        head.kind.answer_names,
         head.task.events,
         head.pooler,
         head.task.pooling == "mean",
         head.metadata.pooler_activation,
-        output,
+        _calibrated_layer(head),
         head.stock_model,
         head.pooling if isinstance(head.pooling, PackedPooling) else None,
         inverse_ids(head.task),

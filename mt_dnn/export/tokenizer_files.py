@@ -22,7 +22,7 @@ def write_tokenizer(part: Part, folder: Path, form: str) -> tokenizers.Tokenizer
     """Return the tokenizer that was written, but for its truncation."""
     tokenizer, cutting = part.model.tokenizer, cutting_of(part)
     backend = _for_words(part, part.task) if part.task and part.per_token and part.labels else tokenizer.composing
-    if prompt := part.prompt:
+    if prompt := part.definition and part.definition.prompt:
         backend = tokenizers.Tokenizer.from_str(backend.to_str())
         backend.normalizer = tokenizers.normalizers.Sequence(
             [tokenizers.normalizers.Prepend(prompt), backend.normalizer]

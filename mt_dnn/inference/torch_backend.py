@@ -59,7 +59,11 @@ class TorchBackend(Backend):
     def _run_batches(self, task: str, windows: Sequence[Record], vectors: bool) -> Iterator[Finished]:
         model, runtime = self.model.eval(), self.runtime
         head = model.heads[task]
-        batches = head.pooling.evaluation_batches(windows, runtime.tokens_per_batch, runtime.rows_per_batch)
+        if runtime.precision == "int8" and not head.task.shared_context:
+            # Padding changes the last bits of torch's attention, and int8 would round those to whole steps.
+            batches = by_length(windows, runtime.tokens_per_batch, runtime.rows_per_batch, most_padding=0)
+        else:
+            batches = head.pooling.evaluation_batches(windows, runtime.tokens_per_batch, runtime.rows_per_batch)
 
         @torch.inference_mode()
         def launch(rows: list[int]) -> tuple[list[int], Batch, Tensor, Tensor | None]:

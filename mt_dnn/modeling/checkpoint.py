@@ -27,6 +27,7 @@ from mt_dnn.modeling.encoder import Source, build_encoder, is_causal, load_encod
 from mt_dnn.modeling.encoder.lora import LoraLinear, adapters, add_adapters, is_adapter_weight, merge_adapters
 from mt_dnn.modeling.metadata import FILE, ModelMetadata, model_folder
 from mt_dnn.modeling.model import MultiTaskModel
+from mt_dnn.modeling.onnx_folder import is_onnx_export
 from mt_dnn.modeling.tensor_bytes import CHECKSUM, checksum, stream_tensors
 from mt_dnn.runtime import release_freed_memory
 
@@ -61,14 +62,19 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     return tensors
 
 
+def write_description(model: MultiTaskModel, metadata: ModelMetadata, folder: Path) -> None:
+    """All of a model but its weights."""
+    (folder / "config.json").write_text(model.encoder.config_json(), encoding="utf-8")
+    model.tokenizer.save(folder)
+    metadata.write(folder)
+
+
 def save_model(model: MultiTaskModel, folder: Path, *, merge: bool = True) -> None:
     """Write into an empty folder, as `data_utils.files.replacing_folder` gives.
 
     Adapters are merged into the encoder's weights. Without `merge`, they are stored in place of those weights.
     """
-    (folder / "config.json").write_text(model.encoder.config_json(), encoding="utf-8")
-    model.tokenizer.save(folder)
-    model.metadata.write(folder)
+    write_description(model, model.metadata, folder)
     if not adapters(model.encoder):
         write_tensors(model.state_dict(), folder / WEIGHTS)
     elif merge:
@@ -147,6 +153,9 @@ def _load_adapters(model: MultiTaskModel, folder: Path) -> None:
 
 def load_model(checkpoint: str | Path, dropout: float | None = None, *, merge: bool = True) -> MultiTaskModel:
     """The model in a model folder, or a run folder's best. Without `merge`, any adapters stay apart, to train on."""
+    if is_onnx_export(checkpoint):
+        cause = "is an ONNX export, which can only predict. Pass the run or the model folder that it came from."
+        raise InputError(f"{checkpoint} {cause}")
     folder = model_folder(str(checkpoint))
     metadata = ModelMetadata.read(folder)
     release_freed_memory()  # a model that has just been trained leaves gaps that these weights do not fit

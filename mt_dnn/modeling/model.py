@@ -4,10 +4,9 @@ from typing import Self
 
 from torch import Tensor, nn
 
-from data_utils.errors import InputError
+from data_utils.errors import InputError, require_packages
 from data_utils.tokens.tokenizer import Tokenizer
 from mt_dnn.modeling.encoder import Encoder
-from mt_dnn.modeling.encoder.int8 import quantise
 from mt_dnn.modeling.heads import HEADS
 from mt_dnn.modeling.heads.base import Head
 from mt_dnn.modeling.metadata import ModelMetadata
@@ -34,7 +33,10 @@ class MultiTaskModel(nn.Module):
 
     def for_prediction(self, runtime: Runtime) -> Self:
         if runtime.precision == "int8":
-            quantise(self.encoder)
+            require_packages(("onnx", "onnxruntime"), "int8")
+            from mt_dnn.modeling.encoder.int8 import quantise_layers
+
+            quantise_layers(self.encoder)
         return self.to(runtime.device).eval()
 
     def _limit_heap(self, tokens: int) -> None:

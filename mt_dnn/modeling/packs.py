@@ -7,8 +7,9 @@ Under `inverse_labels` a row is followed by its reverse, whose markers have each
 """
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from torch import Tensor, nn
 
 from data_utils.tasks.base import Record, sequences
 from data_utils.tasks.definition import TaskDef
-from data_utils.tokens.batches import within_budget
+from data_utils.tokens.batches import pad, within_budget
 from data_utils.tokens.contexts import Contexts, group_in_packs
 from mt_dnn.modeling.batching import Tokens, collate_tokens, joined, on_device
 from mt_dnn.modeling.pooling import Batch, Pooling
@@ -34,26 +35,61 @@ class PackedBatch(Batch):
     points: Tensor  # [units, 2 × events]: the places of the events' first tokens, and then of their markers
 
 
-@dataclass
-class _Pack:
-    ids: list[int]
-    types: list[int]
-    positions: list[int]
-    owners: list[int]
-    roles: list[int]
-    reads: dict[int, int] = field(default_factory=dict)  # a token's place among those that the head reads
+class PackLayout(NamedTuple):
+    """A pack's T tokens: the context's, and then a line of one length for each unit."""
 
-    def add(self, ids: list[int], types: list[int], context: int, events: list[int]) -> tuple[list[int], list[int]]:
-        """Append a row's own tokens. Return the places of its hypothesis, and of its events and markers."""
-        start, own = len(self.ids), [*range(context, len(ids)), *events]
-        self.ids += [ids[at] for at in own]
-        self.types += [types[at] for at in own]
-        self.positions += own
-        self.owners += [self.owners[-1] + 1] * len(own)
-        self.roles += [0] * (len(ids) - context) + list(range(1, len(events) + 1))
-        markers = len(self.ids) - len(events)
-        words = [at if at < context else start + at - context for at in events]
-        return self._read(range(start, markers)), self._read([*words, *range(markers, len(self.ids))])
+    positions: Tensor  # [T], in the token's own sequence
+    owners: Tensor  # [T]: 0 for the context, the number of the token's unit from 1, or -1 for padding
+    roles: Tensor  # [T]
+    hypotheses: Tensor  # [units, longest]: the places of the hypotheses' tokens, with their padding
+    points: Tensor  # [units, 2 × events]: the places of the events' first tokens, and then of their markers
+
+    def take(self, sequences: Tensor) -> Tensor:
+        """Each token's value in the units' whole sequences, such as its id."""
+        return sequences[(self.owners - 1).clamp(min=0), self.positions]
+
+
+def lay_out(context: int, mask: Tensor, events: Tensor) -> PackLayout:
+    """From the context's length, the hypotheses' mask and the events' positions. An ONNX export holds these steps."""
+    (units, longest), count = mask.shape, events.shape[1]
+    real = torch.cat([mask, torch.ones_like(events)], 1)
+    positions = torch.cat([(context + torch.arange(longest)).expand(units, -1), events], 1) * real
+    owners = torch.arange(2, units + 2)[:, None] * real - 1
+    roles = torch.cat([torch.zeros_like(mask), torch.arange(1, count + 1).expand(units, -1)], 1)
+    starts, shared = context + torch.arange(units)[:, None] * (longest + count), torch.arange(context)
+    words = torch.where(events < context, events, starts + events - context)
+    return PackLayout(
+        torch.cat([shared, positions.flatten()]),
+        torch.cat([0 * shared, owners.flatten()]),
+        torch.cat([0 * shared, roles.flatten()]),
+        starts + torch.arange(longest),
+        torch.cat([words, starts + longest + torch.arange(count)], 1),
+    )
+
+
+class _Unit(NamedTuple):
+    ids: tuple[int, ...]
+    types: tuple[int, ...]
+    events: tuple[int, ...]
+
+
+class _Pack:
+    """A pack without its padding. `hypotheses` and `points` count among the tokens that the head reads."""
+
+    def __init__(self, context: int, units: Sequence[_Unit]) -> None:
+        ids, types, events = (torch.from_numpy(pad(lines)) for lines in zip(*units, strict=True))
+        lengths = [len(unit.ids) - context for unit in units]
+        layout = lay_out(context, torch.from_numpy(pad([[1] * length for length in lengths])), events)
+        real = layout.owners >= 0
+        self.ids, self.types, self.positions, self.owners, self.roles = (
+            values[real].tolist() for values in (layout.take(ids), layout.take(types), *layout[:3])
+        )
+        hypotheses, points = ((real.cumsum(0) - 1)[places].tolist() for places in (layout.hypotheses, layout.points))
+        self.reads: dict[int, int] = {}
+        self.hypotheses, self.points = list[list[int]](), list[list[int]]()
+        for n, length in enumerate(lengths):
+            self.hypotheses.append(self._read(hypotheses[n][:length]))
+            self.points.append(self._read(points[n]))
 
     def _read(self, tokens: Iterable[int]) -> list[int]:
         return [self.reads.setdefault(token, len(self.reads)) for token in tokens]
@@ -105,15 +141,16 @@ class PackedPooling(Pooling):
         points, read = np.zeros((len(hypotheses), 2 * events), np.int64), 0
         sizes = (self.ways * (len(own) - cut + events) for own, cut in zip(ids, cuts, strict=True))
         for members in group_in_packs(keys, sizes):
-            first, cut = members[0], cuts[members[0]]
-            packs.append(pack := _Pack(ids[first][:cut], types[first][:cut], list(range(cut)), [0] * cut, [0] * cut))
-            added: dict[Hashable, tuple[list[int], list[int]]] = {}
+            units: list[_Unit] = []
+            in_pack, known = dict[int, int](), dict[Hashable, int]()  # each unit's number there
             for n, way in product(members, range(self.ways)):
-                unit, markers = self.ways * n + way, marked[n][::-1] if way else marked[n]
-                key = (tuple(ids[n]), tuple(types[n]), tuple(markers)) if only_answers else unit
-                if key not in added:
-                    added[key] = pack.add(ids[n], types[n], cut, markers)
-                hypotheses[unit], points[unit] = ([read + place for place in places] for places in added[key])
+                unit = _Unit(tuple(ids[n]), tuple(types[n]), tuple(marked[n][::-1] if way else marked[n]))
+                in_pack[self.ways * n + way] = known.setdefault(unit if only_answers else (n, way), len(units))
+                if len(known) > len(units):
+                    units.append(unit)
+            packs.append(pack := _Pack(cuts[members[0]], units))
+            for line, own in in_pack.items():
+                hypotheses[line], points[line] = ([read + at for at in x[own]] for x in (pack.hypotheses, pack.points))
             read += len(pack.reads)
         tokens = collate_tokens(
             [pack.ids for pack in packs],
@@ -124,8 +161,8 @@ class PackedPooling(Pooling):
             [pack.owners for pack in packs],
         )
         lengths = np.array([len(places) for places in hypotheses])
-        role, units = joined(pack.roles for pack in packs), np.repeat(np.arange(len(lengths)), lengths)
-        arrays = (role, joined(hypotheses), units, lengths[:, None].astype(np.float32), points)
+        role, lines = joined(pack.roles for pack in packs), np.repeat(np.arange(len(lengths)), lengths)
+        arrays = (role, joined(hypotheses), lines, lengths[:, None].astype(np.float32), points)
         return PackedBatch(records, tokens, *(on_device(array, device) for array in arrays))
 
     def role_embeddings(self, role: Tensor) -> Tensor:

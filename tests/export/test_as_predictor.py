@@ -13,6 +13,7 @@ import yaml
 from transformers import AutoTokenizer
 
 import mt_dnn
+from tests.support.backends import assert_same_answers
 from tests.support.helpers import write_tasks
 from tests.support.hub import serving
 
@@ -93,6 +94,7 @@ def test_the_example_cuts_and_composes_text_as_predictor_does(card, trained, mon
         (logits,) = onnxruntime.InferenceSession("out/model.onnx").run(None, dict(batch))
         expected = [list(row.probabilities.values()) for row in predictor.predict(task, texts)]
         np.testing.assert_allclose(torch.tensor(logits).softmax(-1), expected, atol=1e-5)
+        assert_same_answers(trained, "out", task, texts)
 
 
 def test_the_example_refuses_a_text_that_only_predictor_reads_whole(card, monkeypatch):
@@ -111,16 +113,6 @@ def test_a_card_says_what_its_export_is_and_has_the_scores(card, trained):
     assert header(task) == {"library_name": "transformers", "base_model": "ada/start", "tags": ["mt-dnn"]}
     assert header(card("--task", "mean"))["library_name"] == "sentence-transformers"
     assert header((trained / "best/README.md").read_text(encoding="utf-8"))["library_name"] == "mt-dnn"
-
-
-@pytest.mark.slow
-def test_int8_weights_have_seven_bits_whatever_the_cpu_and_the_card_says_int8(card):
-    import onnx
-
-    text = card("--task", "start", "--int8")
-    assert header(text)["library_name"] == "onnx" and re.search(r"weights are int8.* answers changed", text)
-    weights = [x for x in onnx.load("out/model.onnx").graph.initializer if x.data_type == onnx.TensorProto.INT8]
-    assert max(np.abs(onnx.numpy_helper.to_array(x).astype(int)).max() for x in weights) == 64
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's mapped files")

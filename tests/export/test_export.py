@@ -15,6 +15,7 @@ from transformers import AutoModel, AutoTokenizer
 from mt_dnn import Predictor, TrainConfig, train
 from mt_dnn.export import WRITERS
 from mt_dnn.modeling.metadata import ModelMetadata
+from tests.support.backends import assert_same_answers
 from tests.support.helpers import ROOT, read_json, tiny_config, write_tasks
 
 TEXTS = ["the old dog blinked", "a man [SEP] studied </s> the new road today", "zzq"]
@@ -202,6 +203,7 @@ def test_onnx_tags_words_on_an_encoder_that_hugging_face_refuses(export, trained
     expected = probabilities(trained("modernbert"), "pieces", [WORDS])[0]
     assert_probabilities(logits[0, word_starts(tokens)], read_json("out/task.json")["labels"], expected)
     assert str(ROOT).encode() not in Path("out/model.onnx").read_bytes()
+    assert_same_answers(trained("modernbert"), "out", "pieces", [WORDS, WORDS * 30])
 
 
 @pytest.mark.slow
@@ -210,6 +212,7 @@ def test_onnx_of_the_encoder(export, trained, onnxruntime):
     tokens = AutoTokenizer.from_pretrained("out")(TEXTS[:1], return_tensors="np")
     (hidden,) = onnxruntime.InferenceSession("out/model.onnx").run(["last_hidden_state"], dict(tokens))
     np.testing.assert_allclose(hidden.mean(1), Predictor.load(trained()).embed(TEXTS[:1]), atol=1e-4)
+    np.testing.assert_allclose(Predictor.load("out").embed(TEXTS), Predictor.load(trained()).embed(TEXTS), atol=1e-4)
 
 
 @pytest.mark.slow
@@ -221,6 +224,7 @@ def test_the_examples_in_the_docs(export, trained, onnxruntime):
         exec(example, names)
     marked = re.sub("# (.*) #", r"<e2>\1</e2>", re.sub("@ (.*) @", r"<e1>\1</e1>", names["text"]))
     assert_probabilities(names["logits"], names["labels"], probabilities(trained(), "order", [marked]))
+    assert_same_answers(trained(), "order", "order", [marked, "a dog " * 70 + marked])
 
 
 def test_of_two_exports_to_one_folder_the_later_is_refused(run, trained, monkeypatch):
@@ -295,3 +299,5 @@ def test_onnx_reads_a_shared_context_once(export, train, tiny, onnxruntime, task
         inputs = {"context_ids": tokenizer.encode(TEXTS[0]).ids, "event_positions": [[2, 4], [3, 1]]}
         (logits,) = session.run(None, {name: np.array(value) for name, value in inputs.items()})
     assert_probabilities(logits, read_json("out/task.json")["labels"], probabilities("run", task, rows))
+    other = ("a man " * 90, "bad") if task == "agrees" else "a man " * 90 + rows[0]
+    assert_same_answers("run", "out", task, [rows[0], other, *rows])

@@ -18,10 +18,7 @@ def run_example(folder, monkeypatch, capsys):
     return card, capsys.readouterr().out
 
 
-@pytest.mark.parametrize("saturates", [False, True])
-def test_an_int8_layer_is_near_the_exact_one_whatever_the_other_tokens_hold(monkeypatch, saturates):
-    if saturates:
-        monkeypatch.setattr("mt_dnn.modeling.encoder.int8.saturates", lambda: True)
+def test_an_int8_layer_is_near_the_exact_one_whatever_the_other_tokens_hold():
     torch.manual_seed(0)
     layer, x = torch.nn.Linear(64, 24), torch.randn(2, 150, 64)
     x[0, 0] *= 1000
@@ -65,8 +62,18 @@ def test_an_int8_export_counts_its_changed_answers_and_its_card_runs(train, run,
     flags = ["--checkpoint", "run", "--task", "order", "--output_dir", "out", "--sample", "data/order_train.tsv"]
     assert "no effect without --int8" in run("export", *flags, fails=True).err
     assert re.search(r"[0-3] of 24 answers changed .* score it before", run("export", *flags, "--int8").err)
-    assert "MatMulInteger" in {node.op_type for node in onnx.load("out/model.onnx").graph.node}
-    assert "array([[" in run_example("out", monkeypatch, capsys)[1]
+    graph = onnx.load("out/model.onnx").graph
+    multiplied = {node.input[1] for node in graph.node if node.op_type == "MatMulIntegerToFloat"}
+    weights = [onnx.numpy_helper.to_array(x) for x in graph.initializer if x.name in multiplied]
+    assert len(weights) == 3 * 6 and all(np.abs(x).max() == 63 for x in weights)  # no CPU's sums overflow
+    card, printed = run_example("out", monkeypatch, capsys)
+    assert "array([[" in printed and re.search(r"library_name: onnx.*weights are int8.* answers changed", card, re.S)
+    texts = [line.split("\t")[2] for line in Path("data/order_train.tsv").read_text().splitlines()]
+    exact = [row.confidence for row in mt_dnn.Predictor.load("run").predict("order", texts)]
+    for predictor in (mt_dnn.Predictor.load("out"), mt_dnn.Predictor.load("run", precision="int8")):
+        alone = [predictor.predict("order", text)[0].confidence for text in texts]
+        assert [row.confidence for row in predictor.predict("order", texts)] == pytest.approx(alone, abs=1e-6)
+        assert alone == pytest.approx(exact, abs=0.01)
 
 
 @pytest.mark.slow

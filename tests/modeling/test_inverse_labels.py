@@ -19,6 +19,7 @@ from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.head_init import features
+from tests.support.backends import assert_same_answers
 from tests.support.helpers import ORDER, TASKS, read_csv, read_json, repeating_rows, write_rows
 from tests.support.modelling import CPU, assert_same, build, gradients, method, problem, records, taught
 
@@ -192,6 +193,7 @@ def test_an_onnx_export_joins_the_two_answers(train, run, tiny, family, shared):
     (logits,) = onnxruntime.InferenceSession("out/model.onnx").run(None, {k: np.array(v) for k, v in inputs.items()})
     expected = shares(Predictor.load("run").predict("order", ["the <e2>old</e2> dog <e1>left</e1>"]))
     np.testing.assert_allclose(torch.tensor(logits).softmax(-1), expected, atol=1e-5)
+    assert_same_answers("run", "out", "order", ["the <e2>old</e2> dog <e1>left</e1>", "<e1>a</e1> <e2>dog</e2>"])
 
 
 @pytest.mark.parametrize(
