@@ -37,16 +37,17 @@ COLUMNS = ["split", "set", "method", "seed", "trial", "value"]
 SECONDS = "seconds"  # of processor time for the updates, in the column `trial`
 SETTINGS = {"init_checkpoint": "sentence-transformers/all-MiniLM-L6-v2", "batch_size": 32, "precision": "fast"}
 SETS: dict[str, dict[str, Any]] = {
-    "banking77": {"head_init": "fitted", "learning_rate": 1e-4, "epochs": 3},
-    "timeml": {"shared_context": True, "learning_rate": 2e-4, "epochs": 3},
+    "banking77": {"head_init": "fitted", "learning_rate": 3e-4, "epochs": 3},
+    "timeml": {"shared_context": True, "learning_rate": 2e-4, "epochs": 6},
     "wnut17": {"learning_rate": 5e-4, "epochs": 3},
 }
-TRAINED_ROWS = {"banking77": 770, "timeml": 1035, "wnut17": 600}
-SCORED_ROWS, SEARCHED_ROWS, TRIES = 600, 120, 8
+TRAINED_ROWS = {"banking77": 2000, "timeml": 1035, "wnut17": 1200}
+SCORED_ROWS, SEARCHED_ROWS, TRIES = 1000, 200, 8
+UNBOUNDED = {"adv_p_norm": "l2", "adv_epsilon": 100, "adv_noise_var": 0}  # unset, the noise would be a tenth of ε
 METHODS: dict[str, dict[str, Any]] = {
     **{name: {"adv_method": name} for name in ("none", "text", "random_text", "rdrop")},
     "sign_0.1": {"adv_method": "pgd", "adv_rule": "steepest", "adv_epsilon": 0.1},
-    "freelb_10": {"adv_method": "freelb", "adv_k": 10, "adv_p_norm": "l2", "adv_step_size": 0.05, "adv_epsilon": 100},
+    "freelb_10": {"adv_method": "freelb", "adv_k": 10, "adv_step_size": 0.03} | UNBOUNDED,
 }
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from data_utils.rows.examples import Example
 from data_utils.rows.substitutions import Substitutions, replacements
 from data_utils.tasks.definition import TaskDef
-from data_utils.text.edits import slip
+from data_utils.text.edits import inner_slip
 from data_utils.text.marks import MARK, Span
 from data_utils.text.spared import WORD
 
@@ -52,7 +52,7 @@ def with_typos(example: Example, task: TaskDef, share: float, seed: int) -> Exam
     for n, place, words in _words(example, task, _LONG_WORD):
         rng = Random(f"{seed} {place} {texts[n]}")
         for word in words:
-            wrong = slip(word[0], rng)
+            wrong = inner_slip(word[0], rng)
             if rng.random() < share:
                 swaps.append(Swap(n, *word.span(), wrong))
     return swapped(example, swaps)

@@ -32,6 +32,7 @@ _SOUNDS = [
     """.split()  # noqa: SIM905
 ]
 _DOUBLED = re.compile(r"(\w)\1")
+_RARELY = 0.25
 
 
 def _neighbour(letter: str, rng: Random) -> str:
@@ -43,15 +44,32 @@ def _neighbour(letter: str, rng: Random) -> str:
     return letter * 2
 
 
-def slip(word: str, rng: Random) -> str:
-    """A letter other than the first is dropped, doubled, mistyped or swapped with the next."""
+def _slips_at(letters: list[str], at: int, rng: Random) -> list[str]:
+    """The word with this letter dropped, doubled, mistyped and swapped with the next."""
+    before, letter, after = "".join(letters[:at]), letters[at], letters[at + 1 :]
+    endings = [after, [letter * 2, *after], [_neighbour(letter, rng), *after], [*after[:1], letter, *after[1:]]]
+    return [before + "".join(ending) for ending in endings]
+
+
+def inner_slip(word: str, rng: Random) -> str:
+    """The typo of the robustness trials. The word has three letters or more, and keeps its first."""
     letters: list[str] = regex.findall(r"\X", word)
     if len(letters) < 3:
         return word
-    at = rng.randrange(1, len(letters) - 1)
-    before, letter, following, rest = "".join(letters[:at]), letters[at], letters[at + 1], "".join(letters[at + 2 :])
-    middles = [following, letter * 2 + following, _neighbour(letter, rng) + following, following + letter]
-    return before + rng.choice([middle for middle in middles if middle != letter + following]) + rest
+    slips = _slips_at(letters, rng.randrange(1, len(letters) - 1), rng)
+    return rng.choice([other for other in slips if other != word])
+
+
+def slip(word: str, rng: Random) -> str:
+    """A letter is dropped, doubled, mistyped or swapped, or a key beside it is hit too. A long word may get several."""
+    letters: list[str] = regex.findall(r"\X", word)
+    if len(letters) < 2:
+        return word
+    at = rng.randrange(0 if rng.random() < _RARELY else 1, len(letters))  # the first letter is usually right
+    stray, place = _neighbour(letters[at], rng), rng.choice([at, at + 1])
+    slips = [*_slips_at(letters, at, rng), "".join([*letters[:place], stray, *letters[place:]])]
+    wrong = rng.choice([other for other in slips if other != word and len(other) > 1])
+    return slip(wrong, rng) if len(letters) > 5 and rng.random() < _RARELY else wrong
 
 
 def in_case_of(word: str, other: str) -> str:
@@ -110,7 +128,7 @@ class Edit(NamedTuple):
 EDITS = Registry(
     "edit",
     {
-        "slip": Edit(slip, 6),
+        "slip": Edit(slip, 9),
         "sound": Edit(spell_by_sound, 3),
         "case": Edit(change_case, 1),
         "accents": Edit(drop_accents),

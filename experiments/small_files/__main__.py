@@ -16,7 +16,7 @@ from sklearn.metrics import f1_score
 from data_utils.errors import InputError, one_of
 from data_utils.settings import Settings
 from data_utils.task_loading import comma_list
-from experiments.small_files.draws import SETS, drawn
+from experiments.small_files.draws import SETS, drawn, misspelt
 from experiments.small_files.systems import SYSTEMS
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
@@ -25,7 +25,9 @@ from mt_dnn.runtime import cpu_name, keep_freed_memory
 from mt_dnn.study.report.document import Table
 
 RESULTS = Path(__file__).parents[1] / "results" / "small_files.csv"
-COLUMNS = ["split", "set", "size", "seed", "system", "rows", "macro_f1", "seconds", "cpu"]
+COLUMNS = ["split", "set", "size", "seed", "system", "rows", "macro_f1", "misspelt_f1", "seconds", "cpu"]
+SCORES: tuple[str, ...] = ("macro_f1", "misspelt_f1")
+SECONDS: tuple[str, ...] = ("seconds",)
 LARGE = 2000
 DEV_SEED = 100  # the recipe is chosen on draws that the test rows never meet
 
@@ -35,6 +37,8 @@ class SmallFilesConfig(Settings):
 
     source: Path | None = None
     """A folder with banking77/, goemotions/ and SQuAD's dev-v2.0.json, at any depth. Unset: only print the table."""
+    misspellings: Path = Path("codespell_lib/data/dictionary.txt")
+    """codespell's dictionary."""
     split: Literal["dev", "test"] = "test"
     """dev uses other draws, and is for choosing the recipe."""
     systems: str = "tfidf,frozen,fit,setfit"
@@ -61,26 +65,33 @@ def _draw(run: dict[str, str]) -> tuple[str, str, str]:
     return run["set"], run["size"], run["seed"]
 
 
-def table(results: Path, split: str) -> str:
-    """The mean macro F1 over each set's draws, and the mean time. A cell stays empty until all its draws are in.
+def _cell(runs: list[dict[str, str]], draws: int, keys: tuple[str, ...]) -> str:
+    if len(runs) < draws:
+        return ""
+    digits = ".0f" if keys == SECONDS else ".1f"
+    return " / ".join(f"{fmean(float(run[key]) for run in runs):{digits}}" for key in keys)
 
-    A draw's times count only if one kind of CPU ran all its systems.
+
+def table(results: Path, split: str) -> str:
+    """Each set's mean macro F1 on clean and on misspelt text, and the mean time.
+
+    A cell stays empty until all its draws are in. A draw's times count only if one kind of CPU ran all its systems.
     """
     runs = [run for run in _read(results) if run["split"] == split]
     systems = sorted({run["system"] for run in runs}, key=list(SYSTEMS).index)
     groups = defaultdict(list)
     for run in sorted(runs, key=lambda run: (int(run["size"]), run["set"])):
-        groups[f"{run['set']}, {int(run['size']):,} rows", "macro_f1"].append(run)
-    groups["Mean over the draws", "macro_f1"] = runs
+        groups[f"{run['set']}, {int(run['size']):,} rows", SCORES].append(run)
+    if runs:
+        groups["Mean over the draws", SCORES] = runs
     for run in sorted(runs, key=lambda run: int(run["size"])):
         if all(other["cpu"] == run["cpu"] for other in runs if _draw(other) == _draw(run)):
-            groups[f"Seconds on {int(run['size']):,} rows", "seconds"].append(run)
+            groups[f"Seconds on {int(run['size']):,} rows", SECONDS].append(run)
     rows = [["", "Draws", *systems]]
-    for (title, key), own in groups.items():
+    for (title, keys), own in groups.items():
         draws = len(set(map(_draw, own)))
-        values = ([float(run[key]) for run in own if run["system"] == system] for system in systems)
-        digits = ".0f" if key == "seconds" else ".1f"
-        rows.append([title, str(draws), *(f"{fmean(x):{digits}}" if len(x) == draws > 0 else "" for x in values)])
+        by_system = ([run for run in own if run["system"] == system] for system in systems)
+        rows.append([title, str(draws), *(_cell(found, draws, keys) for found in by_system)])
     return Table(rows).markdown()
 
 
@@ -99,8 +110,9 @@ def compare(argv: list[str]) -> None:
             began = time.process_time()
             classify = SYSTEMS[system](draw.train, config.model)
             seconds = time.process_time() - began
-            score = 100 * f1_score(gold, classify(list(texts)), average="macro")
-        row = [*key, len(draw.train), f"{score:.2f}", f"{seconds:.1f}", cpu_name()]
+            trials = list(texts), misspelt(texts, config.misspellings)
+            scores = [100 * f1_score(gold, classify(own), average="macro") for own in trials]
+        row = [*key, len(draw.train), *(f"{score:.2f}" for score in scores), f"{seconds:.1f}", cpu_name()]
         with config.results.open("a", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows([row] if done else [COLUMNS, row])
         print(*row, flush=True)

@@ -4,9 +4,16 @@ import csv
 import json
 import random
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from data_utils.rows.examples import Example
+from data_utils.rows.parts import Parts
+from data_utils.rows.substitutions import read_substitutions
+from data_utils.rows.swaps import with_swaps
+from data_utils.tasks.definition import TaskDef
 from experiments.general_data import emotions, found
 
 Rows = list[tuple[str, str]]  # text and label
@@ -14,6 +21,8 @@ Rows = list[tuple[str, str]]  # text and label
 SETS = ("banking77", "goemotions", "squad_topics")
 MOST_SCORED = 1000
 SKEW = 0.7  # a class's share falls with its rank to this power
+
+_word_list = cache(read_substitutions)
 
 
 class Draw(NamedTuple):
@@ -71,3 +80,9 @@ def drawn(source: Path, name: str, size: int, seed: int, split: str) -> Draw:
     labels = {label for _, label in train}
     others = [row for row in others if row[1] in labels]
     return Draw(train, rng.sample(others, min(len(others), MOST_SCORED)))
+
+
+def misspelt(texts: Sequence[str], dictionary: Path) -> list[str]:
+    """Half of the words that the dictionary has are swapped, as in `mt-dnn robustness`."""
+    task, listed = TaskDef(data_format="PremiseOnly", task_type="Classification"), _word_list(dictionary)
+    return [with_swaps(Example(Parts("", "", text)), task, listed, 0.5, seed=0).texts[0] for text in texts]

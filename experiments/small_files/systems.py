@@ -71,7 +71,9 @@ def setfit(rows: Rows, model: str) -> Classifier:
             show_progress_bar=False,
         )
         data = Dataset.from_dict({"text": [text for text, _ in rows], "label": labels.tolist()})
+        torch.set_float32_matmul_precision("medium")  # bf16 where the CPU has it, as in the updates of `fit`
         Trainer(model=classifier, args=arguments, train_dataset=data).train()
+        torch.set_float32_matmul_precision("highest")
     return lambda texts: list(names[np.asarray(classifier.predict(texts))])
 
 
@@ -97,11 +99,7 @@ def _tuned(changes: dict[str, Any], rows: Rows, model: str) -> Classifier:
         return _classifier(mt_dnn.Predictor.load(result.best))
 
 
-_CANDIDATES: dict[str, dict[str, Any]] = {
-    "rate_5e-5": {"learning_rate": 5e-5, "adv_method": None},
-    "rate_1e-4": {"learning_rate": 1e-4, "adv_method": None},
-    "fast_alice_5e-5": {"learning_rate": 5e-5, "adv_method": "fast_alice"},
-}
+_CANDIDATES: dict[str, dict[str, Any]] = {name: {"adv_method": name} for name in ("none", "text", "fast_alice")}
 
 SYSTEMS: dict[str, Callable[[Rows, str], Classifier]] = {x.__name__: x for x in (tfidf, frozen, setfit, fit)}
 SYSTEMS |= {name: partial(_tuned, changes) for name, changes in _CANDIDATES.items()}

@@ -60,14 +60,22 @@ def _validated(model: type[S], values: dict[str, Any], files: Sequence[YamlFile]
         raise
 
 
+def named_choices(model: type[Settings], name: str) -> list[str]:
+    """The values of a setting that names a method or a part of one. `fit` has one more method, its default."""
+    if name not in NAMES:
+        return []
+    default = model.model_fields[name].default
+    return list(dict.fromkeys([*filter(None, [default]), *NAMES[name]]))
+
+
 def _field(name: str, base: Settings, *, required: bool, positional: bool) -> tuple[Any, ...]:
     """A setting as the field of a dataclass, with its help."""
     field = type(base).model_fields[name]
     text = " ".join((field.description or "").split())
     if name == "adv_method":
         text += "".join(f"\n\n{method}: {summary}." for method, summary in SUMMARIES.items())
-    choices = f"{{{','.join(NAMES[name])}}}" if name in NAMES else None
-    marks = [tyro.conf.arg(help=text, aliases=_ALIASES.get(name), metavar=choices)]
+    choices = ",".join(named_choices(type(base), name))
+    marks = [tyro.conf.arg(help=text, aliases=_ALIASES.get(name), metavar=f"{{{choices}}}" if choices else None)]
     if positional:
         marks.append(tyro.conf.Positional)
     if field.annotation == list[str]:

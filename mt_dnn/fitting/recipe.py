@@ -15,6 +15,7 @@ from mt_dnn.fitting.encoder import Encoder
 from mt_dnn.fitting.folder import ROWS, TASK_FILE
 from mt_dnn.fitting.settings import AUTO, FitConfig
 from mt_dnn.hardware import Hardware
+from mt_dnn.training.rates import BASE_WIDTH, encoder_width
 
 MOST_CROSS_VALIDATED = 5000  # labelled rows
 HELD_OUT = 2000  # rows of a larger file, or a tenth if that is less
@@ -26,6 +27,7 @@ TASK_KEYS: dict[str, dict[str, Any]] = {
 }
 SETTINGS: dict[str, Any] = {"head_init": "fitted", "learning_rate": 5e-5}
 TAGGER_SETTINGS = {"learning_rate": None}  # that of train.py, as a sentence encoder has further to go
+NARROW_SETTINGS, NARROW_EPOCHS = {"learning_rate": 1e-4}, 0.6  # an encoder like MiniLM learns as much in this share
 WINDOWED_SETTINGS = {"batch_size": 1, "grad_accumulation_step": 16}  # one long row's windows fill a batch
 FROZEN_LEAD = 25  # points, over the root of the scored rows: about a standard error of the difference
 FROZEN_SETTINGS: dict[str, Any] = {
@@ -86,9 +88,12 @@ def train_config(dataset: Dataset, encoder: Encoder, truncate: Truncation, confi
     epochs, folder = epochs_for(len(dataset.labelled)), config.output_dir
     places = {"task_def": folder / TASK_FILE, "root_dir": (folder / ROWS).parent}
     reading: dict[str, Any] = {"init_checkpoint": encoder.name, "max_seq_len": encoder.max_seq_len}
-    if dataset.is_tagged:  # each window is a row of its own
+    if dataset.is_tagged:
         reading |= TAGGER_SETTINGS
-    elif truncate == "windows":
+    elif encoder_width(encoder.name) < BASE_WIDTH:
+        reading |= NARROW_SETTINGS
+        epochs = math.ceil(NARROW_EPOCHS * epochs)
+    if truncate == "windows" and not dataset.is_tagged:  # a tagger's windows are rows of their own
         reading |= WINDOWED_SETTINGS
     scoring = {"save_per_updates": 1000} if held_out_share(dataset) else {"folds": config.folds}
     given = config.model_dump(include={*Hardware.model_fields, "output_dir", "seed"})

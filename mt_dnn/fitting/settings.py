@@ -44,9 +44,9 @@ class _Fit(Settings):
     """The run folder, which gets the model and the report."""
     folds: int = Field(default=3, ge=2, le=20)
     """Folds of the cross-validation. A file of more than 5,000 labelled rows has one held-out part instead."""
-    adv_method: str = "none"
-    """text trains against typos, in about twice the time. auto cross-validates both, and keeps text where it costs
-    nothing on clean text."""
+    adv_method: str = AUTO
+    """text trains against typos. auto cross-validates with and without it, and keeps it where it costs nothing on clean
+    text. none takes about 40% of auto's time."""
     seed: int = Field(default=2018, ge=0, lt=2**63)
     """Decides the order of the rows, dropout and noise."""
     resume: bool = False

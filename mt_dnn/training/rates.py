@@ -46,7 +46,7 @@ def _rows(data: TrainData) -> int:
     return sum(map(len, data.train.values()))
 
 
-def _width(model: str) -> int:
+def encoder_width(model: str) -> int:
     config = json.loads((hub.config_folder(model_source(model)) / "config.json").read_bytes())
     return int(config.get("hidden_size") or config.get("dim") or config.get("d_model") or BASE_WIDTH)
 
@@ -55,7 +55,7 @@ def with_schedule(config: TrainConfig, data: TrainData) -> TrainConfig:
     """The settings, with a rate and a number of epochs."""
     chosen: dict[str, float] = {}
     if config.learning_rate is None:
-        chosen["learning_rate"] = default_rate(_width(data.source), _rows(data), config)
+        chosen["learning_rate"] = default_rate(encoder_width(data.source), _rows(data), config)
     if config.epochs is None:
         chosen["epochs"] = default_epochs(data)
     if chosen:

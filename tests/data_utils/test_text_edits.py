@@ -182,8 +182,8 @@ def test_a_list_is_followed_but_not_in_the_prompt_or_for_a_spared_word():
 @pytest.mark.parametrize(
     ("name", "word", "expected"),
     [
-        ("slip", "card", {"crd", "caard", "csrd", "crad", "cad", "carrd", "caed", "catd", "cadr"}),
-        ("slip", "кот", {"кт", "коот", "крт", "клт", "кто"}),
+        ("slip", "am", {"aam", "sm", "ma", "sam", "asm", "amm", "an", "anm", "amn"}),
+        ("slip", "яю", {"яяю", "чю", "юя", "чяю", "ячю", "яюю", "яб", "ябю", "яюб"}),
         ("sound", "Photo", {"Foto"}),
         ("sound", "在", {"再"}),
         ("case", "Paris", {"paris", "PARIS"}),
@@ -193,7 +193,7 @@ def test_a_list_is_followed_but_not_in_the_prompt_or_for_a_spared_word():
     ],
 )
 def test_each_edit(name, word, expected):
-    found = {EDITS[name].function(word, Random(seed)) for seed in range(200)}
+    found = {EDITS[name].function(word, Random(seed)) for seed in range(500)}
     assert found == expected if name in ("slip", "case") else found >= expected
 
 

@@ -17,18 +17,9 @@ def test_the_docs_show_the_committed_small_file_results():
 
 @pytest.mark.slow
 def test_the_small_file_benchmark_runs_only_what_its_results_lack(shared, capsys):
-    flags = [
-        "--source",
-        shared / "general-data",
-        "--split",
-        "dev",
-        "--sizes",
-        100,
-        "--systems",
-        "tfidf",
-        "--results",
-        "r.csv",
-    ]
+    Path("words.txt").write_text("crad->card\n")
+    flags = ["--source", shared / "general-data", "--split", "dev", "--sizes", 100, "--systems", "tfidf"]
+    flags += ["--results", "r.csv", "--misspellings", "words.txt"]
     for runs in (3, 0):
         small_files.compare(list(map(str, flags)))
         assert capsys.readouterr().out.count("100 100 tfidf") == runs

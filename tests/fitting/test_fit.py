@@ -46,7 +46,8 @@ def write(rows, path="tickets.csv"):
 @pytest.fixture
 def fit(run, tiny):
     def command(rows, *flags, out="run", fails=False):
-        return run("fit", write(rows), "--model", tiny(), "--output_dir", out, *flags, fails=fails)
+        fixed = ["--model", tiny(), "--output_dir", out, "--adv_method", "none"]
+        return run("fit", write(rows), *fixed, *flags, fails=fails)
 
     return command
 
@@ -109,7 +110,7 @@ def test_several_labels_share_folds_that_keep_groups_and_equal_texts_whole(fit):
 
 @pytest.mark.slow
 def test_the_frozen_encoder_is_kept_when_tuning_spoils_it(fit, tiny, monkeypatch):
-    monkeypatch.setitem(recipe.SETTINGS, "learning_rate", 0.5)
+    monkeypatch.setitem(recipe.NARROW_SETTINGS, "learning_rate", 0.5)
     assert "worse than the frozen encoder" in fit(tickets(), "--label", "topic").out
     name = "encoder.layer.0.output.dense.weight"
     assert weights("run/best")[f"encoder.hf.{name}"].equal(weights(tiny())[name])
@@ -199,7 +200,7 @@ def test_rows_from_memory_give_what_the_file_gives(fit, tiny):
     fit(rows, "--label", "topic")
     numbered = Dataset(row | {"topic": Dataset.names.index(row["topic"]) if row["topic"] else -1} for row in rows)
     for data in (pd.DataFrame(rows), numbered):
-        predictor, scores = mt_dnn.fit(data, "topic", model=tiny())
+        predictor, scores = mt_dnn.fit(data, "topic", model=tiny(), adv_method="none")
         assert scores == read_json("run/fit.json")["estimates"]
     assert predictor.predict("topic", rows[1]["message"])[0].label == "outage"
     with pytest.raises(mt_dnn.InputError, match=r"data\[3\]: the text"):

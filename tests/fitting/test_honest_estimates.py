@@ -36,7 +36,7 @@ def fit(run, tiny):
         with Path("t.csv").open("w", newline="") as file:
             csv.writer(file).writerows([("text", "topic"), *rows])
         fixed = ["--label", "topic", "--folds", 2, "--model", model or tiny(), "--output_dir", out]
-        return run("fit", "t.csv", *fixed, *flags, fails=fails)
+        return run("fit", "t.csv", *fixed, "--adv_method", "none", *flags, fails=fails)
 
     return command
 
@@ -71,7 +71,7 @@ def test_more_than_ten_folds_pair_each_answer_with_its_row(fit):
 @pytest.mark.slow
 @pytest.mark.parametrize("rate", [5e-5, 3.0], ids=["tuned", "frozen"])
 def test_a_run_has_one_score_and_it_is_the_one_that_was_chosen_by(rate, fit, run, monkeypatch):
-    monkeypatch.setitem(recipe.SETTINGS, "learning_rate", rate)
+    monkeypatch.setitem(recipe.NARROW_SETTINGS, "learning_rate", rate)
     rng = random.Random(1)
     out = fit([(text, label if rng.random() < 0.8 else "odd") for text, label in tickets(41)]).out
     found, score = estimate(), estimate()["model"]["F1MAC"]
@@ -85,7 +85,7 @@ def test_a_run_has_one_score_and_it_is_the_one_that_was_chosen_by(rate, fit, run
 
 @pytest.mark.slow
 def test_a_frozen_encoder_whose_lead_could_be_chance_is_not_kept(fit, monkeypatch):
-    monkeypatch.setitem(recipe.SETTINGS, "learning_rate", 3.0)
+    monkeypatch.setitem(recipe.NARROW_SETTINGS, "learning_rate", 3.0)
     monkeypatch.setattr(recipe, "FROZEN_LEAD", 1000)
     assert "leads by less than chance could" in fit(tickets(24)).out
     assert (
@@ -124,7 +124,7 @@ def test_overwriting_checks_first_and_spares_the_users_files(fit):
 
 @pytest.mark.slow
 def test_a_fit_goes_on_from_any_point_and_the_earlier_one_stays_until_then(fit, monkeypatch):
-    monkeypatch.setitem(recipe.SETTINGS, "learning_rate", 3.0)  # so that the frozen encoder is kept
+    monkeypatch.setitem(recipe.NARROW_SETTINGS, "learning_rate", 3.0)  # so that the frozen encoder is kept
     fit(tickets(24), out="whole")
     fit(tickets(20))
     before, update, replace = contents("run"), TrainStep.update, Path.replace
@@ -159,9 +159,9 @@ def test_a_fit_goes_on_from_any_point_and_the_earlier_one_stays_until_then(fit, 
 @pytest.mark.slow
 def test_tables_name_a_dataframes_rows_by_its_index_and_the_predictor_can_be_saved(tiny, tmp_path):
     frame = pd.DataFrame([("the old road", None), *tickets(20)], columns=["text", "topic"], index=range(300, 279, -1))
-    mt_dnn.fit(frame, "topic", model=tiny(), folds=2, output_dir=tmp_path / "run")
+    mt_dnn.fit(frame, "topic", model=tiny(), folds=2, adv_method="none", output_dir=tmp_path / "run")
     assert [row["index"] for row in read_csv(tmp_path / "run/topic_unlabelled.csv")] == ["300"]
-    predictor, _ = mt_dnn.fit(frame, "topic", model=tiny(), folds=2)
+    predictor, _ = mt_dnn.fit(frame, "topic", model=tiny(), folds=2, adv_method="none")
     predictor.save(tmp_path / "saved")
     assert mt_dnn.Predictor.load(tmp_path / "saved").predict("topic", "a dog") == predictor.predict("topic", "a dog")
     assert (tmp_path / "saved/fingerprints.npy").read_bytes() == (tmp_path / "run/best/fingerprints.npy").read_bytes()

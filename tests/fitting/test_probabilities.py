@@ -35,7 +35,9 @@ def quick(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["Classification", "MultiLabel"])
 def test_fit_answers_for_the_rare_class_and_gives_its_true_probability(tiny, quick, tmp_path, kind):
-    fitted = mt_dnn.fit(noisy_rows(300), "label", model=tiny(), task_type=kind, folds=2, output_dir=tmp_path / "run")
+    fitted = mt_dnn.fit(
+        noisy_rows(300), "label", model=tiny(), task_type=kind, folds=2, adv_method="none", output_dir=tmp_path / "run"
+    )
     texts = [row["text"] for row in noisy_rows(300, 1)]
     answers = fitted.predictor.predict("label", texts)
     fraud = np.array([answer.probabilities["fraud"] for answer in answers])

@@ -54,11 +54,11 @@ def test_a_named_method_is_kept_and_each_folds_model_answers_its_rows_with_typos
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("cost", "gain", "method"), [(0.4, 3, "text"), (0.6, 3, None), (0, 0, None)])
-def test_auto_keeps_the_adversary_only_where_it_is_free(fit, monkeypatch, cost, gain, method):
+def test_by_default_the_adversary_is_kept_only_where_it_is_free(fit, monkeypatch, cost, gain, method):
     figures = iter([80 - cost, 80, 70 + gain, 70])
     monkeypatch.setattr(typos, "mean_score", lambda tasks, typos: next(figures))
     monkeypatch.setattr("mt_dnn.fitting.run.mean_score", lambda tasks: 0)
-    assert {FINE_TUNED, ROBUST} <= fit(adv_method="auto").keys()
+    assert {FINE_TUNED, ROBUST} <= fit().keys()
     assert yaml.safe_load(Path("run/config.yml").read_text())["adv_method"] == method
     for folder in ("run", "run/fold_0"):
         assert ("text_loss" in read_lines(f"{folder}/metrics.jsonl")[0]) == bool(method)

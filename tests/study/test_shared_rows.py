@@ -115,7 +115,7 @@ def test_fits_of_two_weeks_keep_their_scores_and_meet_on_their_shared_rows(run, 
     scores = {}
     for name, own in {"week1": rows[:14], "week2": rows[:1:-1]}.items():
         Path(f"{name}.csv").write_text("\n".join(["text,topic", *own]))
-        fitted = mt_dnn.fit(f"{name}.csv", "topic", model=tiny(), folds=2, output_dir=f"runs/{name}")
+        fitted = mt_dnn.fit(f"{name}.csv", "topic", model=tiny(), folds=2, adv_method="none", output_dir=f"runs/{name}")
         scores[name] = fitted.scores["topic"]["model"]["F1MAC"]
     first, second, against = re.split(r"^topic, folds.*", run("report", "runs").out, flags=re.M)[1:]
     for table, (name, score) in zip((first, second), scores.items(), strict=True):

@@ -129,7 +129,10 @@ def test_training_stores_thresholds_and_its_terms_are_those_of_each_label(run, t
 def test_fit_recognises_such_a_file(run, tiny, monkeypatch):
     monkeypatch.setattr("mt_dnn.fitting.recipe.epochs_for", lambda rows: 1)
     write_topics("t.csv", 80)
-    assert "MultiLabel with 3 labels" in run("fit", "t.csv", "--label", "labels", "--model", tiny()).out
+    assert (
+        "MultiLabel with 3 labels"
+        in run("fit", "t.csv", "--label", "labels", "--model", tiny(), "--adv_method", "none").out
+    )
     scores = read_json("checkpoint/fit.json")["estimates"]["labels"]
     assert scores["model"]["F1MAC"] > 70 > scores["constant guess"]["F1MAC"]
     assert len(read_json("checkpoint/best/mt_dnn.json")["tasks"]["labels"]["thresholds"]) == 3
