@@ -10,7 +10,7 @@ from data_utils.errors import InputError
 from data_utils.files import read_versioned, write_text
 from mt_dnn.config import TrainConfig
 from mt_dnn.fitting.settings import FitConfig
-from mt_dnn.run.folder import CONFIG, RunFolder
+from mt_dnn.run.folder import CONFIG, RunFolder, saved_config
 
 FORMAT_VERSION = 1
 RECORD, REPORT, TASK_FILE, ROWS = "fit.json", "report.html", "tasks.yml", "data/train.jsonl"
@@ -61,6 +61,13 @@ class FitFolder:
         if changed := [key for key, value in began.identity.items() if identity.get(key) != value]:
             what = f"{changed[0]} has" if changed[0].startswith("--") else f"{self.config.file} or its columns have"
             raise InputError(f"{what} changed since this fit began. Undo that, or pass --overwrite.")
+
+    def begun_schedule(self) -> dict[str, Any]:
+        """A resumed fit keeps its rate and its epochs, though the recipe may have changed since it began."""
+        run = self.folds if (self.unfinished / RECORD).is_file() else self.path
+        if not (self.config.resume and (run / CONFIG).is_file()) or (began := saved_config(run)).update_bert_opt:
+            return {}
+        return began.model_dump(include={"learning_rate", "epochs", "eval_per_epochs"})
 
     @property
     def is_finished(self) -> bool:

@@ -93,7 +93,7 @@ def fit_dataset(read: Callable[[], Dataset], config: FitConfig) -> tuple[Predict
         given = {name: {"train": rows} for name in tasks}
         data = load_data(settings.model_copy(update={"root_dir": Path(cache)}), tasks, given=given)
         check_start(data.source, data.learnt, data.tasks)
-        settings = with_schedule(settings, data)
+        settings = with_schedule(settings.model_copy(update=folder.begun_schedule()), data)
         record = FitRecord(identity=_identity(config, data))
         if config.resume:
             folder.check_unchanged(record.identity)
