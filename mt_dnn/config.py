@@ -3,11 +3,13 @@
 `TrainConfig` joins small groups by inheritance. So its names are flat, and each part of a run asks only for its group.
 """
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
+from data_utils.errors import one_of
 from data_utils.settings import AdversarialSettings, Encoding, Scope, Settings
 from data_utils.task_loading import comma_list
 from data_utils.tasks.definition import TaskDef
@@ -18,6 +20,19 @@ from mt_dnn.hardware import Hardware, PredictionHardware
 SAVE_PER_UPDATES = 10_000  # under --save_per_updates_on alone
 USUAL_AVERAGE = 0.995  # for --weight_average without a value
 ONLY_READ = "only read"  # a context for validation
+TRACKERS = ("mlflow", "wandb")
+
+
+def _usable_trackers(names: str, info: ValidationInfo) -> str:
+    for name in comma_list(names):
+        if name not in (known := (*TRACKERS, "tensorboard", "none")):
+            raise ValueError(f"cannot be {name!r:.80}. {one_of(name, known)}")
+        if name in TRACKERS and info.context != ONLY_READ and not find_spec(name):
+            raise ValueError(f'names {name}, which is not installed. Install it with: pip install ".[{name}]"')
+    return names
+
+
+TrackerNames = Annotated[str, AfterValidator(_usable_trackers)]
 
 
 def checkpoints(named: str) -> list[str]:
@@ -96,6 +111,12 @@ class OutputConfig(Settings):
     """A file that gets a copy of the log. Unset: train.log in the run folder."""
     tensorboard_logdir: Path = Path("tensorboard_logdir")
     """The folder for TensorBoard's events, within the run folder."""
+    report_to: Annotated[TrackerNames | None, Scope.FREE] = None
+    """Comma list of trackers that also get the settings, curves and scores: mlflow, wandb. none turns them off."""
+
+    @property
+    def trackers(self) -> list[str]:
+        return [name for name in TRACKERS if name in comma_list(self.report_to)]
 
     @property
     def save_interval(self) -> int | None:
@@ -107,6 +128,8 @@ class ScheduleConfig(Settings):
 
     epochs: int | None = Field(default=None, ge=1)
     """Passes over the training data. Unset: 5, or more for under 1,000 rows."""
+    max_steps: int | None = Field(default=None, ge=1)
+    """End after at most this many updates, as for a quick trial. The learning rate runs its course within them."""
     learning_rate: float | None = Field(default=None, ge=0)
     """The peak learning rate. Unset: it is chosen from the encoder and the number of rows. RoBERTa-base on 1,000 rows
     or more gets the papers' 1e-5."""

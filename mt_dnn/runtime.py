@@ -15,6 +15,8 @@ import torch.distributed as dist
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from data_utils.errors import InputError
+from data_utils.settings import Scope
+from mt_dnn.console.launch import launch_variables, process_count
 from mt_dnn.hardware import Hardware, PredictionHardware
 
 log = logging.getLogger(__name__)
@@ -181,12 +183,16 @@ def release_freed_memory() -> None:
 
 @contextmanager
 def started(hardware: Hardware) -> Iterator[Runtime]:
-    """The runtime of this process, joined with the others if torchrun started it."""
-    world_size = int(os.environ.get("WORLD_SIZE", "1"))
+    """The runtime of this process, joined with the others if torchrun or srun started it."""
+    os.environ.update(launch_variables())
+    world_size = process_count()
+    if world_size == 1 and os.environ.get("SLURM_NTASKS", "1") != "1" and "SLURM_STEP_ID" not in os.environ:
+        log.warning("This Slurm job has several tasks, but the command runs in one. Put srun before it to use them.")
     if world_size > 1 and hardware.device == "mps":
-        raise InputError("--device mps runs in one process. Start the command without torchrun.")
+        raise InputError("--device mps runs in one process. Start the command without torchrun or srun.")
     if world_size > 1 and hardware.device != "cpu" and torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
+        # With --gpus-per-task, Slurm shows each process only its own.
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
     runtime = Runtime.alone(hardware)
     if world_size == 1:
         yield runtime
@@ -196,7 +202,13 @@ def started(hardware: Hardware) -> Iterator[Runtime]:
         dist.init_process_group("nccl" if runtime.device.type == "cuda" and dist.is_nccl_available() else "gloo")
     try:
         group = dist.new_group(backend="gloo", timeout=timedelta(hours=2))
-        yield replace(runtime, rank=dist.get_rank(), world_size=world_size, host_group=group)
+        runtime = replace(runtime, rank=dist.get_rank(), world_size=world_size, host_group=group)
+        if len(set(runtime.gather(hardware.model_dump_json(exclude=hardware.marked(Scope.PATH))))) > 1:
+            raise InputError(
+                f"the {world_size} processes share one piece of work, but their settings differ. Give them the same, "
+                "or set WORLD_SIZE=1 so that srun's tasks each work alone."
+            )
+        yield runtime
     finally:
         if joining:
             dist.destroy_process_group()

@@ -49,6 +49,15 @@ def no_plugins_left():
     forget()
 
 
+@pytest.fixture(autouse=True, scope="session")
+def sweeps_in_this_process():
+    """Unless a test names an executor. A process for each run would spend seconds on its imports."""
+    from mt_dnn.study.settings import SweepConfig
+
+    SweepConfig.model_fields["executor"].default = "inline"
+    SweepConfig.model_rebuild(force=True)
+
+
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """`tiny("bert")` is the folder of a tiny random model of that family."""

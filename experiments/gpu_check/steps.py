@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from experiments.pages.sections import ROOT
+from experiments.processes import process_context
 from experiments.speed import training
 from experiments.speed.inputs import Corpus, generated_rows, write_random_model, write_rows
 from experiments.speed.meters import Case, measure
@@ -20,7 +21,6 @@ from mt_dnn import TrainConfig, train
 from mt_dnn.adversarial.methods import NAMES
 from mt_dnn.console.logs import silenced
 from mt_dnn.modeling.checkpoint import load_model
-from mt_dnn.study.sweep.workers import process_context
 
 TASK = "mctaco"  # on generated rows. With its two classes, PKG-ADV draws nothing at random
 METHODS = list(NAMES["adv_method"])

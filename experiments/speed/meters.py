@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import torch
 
+from experiments.processes import process_context
 from mt_dnn.modeling.encoder import quiet
-from mt_dnn.study.sweep.workers import process_context
 
 
 class Timing(NamedTuple):

@@ -10,6 +10,7 @@ from importlib.metadata import version
 
 from data_utils.errors import InputError, one_of
 from mt_dnn.cli.guard import guarded
+from mt_dnn.console.launch import refuse_several_processes
 
 __all__ = ["main"]
 
@@ -57,6 +58,8 @@ def _dispatch(name: str, flags: Sequence[str]) -> None:
     elif name == "--version":
         print(f"mt-dnn {version('mt-dnn-adversarial')}")
     elif name in COMMANDS:
+        if name not in ("train", "predict"):
+            refuse_several_processes(name)
         _command(name)(flags)
     else:
         raise InputError(f"{name!r} is not a command. {one_of(name, COMMANDS)}")

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,8 +12,8 @@ from data_utils.metrics.accumulator import Scores
 from data_utils.tables import check_writable, table_writer
 from data_utils.task_loading import pick_task, with_metrics
 from mt_dnn.cli.flags import parse
-from mt_dnn.cli.guard import guarded
 from mt_dnn.config import checkpoints
+from mt_dnn.console.launch import refuse_several_processes
 from mt_dnn.console.progress import aligned
 from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.study.report.settings import ReportConfig
@@ -29,23 +30,36 @@ def sweep(argv: Sequence[str]) -> None:
 
 
 def run_sweep(config: SweepConfig) -> None:
+    refuse_several_processes("sweep")
+    if config.sbatch and config.executor != "slurm":
+        raise InputError("--sbatch has options for Slurm's jobs. Add --executor slurm.")
+    if config.executor == "slurm" and not (config.dry_run or shutil.which("srun")):
+        raise InputError("--executor slurm needs Slurm's commands, and srun is not on the PATH. Use a login node.")
     plan = read_plan(config)
     if plan.missing.count and not config.dry_run:
         plan.missing.note("To do without a task, name the others with --tasks.")
         raise InputError("\n  ".join(plan.missing.messages))
 
-    from mt_dnn.study.sweep.estimate import dry_run
+    from mt_dnn.study.sweep import executors
+    from mt_dnn.study.sweep.driver import Sweep
+    from mt_dnn.study.sweep.dry_run import dry_run
     from mt_dnn.study.sweep.job import SweepContext
-    from mt_dnn.study.sweep.workers import Sweep, slots
 
     results, folder = Results(config.results or config.output_dir), config.output_dir / plan.name
-    context = SweepContext(
-        config.root_dir, folder, results, plan.about, plan.zero_shot, config.keep_weights or plan.keep_weights
-    )
-    if config.dry_run:
-        dry_run(plan, context, len(slots(config.workers)))
+    keep_weights = config.keep_weights or plan.keep_weights
+    context = SweepContext(config.root_dir, folder, results, plan.about, plan.zero_shot, keep_weights, config.report_to)
+    executor: executors.Executor
+    if config.executor == "slurm":
+        executor = executors.Slurm(config.workers, f"mt-dnn-{plan.name}", config.sbatch_options())
+    elif config.executor == "local":
+        executor = executors.Local(config.workers)
     else:
-        Sweep(plan, context, config.workers, guarded).run()
+        executor = executors.Executor()
+    if config.dry_run:
+        with executor:
+            dry_run(plan, context, executor.capacity)
+    else:
+        Sweep(plan, context, executor).run()
 
 
 def report(argv: Sequence[str]) -> None:

@@ -2,19 +2,15 @@
 
 import io
 import logging
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from data_utils.tables import printable
+from mt_dnn.console.launch import is_main_process
 
 _PACKAGES = ("mt_dnn", "data_utils")
-
-
-def is_main_process() -> bool:
-    return os.environ.get("RANK", "0") == "0"
 
 
 class _Console(logging.Handler):
@@ -39,7 +35,7 @@ class _FileFormat(logging.Formatter):
 
 @contextmanager
 def logging_to_console(*, all_to_stderr: bool = False) -> Iterator[None]:
-    """Under torchrun, only the first process speaks."""
+    """Under torchrun or srun, only the first process speaks."""
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does with what it cannot show
     handler = _Console(all_to_stderr=all_to_stderr)

@@ -5,7 +5,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from multiprocessing.connection import Connection, wait
+from pathlib import Path
+
+from filelock import FileLock
 
 
 class Stopped(KeyboardInterrupt):
@@ -38,16 +40,47 @@ def stop_requests() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def stop_when_closed(pipe: Connection) -> None:
-    """Give this process SIGTERM once the other end of a pipe closes, as it also does when its holder is killed.
+@contextmanager
+def stop_on_warning(warning: int) -> Iterator[None]:
+    """Make SIGTERM end a block with `Stopped`. A `warning` does so too, and gets its former handler only then."""
+    warnings: list[int] = []
 
-    The process raises the signal itself, since on Windows one from outside cannot be caught.
-    """
+    def stop(number: int, _: object) -> None:
+        raise Stopped("Stopped.", number)
+
+    def warn(number: int, _: object) -> None:
+        warnings.append(number)
+        signal.raise_signal(signal.SIGTERM)
+
+    signal.signal(signal.SIGTERM, stop)
+    handler = signal.signal(warning, warn)
+    try:
+        yield
+    except Stopped:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        if warnings and callable(handler):
+            handler(warning, None)
+        raise
+
+
+def stop_when_released(lock: Path) -> None:
+    """Give this process SIGTERM once another has let go of a lock, as it also does when it is killed."""
 
     def watch() -> None:
-        wait([pipe])
+        with FileLock(lock):
+            pass
         while True:  # a request that comes after a run's last safe point is not acted on
             signal.raise_signal(signal.SIGTERM)
-            time.sleep(1)
+            time.sleep(10)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def shielding_children() -> Iterator[None]:
+    """The processes that start in this block never get the terminal's Ctrl-C."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

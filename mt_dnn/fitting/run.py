@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ from data_utils.tables import casefold, read_table
 from data_utils.tasks import task_type
 from data_utils.tasks.definition import TaskDef, write_tasks
 from mt_dnn.config import TrainConfig
+from mt_dnn.console.launch import refuse_several_processes
 from mt_dnn.console.logs import logging_to_file, news_only_from
 from mt_dnn.console.signals import Stopped
 from mt_dnn.fitting import recipe
@@ -77,8 +77,7 @@ def fit_file(config: FitConfig) -> tuple[Predictor, Estimates]:
 
 
 def fit_dataset(read: Callable[[], Dataset], config: FitConfig) -> tuple[Predictor, Estimates]:
-    if os.environ.get("WORLD_SIZE", "1") != "1":
-        raise InputError("fit runs in one process. Start it without torchrun.")
+    refuse_several_processes("fit")
     folder = FitFolder(config)
     folder.check()
     dataset = read()

@@ -19,6 +19,7 @@ from data_utils.tasks.definition import ROLES
 from data_utils.yaml_file import YamlFile, read_yaml
 from mt_dnn.config import ONLY_READ, TrainConfig
 from mt_dnn.run.state import FOLDS, FORMAT_VERSION, RESULTS
+from mt_dnn.run.tracking import Tracker
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +76,8 @@ def refuse_changes(then: Mapping[str, object], now: Mapping[str, object], folder
 
 
 class RunFolder:
-    def __init__(self, config: TrainConfig) -> None:
-        self.config, self.path = config, config.output_dir
+    def __init__(self, config: TrainConfig, tracker: Tracker | None = None) -> None:
+        self.config, self.path, self.tracker = config, config.output_dir, tracker or Tracker()
         self.best, self.last = self.path / "best", self.path / "last"
 
     def written(self) -> list[Path]:

@@ -1,4 +1,4 @@
-"""The logs that grow during a run: metrics.jsonl and the TensorBoard events."""
+"""The logs that grow during a run: metrics.jsonl, the TensorBoard events, and the curves of its trackers."""
 
 import json
 import time
@@ -8,11 +8,14 @@ from pathlib import Path
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from mt_dnn.run.tracking import Tracker
+
 
 class MetricsLog:
     """Each log is written whole at every entry, and cut back to its saved size on resuming."""
 
-    def __init__(self, folder: Path, tensorboard_dir: Path, sizes: Mapping[str, int]) -> None:
+    def __init__(self, folder: Path, tensorboard_dir: Path, sizes: Mapping[str, int], tracker: Tracker) -> None:
+        self.tracker = tracker
         self.paths = {
             "metrics": folder / "metrics.jsonl",
             "events": folder / tensorboard_dir / "events.out.tfevents.run",
@@ -37,6 +40,7 @@ class MetricsLog:
             if isinstance(value, float):
                 event.summary.value.add(tag=f"{prefix}/{name}", simple_value=value)
         self._event(event)
+        self.tracker.scalars(step, prefix, values)
 
     def entry(self, values: Mapping[str, object]) -> None:
         with self.paths["metrics"].open("a", encoding="utf-8") as file:

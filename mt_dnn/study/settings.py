@@ -1,12 +1,17 @@
 """The settings of the commands that run and report studies."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from data_utils.errors import InputError
 from data_utils.settings import Settings
+from mt_dnn.config import TrackerNames
 from mt_dnn.hardware import Hardware
+
+_SBATCH_BY_SWEEP = {"array", "error", "job-name", "nodes", "ntasks", "ntasks-per-node", "output"}
 
 
 class SweepConfig(Settings):
@@ -28,12 +33,27 @@ class SweepConfig(Settings):
     """Comma list of seeds, in place of the recipe's."""
     set: tuple[str, ...] = ()
     """Settings for every run, in place of the recipe's: --set epochs=3 precision=bf16."""
+    executor: Literal["local", "slurm", "inline"] = "inline" if sys.platform == "win32" else "local"
+    """Where each run goes: to a process of its own, to a Slurm job, or into this process, as for a debugger."""
     workers: int | None = Field(default=None, ge=1)
-    """Runs at a time. Unset: one for each GPU, or one."""
+    """Runs at a time. Unset: one for each GPU, or one. On Slurm, 50 running or waiting."""
+    sbatch: tuple[str, ...] = ()
+    """sbatch's options for each job, without their dashes: --sbatch partition=gpu gpus=1 mem=32G time=4:00:00."""
+    report_to: TrackerNames | None = None
+    """Comma list of trackers that get each run, with the recipe's name as its group: mlflow, wandb."""
     keep_weights: bool = False
     """Keep the best model of each picked run, also if the recipe has `keep_weights: false`."""
     dry_run: bool = False
     """List the runs that are left with an estimate of their time, and train nothing."""
+
+    def sbatch_options(self) -> dict[str, str | bool]:
+        options: dict[str, str | bool] = {}
+        for option in self.sbatch:
+            name, has_value, value = option.partition("=")
+            if name.replace("_", "-") in _SBATCH_BY_SWEEP:
+                raise InputError(f"--sbatch {name} is set by the sweep, whose jobs are one process each. Remove it.")
+            options[name.replace("-", "_")] = value if has_value else True
+        return options
 
 
 class Attacks(Settings):

@@ -119,7 +119,8 @@ def cross_validate(
             _begin(data, folder)
     outcomes, outputs, changed = [], [], []
     for number in range(folds.count):
-        own = RunFolder(config.model_copy(update={"output_dir": folder.fold(number), "folds": None, "refit": False}))
+        settings = config.model_copy(update={"output_dir": folder.fold(number), "folds": None, "refit": False})
+        own = RunFolder(settings, folder.tracker.within(folder.fold(number).name))
         part = _fold_data(data, folds, number)
         if not any(runtime.gather((own.path / RESULTS).is_file())):
             log.info(

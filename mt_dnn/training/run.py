@@ -16,6 +16,7 @@ from mt_dnn.modeling.metadata import ModelMetadata
 from mt_dnn.run.card import write_card
 from mt_dnn.run.folder import CONFIG, RunFolder, saved_config
 from mt_dnn.run.state import FOLDS, Evaluation, Outcome, answers_file, by_task
+from mt_dnn.run.tracking import Tracker, tracking
 from mt_dnn.runtime import Runtime, started
 from mt_dnn.training.cross_validation import CrossValidation, assign_folds, cross_validate
 from mt_dnn.training.data.loading import Sources, TrainData, load_data
@@ -45,9 +46,14 @@ class TrainResult:
 
 
 def train(
-    config: TrainConfig, tasks: Mapping[str, TaskDef], *, given: Sources | None = None, start: str | None = None
+    config: TrainConfig,
+    tasks: Mapping[str, TaskDef],
+    *,
+    given: Sources | None = None,
+    start: str | None = None,
+    tracker: Tracker | None = None,
 ) -> TrainResult:
-    """`given` and `start` are as for `load_data`."""
+    """`given` and `start` are as for `load_data`. Without a `tracker`, the run opens its own."""
     if config.resume and (config.output_dir / CONFIG).is_file():
         saved = saved_config(config.output_dir).model_dump(include={"epochs", "learning_rate"})
         config = config.model_copy(update={key: x for key, x in saved.items() if getattr(config, key) is None})
@@ -59,13 +65,18 @@ def train(
                 folder.check()
                 stack.enter_context(logging_to_file(config.log_file or folder.path / "train.log"))
                 data = load_data(config, tasks, given=given, start=start, resumed=folder.resume_point)
+                tracker = tracker or stack.enter_context(tracking(config))
         with runtime.together():
             if not runtime.is_main:  # the first process has filled the cache by now
                 data = load_data(config, tasks, given=given, start=start, resumed=folder.resume_point)
-            folder = RunFolder(with_schedule(config, data))
+            folder = RunFolder(with_schedule(config, data), tracker)
+            folder.tracker.settings(folder.config, data.tasks, config.init_checkpoint or data.source)
             folds = assign_folds(data, config.folds) if config.folds else None
         validated = cross_validate(data, folds, folder, runtime) if folds else None
         outcome = train_model(data, folder, runtime, validated)
+        final = outcome.final_evaluations()
+        scores = {f"{x.task}/{x.split}/{name}": value for x in final for name, value in x.scores.metrics.items()}
+        folder.tracker.scores(outcome.best_step, scores)
     _announce(outcome, folder)
     return TrainResult(folder.best, outcome.best_epoch, outcome.scores, outcome.seconds)
 

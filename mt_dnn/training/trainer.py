@@ -1,9 +1,11 @@
 """The training loop."""
 
 import logging
+import math
 import time
 from collections import Counter
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -55,8 +57,11 @@ class Trainer:
     def __init__(self, config: TrainConfig, data: TrainData, folder: RunFolder, runtime: Runtime, keep: Keep) -> None:
         self.config, self.data, self.folder, self.runtime, self.keep = config, data, folder, runtime, keep
         assert config.epochs and config.learning_rate is not None  # see with_schedule
-        self.epochs, self.sampler = config.epochs, data.sampler(config)
-        self.total = self.epochs * len(self.sampler)
+        self.sampler = data.sampler(config)
+        self.total = config.epochs * len(self.sampler)
+        if config.max_steps:
+            self.total = min(self.total, config.max_steps)
+        self.epochs = math.ceil(self.total / len(self.sampler))
         self.validator = Validator(data.held_out, config, folder.path, runtime)
         point = folder.resume_point
         with runtime.together(), seeded(config.seed, runtime.device):
@@ -99,7 +104,9 @@ class Trainer:
         with runtime.together():
             if runtime.is_main:
                 folder.begin()
-                self.metrics_log = MetricsLog(folder.path, config.tensorboard_logdir, self.progress.log_sizes)
+                self.metrics_log = MetricsLog(
+                    folder.path, config.tensorboard_logdir, self.progress.log_sizes, folder.tracker
+                )
         usual = usual_rate(self.model.encoder.width, adapters=bool(config.lora_rank))
         stalls = StallWatch(config.learning_rate, usual, warmup_updates(config, self.total))
         self.diagnostics = Diagnostics(self.metrics_log, methods, runtime, stalls)
@@ -148,10 +155,11 @@ class Trainer:
 
     def _train_epoch(self, bar: ProgressBar, signals: list[int]) -> None:
         config, progress = self.config, self.progress
-        first, end = progress.epoch * len(self.sampler), (progress.epoch + 1) * len(self.sampler)
+        first = progress.epoch * len(self.sampler)
+        end = min(first + len(self.sampler), self.total)
         seen: Counter[str] = Counter()
         self._clock = time.perf_counter()
-        for step, (task, rows) in enumerate(self.sampler.epoch(progress.epoch), first):
+        for step, (task, rows) in enumerate(islice(self.sampler.epoch(progress.epoch), end - first), first):
             seen[task] += 1
             if step < progress.step:
                 continue
@@ -247,7 +255,7 @@ class Trainer:
         if progress.best_step != progress.step or self.config.weight_average:
             del self.model, self.train_step  # or two encoders would be in memory
             self.model = load_model(self.folder.best).to(self.runtime.device)
-        mid_epoch = progress.best_step % len(self.sampler) > 0
+        mid_epoch = progress.best_step % len(self.sampler) > 0 and progress.best_step < self.total
         self.validator.keep_answers(
             self.model, self._validate("test", progress.best_epoch, progress.best_step, mid_epoch)
         )

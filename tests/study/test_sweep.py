@@ -4,8 +4,10 @@ import shutil
 import signal
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
+import torch
 
 import experiments.run
 from experiments.run import RECIPES
@@ -13,9 +15,9 @@ from mt_dnn.adversarial.methods import resolve, unused_settings
 from mt_dnn.cli.guard import guarded
 from mt_dnn.study.results import Results
 from mt_dnn.study.settings import SweepConfig
+from mt_dnn.study.sweep.executors import Local
 from mt_dnn.study.sweep.recipe import read_plan
 from mt_dnn.study.sweep.schedule import ready_jobs
-from mt_dnn.study.sweep.workers import slots
 from tests.support.helpers import ROOT, read_csv, read_json, write_bundled_tasks, write_tasks
 
 SCORES = "runs/sweeps/scores.csv"
@@ -74,22 +76,26 @@ def test_settings_are_picked_on_dev_and_only_picks_see_test(recipe, run, apt):
     assert "0 run(s) are left" in run("sweep", grid, "--dry_run").out
 
 
-def test_a_dry_run_times_each_precision_once(recipe, run, monkeypatch):
+def test_a_dry_run_times_each_method_once(recipe, run, monkeypatch):
     updates = []
 
-    def update(train_step, *_):
+    def update(train_step, *_, **__):
         updates.append(train_step.config.precision)
-        return {"grad_norm": 0}
+        return {"loss": torch.ones(())}
 
     def clock():
-        return 60 * updates.count("fp32") + 30 * updates.count("bf16")
+        return 10 * updates.count("fp32") + 5 * updates.count("bf16")
 
-    monkeypatch.setattr("mt_dnn.study.sweep.estimate.TrainStep.update", update)
-    monkeypatch.setattr("mt_dnn.study.sweep.estimate.time", SimpleNamespace(perf_counter=clock))
-    methods = "{full: {precision: fp32}, half: {precision: bf16}, slow: {precision: fp32, learning_rate: 1e-5}}"
+    monkeypatch.setattr("mt_dnn.training.step.TrainStep.update", update)
+    monkeypatch.setattr("mt_dnn.training.trainer.time", SimpleNamespace(perf_counter=clock))
+    methods = "{full: {precision: fp32, max_steps: [3, 99]}, half: {precision: bf16, folds: 3, refit: true}}"
     listed = run("sweep", recipe(methods, more="seeds: [1]"), "--dry_run").out
-    minutes = {name: int(m) + int(s) / 60 for name, m, s in re.findall(r"lasts-(\w+)-\S+ +0:(\d\d):(\d\d)", listed)}
-    assert minutes["full"] == minutes["slow"] == pytest.approx(2 * minutes["half"], rel=0.01)
+    # An epoch has 6 updates, or 8 with the rows of dev.
+    assert re.findall(r"lasts-(\w+)-\S+ +(\S+)", listed) == [
+        ("full", "0:00:30"),
+        ("full", "0:02:00"),
+        ("half", "0:04:00"),
+    ]
     assert updates == ["fp32"] * 4 + ["bf16"] * 4
 
 
@@ -124,7 +130,7 @@ def test_a_finished_run_prints_the_scores_of_splits_with_any_name(recipe, run):
 @pytest.mark.slow
 def test_a_failed_run_does_not_stop_the_others(recipe, run):
     grid = recipe("{deep: {adv_method: ml_alice, adv_max_layer: 9}, adjusted: {logit_adjustment: 1}}")
-    failure = run("sweep", grid, "--workers", 2, fails=True).err
+    failure = run("sweep", grid, fails=True).err
     assert "2 run(s) failed" in failure and "the encoder has 3 layer(s)" in failure
     assert [row["method"] for row in runs("test")] == ["adjusted"] * 2
     stored = read_json(f"runs/sweeps/grid/{runs('test')[0]['run']}/results.json")
@@ -143,7 +149,8 @@ def loss(outputs, labels):
         Path("stopped").touch()
         note, asked = signal.getsignal(signal.SIGTERM), []
         signal.signal(signal.SIGTERM, lambda *args: asked.append(note(*args)))
-        os.kill(SWEEP, signal.SIGTERM)
+        for process in (SWEEP, os.getppid()):  # as Ctrl-C reaches them all
+            os.kill(process, signal.SIGINT)
         while not asked:  # until the sweep has passed it on to this worker
             time.sleep(0.01)
     return torch.nn.functional.cross_entropy(outputs, labels, reduction="none")
@@ -157,18 +164,30 @@ def test_a_stopped_sweep_goes_on_within_its_run(recipe, run, capsys):
     tasks, command = Path("data/tasks.yml"), [recipe("{none: }", more="seeds: [1]"), "--plugin", "plugin.py"]
     tasks.write_text(tasks.read_text().replace("lasts: {", "lasts: {loss: stopping, "))
     Path("plugin.py").write_text(STOPS_THE_SWEEP_ONCE)
-    assert guarded(lambda: experiments.run.run(command)) == 128 + signal.SIGTERM
+    assert guarded(lambda: experiments.run.run([*command, "--executor", "local"])) == 128 + signal.SIGINT
     assert "goes on from here" in capsys.readouterr().err
-    run("sweep", *command)
-    assert "Resuming after update 1." in next(Path("runs").rglob("job.log")).read_text()
+    assert "Resuming after update 1." in run("sweep", *command).out
     assert len(runs("test")) == 1
 
 
-def test_workers_get_a_gpu_each(monkeypatch):
+def test_workers_get_a_gpu_each(monkeypatch, tmp_path):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
-    assert [slot.gpu for slot in slots(None)] == ["3", "5"]
-    assert [slot.gpu for slot in slots(3)] == ["3", "5", "3"]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,GPU-5")
+    monkeypatch.setattr("submitit.LocalExecutor", executor := Mock())
+    done = executor.return_value.submit.return_value.done
+    done.return_value = False
+    with Local(None) as by_default, Local(3) as three:
+        for _ in range(3):
+            three.submit(print, tmp_path)
+        done.return_value = True
+    gpus = [re.search(r"DEVICES=(\S+)", call.kwargs["python"])[1] for call in executor.call_args_list]
+    assert by_default.capacity == 2 and gpus == ["3", "GPU-5", "3"]
+
+
+def test_an_unforeseen_error_is_given_as_it_is(recipe, run, monkeypatch):
+    monkeypatch.setattr("mt_dnn.study.sweep.job.train", Mock(side_effect=KeyError("lost")))
+    monkeypatch.setattr("traceback.print_exc", Mock())
+    assert "-seed1 failed: KeyError: 'lost'." in run("sweep", recipe("{none: }"), fails=True).err
 
 
 @pytest.mark.parametrize(
@@ -193,6 +212,8 @@ def test_workers_get_a_gpu_each(monkeypatch):
         ("{a: }", "format_version: 2", [], ["Upgrade"]),
         ("{a: }", "", ["--methods", "b"], ["which the recipe lacks"]),
         ("{a: }", "", ["--set", "epochs=0"], ["--set epochs cannot be"]),
+        ("{a: }", "", ["--sbatch", "gpus=1"], ["Add --executor slurm"]),
+        ("{a: }", "", ["--executor", "slurm", "--dry_run", "--sbatch", "nodes=2"], ["one process each"]),
         ("{a: }", "", ["--seeds", "x"], ["--seeds cannot be"]),
         ("{a: }", "", ["--root_dir", "elsewhere"], ["lasts_train.tsv: no such file", "--tasks"]),
     ],

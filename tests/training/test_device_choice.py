@@ -41,6 +41,8 @@ def test_gpus_join_through_nccl_only_where_torch_has_it(monkeypatch, has_nccl, b
         "destroy_process_group": 0,
     }.items():
         monkeypatch.setattr(dist, name, lambda *_, answer=answer, **__: answer)
+    monkeypatch.setattr(dist, "all_gather_object", lambda *_: None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     with started(Hardware()) as runtime:
         assert (runtime.device.type, joined) == ("cuda", [backend])
 

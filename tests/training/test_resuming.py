@@ -10,9 +10,9 @@ import pytest
 import torch
 from filelock import FileLock
 
+from experiments.processes import process_context
 from mt_dnn.cli import main
 from mt_dnn.modeling import checkpoint
-from mt_dnn.study.sweep.workers import process_context
 from tests.support.helpers import read_json, read_lines, weights, write_rows, write_tasks
 from tests.support.interfering import at_update
 from tests.support.modelling import assert_same

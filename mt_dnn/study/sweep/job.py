@@ -1,6 +1,7 @@
-"""One run of a sweep, in a process of its own: train it, evaluate it if it is a pick, and record it."""
+"""One run of a sweep: train it, and evaluate it if it is a pick."""
 
 import shutil
+import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,11 +13,13 @@ from data_utils.sources import sources
 from data_utils.tasks.definition import TaskDef, write_tasks
 from mt_dnn.compat.training import converted_start
 from mt_dnn.config import TrainConfig
+from mt_dnn.console.failures import explain
 from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.plugins import Registered
 from mt_dnn.run.folder import CONFIG, saved_config
 from mt_dnn.run.state import RESULTS, Outcome
+from mt_dnn.run.tracking import Tracker, tracking
 from mt_dnn.runtime import started
 from mt_dnn.study.results import Results, Run, is_attack
 from mt_dnn.study.robustness import default_metrics, score_under_attacks
@@ -38,10 +41,11 @@ class SweepContext:
     about: str
     zero_shot: dict[str, TaskDef]
     keep_weights: bool
+    report_to: str | None
     plugins: Registered = field(default_factory=Registered)
 
 
-def _train(job: Job, config: TrainConfig) -> TrainConfig:
+def _train(job: Job, config: TrainConfig, tracker: Tracker) -> TrainConfig:
     """Train what the job needs and its folder lacks. Return the settings of the run that is then there."""
     folder, lacks_folds = config.output_dir, False
     if (folder / CONFIG).is_file():  # it may have begun in another part of the sweep, as a search or as a pick
@@ -54,20 +58,38 @@ def _train(job: Job, config: TrainConfig) -> TrainConfig:
     if not finished or lacks_model or lacks_folds:
         again = lacks_folds or (finished and (folder / "metrics.jsonl").is_file())  # its model has been deleted
         with converted_start(config.model_copy(update={"overwrite" if again else "resume": True})) as (own, start):
-            train(own, job.candidate.tasks, start=start)
+            train(own, job.candidate.tasks, start=start, tracker=tracker)
     return config
 
 
-def work(job: Job, context: SweepContext) -> None:
-    context.plugins.restore()
-    candidate, folder = job.candidate, context.output_dir / job.name
-    config = job.config(score_test="never", task_def=folder / "tasks.yml", root_dir=context.root_dir, output_dir=folder)
+def attempt(job: Job, context: SweepContext) -> Run | str:
+    """The run, or the cause of its failure."""
+    folder = context.output_dir / job.name
+    paths = {"task_def": folder / "tasks.yml", "root_dir": context.root_dir, "output_dir": folder}
+    try:
+        context.plugins.restore()
+        config = job.config(score_test="never", **paths)
+        changes = {"resume": True, "report_to": context.report_to or config.report_to}
+        with tracking(config.model_copy(update=changes), group=job.candidate.recipe) as tracker:
+            run = _work(job, config, context, tracker)
+            tracker.scores(
+                Outcome.read(folder).best_step, {f"{x.task}/{x.split}/{x.metric}": x.value for x in run.scores}
+            )
+    except Exception as error:
+        if not (cause := explain(error)):
+            traceback.print_exc()
+        return cause or f"{type(error).__name__}: {error}."
+    return run if run.scores else "it gave no score to keep. Give its tasks a labelled dev or test split."
+
+
+def _work(job: Job, config: TrainConfig, context: SweepContext, tracker: Tracker) -> Run:
+    candidate, folder = job.candidate, config.output_dir
     write_tasks(candidate.tasks, folder / "tasks.yml", folder)  # a method may have changed them
     earlier = context.results.read().get(job.name)
     if earlier:
         earlier.details = context.results.details(job.name)
     kept_before = bool(earlier and earlier.details.evaluation) and (folder / "best").is_dir()
-    config = _train(job, config)
+    config = _train(job, config, tracker)
     has_model = config.refit or not config.folds
     shutil.rmtree(folder / "last", ignore_errors=True)
     own = {"run": job.name, "recipe": candidate.recipe, "method": candidate.method, "settings": candidate.settings}
@@ -77,9 +99,9 @@ def work(job: Job, context: SweepContext) -> None:
         _evaluate(run, job.evaluation, config, candidate.tasks, context)
         if earlier:
             _carry_over(earlier, run, job.evaluation)
-    context.results.save(run)
     if job.evaluation and has_model and not (context.keep_weights or kept_before):
         shutil.rmtree(folder / "best")
+    return run
 
 
 def _carry_over(earlier: Run, run: Run, evaluation: FinalEvaluation) -> None:
