@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mt_dnn.config import TrainConfig
     from mt_dnn.fitting.api import FitResult, fit
     from mt_dnn.inference.entities import Entity
+    from mt_dnn.inference.explanation import Explanation, Word
     from mt_dnn.inference.predictor import Predictor
     from mt_dnn.plugins import register_divergence, register_edit, register_loss, register_metric, register_rule
     from mt_dnn.timelines.reading import Timeline, timeline
@@ -26,6 +27,7 @@ __all__ = [
     "AdversarialTeacher",
     "AdversarialTrainer",
     "Entity",
+    "Explanation",
     "FitResult",
     "InputError",
     "Prediction",
@@ -33,6 +35,7 @@ __all__ = [
     "Timeline",
     "TrainConfig",
     "TrainResult",
+    "Word",
     "fit",
     "register_divergence",
     "register_edit",
@@ -48,6 +51,7 @@ _HOMES = {
     "AdversarialTrainer": "mt_dnn.adversarial.huggingface_trainer",
     **dict.fromkeys(("FitResult", "fit"), "mt_dnn.fitting.api"),
     "Entity": "mt_dnn.inference.entities",
+    **dict.fromkeys(("Explanation", "Word"), "mt_dnn.inference.explanation"),
     "InputError": "data_utils.errors",
     "Prediction": "data_utils.tasks.base",
     "Predictor": "mt_dnn.inference.predictor",

@@ -298,8 +298,8 @@ class TrainConfig(
 
 class _Prediction(Settings):
     checkpoint: str = "checkpoint"
-    """A run folder (its best model), a model folder, its hub name, or an upstream .pt file. A comma list is an
-    ensemble."""
+    """A run folder (its best model), a model folder, its hub name, an ONNX export, or an upstream .pt file. A comma
+    list is an ensemble."""
     input: Path
     """The rows: a canonical TSV, a table with a header, or preprocessed JSON lines. Labels are optional."""
     encoding: Encoding | None = None
@@ -327,6 +327,8 @@ class _Prediction(Settings):
     """Leave a row unanswered if its answer has a lower probability. Only answered rows are scored."""
     to_label: int | None = Field(default=None, ge=1)
     """Give only this many of the rows without a label: those most worth labelling, in that order."""
+    explain: bool = False
+    """Add a column with the five words that counted most for each answer. A row is answered once more for each word."""
     with_label: bool = False
     """Insist on labels and score them, even if they are all the same."""
     metric: str | None = None

@@ -9,7 +9,7 @@ import numpy as np
 
 from data_utils.errors import ERRORS_SHOWN, Errors, InputError
 from data_utils.rows.examples import Example, make_example
-from data_utils.rows.named import Named
+from data_utils.rows.named import Named, input_names
 from data_utils.rows.parts import Parts
 from data_utils.tables import Line, Table, as_text, check_columns
 from data_utils.tasks.definition import TaskDef
@@ -94,13 +94,15 @@ def _plain_parts(row: Any, index: int, task: TaskDef) -> Parts:
             return Parts(str(index), "", words=RawText(row).words)
         if task.data_format == "Sequence":
             return Parts(str(index), "", words=row.split() if isinstance(row, str) else texts)
+        names, ids = input_names(task), [str(n) for n in range(len(texts) - 1)]
+        given = [{name: x} for name, x in zip([names[0], *(ids if multiple else names[-1:])], items, strict=False)]
         if multiple and len(texts) > 2:
-            return Parts(str(index), "", texts[0], texts[1:], [str(n) for n in range(len(texts) - 1)])
+            return Parts(str(index), "", texts[0], texts[1:], ids, given=given)
         if task.data_format == "CLUE_SPAN":
             if len(texts) == 2:
                 return Parts(str(index), "", items[0], texts[1:])
         elif not multiple and len(texts) == 1 + task.has_hypothesis:
-            return Parts(str(index), "", texts[0], texts[1:])
+            return Parts(str(index), "", texts[0], texts[1:], given=given)
     form = _FORMS.get(task.data_format, "a string")
     raise InputError(f"{row!r:.60} does not suit the task. Give a list of rows, each {form}, or a dict.")
 

@@ -109,6 +109,10 @@ class Named:
         parts.fold = whole(cell(self.fold))
         if question := cell(self.question):
             parts.premise = f"{parts.premise} <q>{question}</q>".lstrip()
+        sources = [[*self.premises, self.question]]
+        if self.format == "PremiseAndOneHypothesis":
+            sources.append(list(self.hypotheses.values()))
+        parts.given = [{self.header[at]: cells[at] for at in own if at is not None} for own in sources]
         texts = {name: cell(place) for name, place in self.hypotheses.items()}
         if self.format == "Sequence":
             self._set_words(parts, "" if self.premise is None else cells[self.premise], accepted=bool(accepted))

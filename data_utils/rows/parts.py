@@ -21,6 +21,7 @@ class Parts:
     softlabel: str = ""
     raw: RawText | None = None  # the text that the words come from, where entities are ranges of it
     turned_down: bool = False  # by its annotator, so it has no label
+    given: Sequence[dict[str, str]] = ()  # for the first texts, the untrimmed cells that each came from, by column
 
     @property
     def count(self) -> int:

@@ -296,7 +296,11 @@ class TaskType(ABC):
 
     def confidence(self, row: Decoded) -> float | None:
         """The probability that the answer is right."""
-        return row.scores[int(row.guess)]
+        return self.support(row.guess, row.scores)
+
+    def support(self, guess: Label, scores: Sequence[float]) -> float:
+        """How strongly a row's scores speak for an answer."""
+        return scores[int(guess)]
 
     @abstractmethod
     def decode(self, record: Record, outputs: Outputs) -> Decoded: ...

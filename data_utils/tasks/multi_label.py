@@ -1,5 +1,6 @@
 """Any number of labels for each row."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -112,6 +113,10 @@ class MultiLabel(Classification):
 
     def confidence(self, row: Decoded) -> float:
         return min(share if n in row.guess else 1 - share for n, share in enumerate(row.scores))
+
+    def support(self, guess: Label, scores: Sequence[float]) -> float:
+        """The probability of all the labels that were found, or else that of none."""
+        return math.prod(scores[n] for n in guess) if guess else math.prod(1 - share for share in scores)
 
     def decode(self, record: Record, outputs: Outputs) -> Decoded:
         found, shares = np.flatnonzero(outputs > 0).tolist(), sigmoid(outputs).tolist()

@@ -1,5 +1,7 @@
 """A number for each row."""
 
+from collections.abc import Sequence
+
 from data_utils.tasks.base import Decoded, Label, Outputs, Prediction, Record, TaskType, is_number
 
 
@@ -25,6 +27,9 @@ class Regression(TaskType):
 
     def confidence(self, row: Decoded) -> None:
         return None
+
+    def support(self, guess: Label, scores: Sequence[float]) -> float:
+        return scores[0]
 
     def decode(self, record: Record, outputs: Outputs) -> Decoded:
         value = float(outputs[0])

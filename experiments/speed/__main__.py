@@ -34,13 +34,13 @@ class SpeedConfig(Settings):
     root_dir: Path = Path("data")
     """Holds the files that `mt-dnn corpus mctaco` writes."""
     base: str = DEFAULT_MODEL
-    """The encoder of the stock model and ours, in the part `updates`."""
+    """The encoder of the stock model and ours, in the part `updates`, and that of the part `int8`."""
     large: str = "FacebookAI/roberta-large"
     """The larger encoder in that part."""
     small: str = SMALL_MODEL
     """The encoder in the parts `training` and `prediction`."""
-    part: Literal["all", "updates", "training", "prediction"] = "all"
-    """Updates beside the stock model's, the interfaces that train, or those that predict."""
+    part: Literal["all", "updates", "training", "prediction", "int8"] = "all"
+    """Updates beside the stock model's, the interfaces that train, those that predict, or int8 on both back ends."""
     only: str = ""
     """Keep the cases whose work and name hold this text, and those that they are set against."""
     scale: float = Field(default=1.0, gt=0)
@@ -58,9 +58,12 @@ def _cases(config: SpeedConfig, scratch: Path) -> Iterator[Case]:
         )
     if config.part in ("all", "training"):
         yield from interfaces.training_cases(read("train", config.small), config.small, config.scale)
+    if config.part in ("all", "prediction", "int8"):
+        require_packages(("onnx", "onnxruntime", "onnxscript"), "Timing prediction")
     if config.part in ("all", "prediction"):
-        require_packages(("onnx", "onnxruntime", "onnxscript"), "The part `prediction`")
         yield from interfaces.prediction_cases(read("test", config.small), config.small, config.scale, scratch)
+    if config.part in ("all", "int8"):
+        yield from interfaces.int8_cases(read("test", config.base), config.base, config.scale, scratch / "base")
 
 
 def benchmark(argv: list[str]) -> None:

@@ -1,6 +1,5 @@
 """Each interface that users call, on a small and a large input."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -23,24 +22,30 @@ from experiments.speed.training import RANK, settings_for, time_updates
 
 LONE_ROWS = 25  # that are asked one at a time
 LAYOUTS: dict[str, dict[str, Any]] = {"rows": {}, "packs": {"shared_context": True}}
-_COMMAND = (
-    "import sys, mt_dnn.cli; failed = mt_dnn.cli.main(); print(open('/proc/self/status').read()); sys.exit(failed)"
+_COMMAND = "import mt_dnn.cli; failed = mt_dnn.cli.main()"
+_FIRST_ANSWER = (
+    "import mt_dnn; failed = not mt_dnn.Predictor.load(sys.argv[1]).predict(sys.argv[2], [('a', 'b')])"
 )
+
+Folders = dict[str, Path]
 
 
 def as_arguments(flags: Mapping[str, object]) -> list[str]:
     return [f"--{key}" if value is True else f"--{key}={value}" for key, value in flags.items()]
 
 
-def time_command(name: str, count: int, **flags: object) -> Timing:
-    """A whole command in a new Python, with its start-up."""
-    environment = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
-    run = partial(subprocess.run, env=environment, capture_output=True, text=True)
-    done = []
-    took = seconds(lambda: done.append(run([sys.executable, "-c", _COMMAND, name, *as_arguments(flags)])))
+def time_python(count: int, program: str, *arguments: str | Path) -> Timing:
+    """A program in a new Python, with its start-up."""
+    whole = f"import sys; {program}; print(open('/proc/self/status').read()); sys.exit(failed)"
+    run, done = partial(subprocess.run, capture_output=True, text=True), []
+    took = seconds(lambda: done.append(run([sys.executable, "-c", whole, *arguments])))
     if done[0].returncode:
-        raise InputError(f"mt-dnn {name} failed: {done[0].stderr}")
+        raise InputError(f"mt-dnn {arguments[0]} failed: {done[0].stderr}")
     return Timing(count / took, resident_gb(done[0].stdout))
+
+
+def time_command(name: str, count: int, **flags: object) -> Timing:
+    return time_python(count, _COMMAND, name, *as_arguments(flags))
 
 
 def _time_script(name: str, task: str, rows: list[Row], **flags: object) -> Timing:
@@ -119,29 +124,54 @@ def training_cases(corpus: Corpus, model: str, scale: float) -> Iterator[Case]:
         yield Case(f"`fit`, {len(rows):,} rows", "rows", "rows", partial(_time_fit, rows, model))
 
 
-def prediction_cases(corpus: Corpus, model: str, scale: float, folder: Path) -> Iterator[Case]:
-    """It first trains the models for one update, and exports them, in `folder`."""
+def _models(corpus: Corpus, model: str, layouts: Sequence[str], folder: Path) -> tuple[Folders, Folders]:
+    """A model for each layout, trained for one update, and their exports."""
     runs, exports = {}, {}
-    for name, flags in LAYOUTS.items():
-        settings = settings_for(corpus.task, corpus.batches(1), folder / name)
-        runs[name] = mt_dnn.train(mt_dnn.TrainConfig(**settings, **flags, init_checkpoint=model, device="cpu")).best
-    for name, run, flags in (
-        ("rows", runs["rows"], {}),
-        ("rows, int8", runs["rows"], {"int8": True}),
-        ("packs", runs["packs"], {}),
-    ):
-        exports[name] = folder / f"export {name}"
-        time_command("export", 1, checkpoint=run, task=corpus.task, format="onnx", output_dir=exports[name], **flags)
-    lone = [[row] for row in corpus.batches(2)[:LONE_ROWS]]
-    for calls in (lone, [corpus.contexts(max(round(512 * scale), 2))]):
+    for name in layouts:
+        settings = settings_for(corpus.task, corpus.batches(1), folder / name) | LAYOUTS[name]
+        runs[name] = mt_dnn.train(mt_dnn.TrainConfig(**settings, init_checkpoint=model, device="cpu")).best
+        exports[f"{name}, fp32"] = folder / f"{name}_fp32"
+        time_command(
+            "export", 1, checkpoint=runs[name], task=corpus.task, format="onnx", output_dir=folder / f"{name}_fp32"
+        )
+    exports["rows, int8"] = folder / "rows_int8"
+    time_command("export", 1, checkpoint=runs["rows"], task=corpus.task, int8=True, output_dir=exports["rows, int8"])
+    return runs, exports
+
+
+def _calls(corpus: Corpus, rows: float) -> list[list[list[Row]]]:
+    """Many calls of one row, and one call of many."""
+    return [[[row] for row in corpus.batches(2)[:LONE_ROWS]], [corpus.contexts(max(round(rows), 2))]]
+
+
+def _backend_cases(work: str, against: str, runs: Folders, exports: Folders, calls: list[list[Row]]) -> Iterator[Case]:
+    for name, run in runs.items():
+        for precision in ("fp32", "int8"):
+            yield Case(
+                work, f"model folder, {name}, {precision}", against, partial(_time_predictor, run, precision, calls)
+            )
+    for name, export in exports.items():
+        yield Case(work, f"export, {name}", against, partial(_time_predictor, export, "auto", calls))
+    for name, export in exports.items():
+        yield Case(work, f"bare session, {name}", against, partial(_time_onnx, export, calls))
+
+
+def int8_cases(corpus: Corpus, model: str, scale: float, folder: Path) -> Iterator[Case]:
+    """Both back ends in both precisions, and the time from a new Python's start to its first answer."""
+    (runs, exports), against = _models(corpus, model, ["rows"], folder), "model folder, rows, fp32"
+    for calls in _calls(corpus, 256 * scale):
+        yield from _backend_cases(f"Base encoder, {len(calls[0]):,} row(s) a call", against, runs, exports, calls)
+    for name, path in {against: runs["rows"], **{f"export, {name}": x for name, x in exports.items()}}.items():
+        timed = partial(time_python, 1, _FIRST_ANSWER, path, corpus.task)
+        yield Case("Base encoder, start and first answer", name, against, timed)
+
+
+def prediction_cases(corpus: Corpus, model: str, scale: float, folder: Path) -> Iterator[Case]:
+    runs, exports = _models(corpus, model, list(LAYOUTS), folder)
+    for calls in _calls(corpus, 512 * scale):
         work = f"Prediction, {len(calls[0]):,} row(s) a call"
         yield Case(work, "stock", "stock", partial(_time_stock, model, calls))
-        for name, run in runs.items():
-            for precision in ("fp32", "int8"):
-                timed = partial(_time_predictor, run, precision, calls)
-                yield Case(work, f"`Predictor`, {name}, {precision}", "stock", timed)
-        for name, export in exports.items():
-            yield Case(work, f"ONNX export, {name}", "stock", partial(_time_onnx, export, calls))
+        yield from _backend_cases(work, "stock", runs, exports, calls)
     for count in (1, max(round(1024 * scale), 2)):
         path = write_rows(folder / f"{count}.tsv", corpus.contexts(count))
         for name, run in runs.items():

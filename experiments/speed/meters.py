@@ -1,6 +1,7 @@
 """Timing a case in a process of its own, and the table of what was found."""
 
 import logging
+import os
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -59,6 +60,7 @@ def timing(rows: float, took: float) -> Timing:
 
 def _run(case: Case, threads: int) -> Timing:
     torch.set_num_threads(threads)
+    os.environ["OMP_NUM_THREADS"] = str(threads)  # for an export, and for a new Python
     logging.disable(logging.WARNING)
     with quiet():
         return case.run()

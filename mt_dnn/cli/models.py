@@ -11,6 +11,7 @@ from data_utils.settings import Settings
 from mt_dnn.cli.flags import parse, values_of
 from mt_dnn.compat.paths import locate
 from mt_dnn.modeling.metadata import ModelMetadata
+from mt_dnn.modeling.onnx_folder import OWN_FOLDER, is_onnx_export
 from mt_dnn.run.card import write_card
 from mt_dnn.run.summary import summary
 
@@ -23,12 +24,13 @@ class InfoConfig(Settings):
     """Say what a model or a run holds. It reads no weights."""
 
     path: Path
-    """A run folder or a model folder."""
+    """A run folder, a model folder or an ONNX export."""
 
 
 def info(argv: Sequence[str]) -> None:
     """Show a model's or a run's tasks, labels, encoder, method and scores."""
-    log.info("%s", summary(parse(InfoConfig, "mt-dnn info", argv, positional="path").path))
+    path = parse(InfoConfig, "mt-dnn info", argv, positional="path").path
+    log.info("%s", summary(path / OWN_FOLDER if is_onnx_export(path) else path))
 
 
 class ExportConfig(Settings):

@@ -12,6 +12,8 @@ def write_export_card(part: Part, form: str, folder: Path, int8_changes: str | N
     notes = []
     if part.task is None:
         notes.append("This is the encoder alone, without a head. The scores are those of the whole model.")
+    if form == "onnx":
+        notes.append("`mt_dnn.Predictor.load` opens this folder too, and then reads any text as the model does.")
     if int8_changes:
         notes.append(f"Its weights are int8, and the scores are those of the model before that. {int8_changes}")
     tasks = {name: head for name, head in part.model.metadata.tasks.items() if part.task in (None, name)}

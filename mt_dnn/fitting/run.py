@@ -27,6 +27,7 @@ from mt_dnn.fitting.estimate import FINE_TUNED, FROZEN, ROBUST, linear_baselines
 from mt_dnn.fitting.folder import REPORT, ROWS, TASK_FILE, Estimates, FitFolder, FitRecord
 from mt_dnn.fitting.long_texts import find_long_texts
 from mt_dnn.fitting.report.outputs import predict_unlabelled, write_report
+from mt_dnn.fitting.scope import add_scopes, frozen_distances, held_out_distances
 from mt_dnn.fitting.settings import AUTO, JOIN, FitConfig
 from mt_dnn.fitting.tagged import TaggedDataset, is_column_file, read_dataset
 from mt_dnn.fitting.typos import mean_score, mistyped, weigh_adversary
@@ -104,7 +105,8 @@ def fit_dataset(read: Callable[[], Dataset], config: FitConfig) -> tuple[Predict
             with RunFolder(settings).locked():
                 folder.publish()
     log.info("\nThe model is in %s. The report is %s, beside the tables.", folder.path / "best", folder.path / REPORT)
-    return _predictor(folder.path, runtime), (FitRecord.read(folder.path) or record).estimates
+    predictor = Predictor(TorchBackend.load(str(folder.path), runtime))
+    return predictor, (FitRecord.read(folder.path) or record).estimates
 
 
 def _fit(
@@ -121,14 +123,14 @@ def _fit(
         record.write(folder.unfinished)
         with logging_to_file(folder.model / "train.log"), _stopping_as_a_fit():
             log.info("Fine-tuning %s for %d epochs", settings.init_checkpoint, settings.epochs)
-            validated = cross_validate(data, folds, folds_run, runtime, mistyped)
+            validated = cross_validate(data, folds, folds_run, runtime, mistyped, held_out_distances)
             kept, notes = FINE_TUNED, plan.notes
             systems = {FINE_TUNED: validated.held_out, **systems}
             if folder.config.adv_method == AUTO:
                 log.info("\nFine-tuning again, against typos")
                 with_adversary = settings.model_copy(update={"adv_method": "text"})
                 robust_run = RunFolder(with_adversary.model_copy(update={"output_dir": folder.robust_folds}))
-                robust = cross_validate(data, folds, robust_run, runtime, mistyped)
+                robust = cross_validate(data, folds, robust_run, runtime, mistyped, held_out_distances)
                 systems = {ROBUST: robust.held_out, **systems}
                 worth_it, why = weigh_adversary(validated.held_out, robust.held_out)
                 log.info("\n%s", why)
@@ -151,18 +153,17 @@ def _fit(
             log.info("\nTraining on all the rows")
             model_run = RunFolder(settings.model_copy(update={"output_dir": folder.model}))
             train_model(data, model_run, runtime, replace(validated, held_out=systems[kept]))
-        estimates = write_report(dataset, {kept: systems[kept]} | systems, notes, folder.model)
-        predictor = _predictor(folder.model, runtime)
+        backend = TorchBackend.load(str(model_run.best), runtime)
+        distances = frozen_distances(backend, data, folds) if kept == FROZEN else validated.measured
+        add_scopes(backend, data, distances, model_run.best)
+        predictor = Predictor(backend)
+        estimates = write_report(dataset, {kept: systems[kept]} | systems, notes, predictor, folder.model)
         for name in dataset.tasks:
             predict_unlabelled(dataset, name, predictor, folder.model)
         plan.rows.write(folder.model / ROWS)
         write_tasks(plan.tasks, folder.model / TASK_FILE, folder.path)
         write_config(settings, folder.model)
         folder.complete(record.model_copy(update={"kept": kept, "estimates": estimates}), folds_run.path)
-
-
-def _predictor(run: Path, runtime: Runtime) -> Predictor:
-    return Predictor(TorchBackend.load(str(run), runtime))
 
 
 @contextmanager

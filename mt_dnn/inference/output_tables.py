@@ -15,6 +15,8 @@ from data_utils.tables import casefold, table_writer
 from data_utils.tasks.base import Decoded, Prediction, Record, TaskType, rounded
 from data_utils.text.ranges import RangeLayout, RawText
 from mt_dnn.inference.entities import entities_in
+from mt_dnn.inference.explanation import weightiest_words
+from mt_dnn.inference.pipeline import Pipeline
 
 Writer = Callable[[Example | None, Record, Decoded], object]
 
@@ -52,6 +54,7 @@ class AnswerColumns:
     kind: TaskType
     ranges: RangeLayout | None = None
     has_scope: bool = False
+    explaining: Pipeline | None = None  # if the answers are to be explained, what gave them
 
     @property
     def remarks(self) -> list[str]:
@@ -63,15 +66,21 @@ class AnswerColumns:
         """`mt-dnn score` finds the prediction by its name, so no other column's name changes that."""
         (prediction,) = _free_names(["prediction"], header)
         prefix = prediction.removesuffix("prediction")
-        groups = (self.kind.probability_columns(), self.remarks)
+        groups = [self.kind.probability_columns(), self.remarks]
+        if self.explaining:
+            groups.append(["explanation"])
         return [prediction, *(name for own in groups for name in _free_names([prefix + x for x in own], header))]
 
     def remark_cells(self, answer: Prediction) -> list[object]:
         values = (getattr(answer, name) for name in self.remarks)
         return [round(value, 6) if isinstance(value, float) else value for value in values]
 
-    def cells(self, example: Example | None, answer: Prediction) -> list[object]:
-        return [*answer_cells(example, answer, self.kind, self.ranges), *self.remark_cells(answer)]
+    def cells(self, example: Example | None, row: Decoded) -> list[object]:
+        cells = [*answer_cells(example, row.prediction, self.kind, self.ranges), *self.remark_cells(row.prediction)]
+        if self.explaining and example:
+            words = [] if row.guess is None else weightiest_words(self.explaining, example, row.guess)
+            cells.append([word._asdict() | {"weight": round(word.weight, 6)} for word in words])
+        return cells
 
 
 @contextmanager
@@ -98,7 +107,7 @@ def output_writer(path: Path, file: ExampleFile | None, columns: AnswerColumns) 
                         put([*own, kind.names[tag], rounded(shares), rounded(shares)[kind.names[tag]]])
                 else:
                     cells = example.cells if example else [record["uid"]]
-                    put([*cells, *columns.cells(example, row.prediction)])
+                    put([*cells, *columns.cells(example, row)])
 
             yield write_row
 

@@ -22,6 +22,7 @@ from data_utils.tokens.records import RecordFile, is_preprocessed
 from mt_dnn.config import PredictConfig, checkpoints
 from mt_dnn.console.progress import ProgressBar, remark_on, score_table
 from mt_dnn.inference.backend import Advance, Backend
+from mt_dnn.inference.explanation import check_explainable
 from mt_dnn.inference.labelling import worth_labelling
 from mt_dnn.inference.loading import started_backends
 from mt_dnn.inference.output_tables import AnswerColumns, Writer, output_writer, range_layout
@@ -41,6 +42,8 @@ def predict_file(config: PredictConfig) -> Scores:
             name, pipeline, task = _pipeline(config, backends)
             pipeline.check_min_confidence(config.min_confidence)
             source = _Source(config, name, pipeline, task.with_encoding(config.encoding).with_sheet(config.sheet))
+            if config.explain:
+                _check_explaining(config, pipeline)
             score_file = files.enter_context(ScoreFile(config.score)) if config.score and first.is_main else None
             writers = _writers(config, source, pipeline, files) if first.is_main else []
         if config.debias:
@@ -95,6 +98,18 @@ def _pipeline(config: PredictConfig, backends: list[Backend]) -> tuple[str, Pipe
     log.info("Answering %s zero-shot with the head %s.", name, head)
     pipeline = Pipeline(backends, head, zero_shot=zero_shot, max_seq_len=config.max_seq_len)
     return name, pipeline, with_metrics(pipeline.task, config.metric)
+
+
+def _check_explaining(config: PredictConfig, pipeline: Pipeline) -> None:
+    check_explainable(pipeline)
+    if pipeline.zero_shot:
+        raise InputError("--explain is for a task that the model was trained on. Leave it out.")
+    if is_preprocessed(config.input):
+        raise InputError(f"{config.input} holds token ids, but --explain needs the text. Pass the table as --input.")
+    if (config.score or config.soft_labels) and not config.output:
+        raise InputError("--explain adds a column to the table of predictions. Pass --output too.")
+    if pipeline.backends[0].world_size > 1:
+        raise InputError("--explain runs in one process. Start the command without torchrun.")
 
 
 def _for_new_files(trained: TaskDef) -> TaskDef:
@@ -171,7 +186,7 @@ def _answers(
 def _writers(config: PredictConfig, source: _Source, pipeline: Pipeline, files: ExitStack) -> list[Writer]:
     kind, writers = pipeline.kind, list[Writer]()
     file = source.file if isinstance(source.file, ExampleFile) else None
-    columns = AnswerColumns(kind, range_layout(file), pipeline.has_scope)
+    columns = AnswerColumns(kind, range_layout(file), pipeline.has_scope, pipeline if config.explain else None)
     if config.output:
         writers.append(files.enter_context(output_writer(config.output, file, columns)))
     if config.soft_labels:
@@ -181,7 +196,7 @@ def _writers(config: PredictConfig, source: _Source, pipeline: Pipeline, files: 
         writers.append(lambda _, record, row: soft.write(json.dumps(record | {"softlabel": row.soft_label}) + "\n"))
     if not (writers or config.score):
         _print_row("uid", *columns.names(["uid"]))
-        writers.append(lambda own, record, row: _print_row(record["uid"], *columns.cells(own, row.prediction)))
+        writers.append(lambda own, record, row: _print_row(record["uid"], *columns.cells(own, row)))
     return writers
 
 

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from data_utils.tokens.row_encoder import RowEncoder
 from mt_dnn.hardware import Device, PredictionHardware, PredictionPrecision
 from mt_dnn.inference.backend import Backend
 from mt_dnn.inference.entities import Entity, entities_in
+from mt_dnn.inference.explanation import WORDS_SHOWN, Explanation, check_explainable, weightiest_words
 from mt_dnn.inference.loading import load_backend
 from mt_dnn.inference.pipeline import Pipeline, encode_rows
 
@@ -99,6 +100,19 @@ class Predictor:
         pipeline.check_min_confidence(min_confidence)
         answers = pipeline.answer(_encode(rows, "rows", pipeline.encoder))
         return [row.at_least(min_confidence).prediction for *_, row in answers]
+
+    def explain(self, task: str, rows: Iterable[Any], *, words: int = WORDS_SHOWN) -> list[Explanation]:
+        """For each row, its prediction and the `words` that counted most. The model answers once more for each word."""
+        pipeline = self.pipeline(task)
+        check_explainable(pipeline)
+        if not (isinstance(words, Integral) and words > 0):
+            raise InputError(f"words cannot be {words!r}. Give a whole number above 0.")
+        encoded = _encode(rows, "rows", pipeline.encoder)
+        answers = pipeline.predict(record for _, record in encoded)
+        return [
+            Explanation(answer.prediction, weightiest_words(pipeline, example, answer.guess, words))
+            for (example, _), answer in zip(encoded, answers, strict=True)
+        ]
 
     def entities(self, task: str, texts: str | Iterable[str]) -> list[list[Entity]]:
         """For each raw text, the entities that a tagging task finds in it."""

@@ -19,8 +19,10 @@ from data_utils.splitting.splitter import TRAINING, Splitter
 from data_utils.tasks.base import Outputs, Record
 from data_utils.tokens.split import Split
 from mt_dnn.console.signals import Stopped
+from mt_dnn.inference.backend import Backend
 from mt_dnn.inference.evaluation import raw_outputs
 from mt_dnn.inference.held_out import HeldOut
+from mt_dnn.inference.torch_backend import TorchBackend
 from mt_dnn.run.folder import RunFolder, refuse_changes
 from mt_dnn.run.state import FOLDS, RESULTS, Evaluation, Outcome, Progress
 from mt_dnn.runtime import Runtime
@@ -29,9 +31,10 @@ from mt_dnn.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-_OUTPUTS, _CHANGED = "outputs.npz", "changed_outputs.npz"  # in a finished fold's folder
+_OUTPUTS, _CHANGED, _MEASURED = "outputs.npz", "changed_outputs.npz", "measured.npz"  # in a finished fold's folder
 
 Change = Callable[[Split], list[Record]]  # gives a changed copy of held-out rows
+Measure = Callable[[Backend, Split, Split], Outputs]  # of a fold's model, its training rows and its held-out ones
 ByFold = Sequence[Sequence[Outputs]]
 
 
@@ -58,6 +61,7 @@ class Folds:
 class CrossValidation:
     held_out: dict[str, HeldOut]  # by task
     outcome: Outcome  # its `folds` are the means after each epoch
+    measured: dict[str, Outputs]  # by task, the folds' values end to end
 
 
 def assign_folds(data: TrainData, count: int, share: float | None = None) -> Folds:
@@ -110,7 +114,12 @@ def _fold_data(data: TrainData, folds: Folds, number: int) -> TrainData:
 
 
 def cross_validate(
-    data: TrainData, folds: Folds, folder: RunFolder, runtime: Runtime, change: Change | None = None
+    data: TrainData,
+    folds: Folds,
+    folder: RunFolder,
+    runtime: Runtime,
+    change: Change | None = None,
+    measure: Measure | None = None,
 ) -> CrossValidation:
     """Train the folds that have not finished. Each is scored with its last model, whose weights are then deleted."""
     config = folder.config
@@ -118,6 +127,7 @@ def cross_validate(
         if runtime.is_main:
             _begin(data, folder)
     outcomes, outputs, changed = [], [], []
+    measured: dict[str, list[Outputs]] = defaultdict(list)
     for number in range(folds.count):
         settings = config.model_copy(update={"output_dir": folder.fold(number), "folds": None, "refit": False})
         own = RunFolder(settings, folder.tracker.within(folder.fold(number).name))
@@ -128,7 +138,7 @@ def cross_validate(
                 f"Fold {number + 1} of {folds.count}" if folds.count > 1 else "Training without the held-out rows",
             )
             try:
-                _train_fold(part, own, runtime, change)
+                _train_fold(part, own, runtime, change, measure)
             except Stopped as stop:  # it is the whole cross-validation that goes on
                 stop.args = (str(stop).replace(str(own.path), str(folder.path)),)
                 raise
@@ -138,6 +148,9 @@ def cross_validate(
             outputs.append(_read_outputs(own.path / _OUTPUTS, [split.task for split in part.held_out]))
             if change:
                 changed.append(_read_outputs(own.path / _CHANGED, list(outputs[-1])))
+            if measure:
+                for name, values in _read_outputs(own.path / _MEASURED, list(outputs[-1])).items():
+                    measured[name] += values
             if runtime.is_main:
                 shutil.rmtree(own.last, ignore_errors=True)
     held_out = {
@@ -148,7 +161,8 @@ def cross_validate(
     }
     whole = {"identity": data.identity, "overlaps": data.overlaps, "seconds": sum(x.seconds for x in outcomes)}
     means = {"folds": _means(outcomes), "evaluations": [], "scores": {}}
-    return CrossValidation(held_out, outcomes[0].model_copy(update=whole | means))
+    joined = {name: np.concatenate(values) for name, values in measured.items()}
+    return CrossValidation(held_out, outcomes[0].model_copy(update=whole | means), joined)
 
 
 def _begin(data: TrainData, folder: RunFolder) -> None:
@@ -163,13 +177,19 @@ def _begin(data: TrainData, folder: RunFolder) -> None:
             shutil.rmtree(path)
 
 
-def _train_fold(data: TrainData, folder: RunFolder, runtime: Runtime, change: Change | None) -> None:
+def _train_fold(
+    data: TrainData, folder: RunFolder, runtime: Runtime, change: Change | None, measure: Measure | None
+) -> None:
     trainer = Trainer(folder.config, data, folder, runtime, keep="nothing")
     outcome = trainer.fit()
     files = {_OUTPUTS: {split.task: trainer.outputs(split) for split in data.held_out}}
     if change:
         with trainer.train_step.optimizer.averaged():
             files[_CHANGED] = {x.task: raw_outputs(trainer.model, x.task, change(x), runtime) for x in data.held_out}
+    if measure:
+        with trainer.train_step.optimizer.averaged():
+            backend = TorchBackend(trainer.model, runtime)
+            files[_MEASURED] = {x.task: [measure(backend, data.pool(x.task), x)] for x in data.held_out}
     with runtime.together():
         if runtime.is_main:
             for name, outputs in files.items():

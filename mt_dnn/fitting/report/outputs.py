@@ -46,7 +46,11 @@ def _verdict(systems: Mapping[str, HeldOut], intervals: Mapping[str, tuple[float
 
 
 def write_report(
-    dataset: Dataset, systems: Mapping[str, Mapping[str, HeldOut]], notes: Sequence[str], folder: Path
+    dataset: Dataset,
+    systems: Mapping[str, Mapping[str, HeldOut]],
+    notes: Sequence[str],
+    predictor: Predictor,
+    folder: Path,
 ) -> Estimates:
     """The first of the systems is the one that was kept."""
     title = f"What was learnt from {Path(dataset.source).name}"
@@ -62,11 +66,13 @@ def write_report(
     estimates: Estimates = {}
     for name, own in by_task.items():
         kept, intervals = models[name], all_intervals[name]
-        report = (TagReport if dataset.is_tagged else page.TaskReport)(dataset, name, kept)
+        report = (TagReport if dataset.is_tagged else page.TaskReport)(dataset, name, kept, predictor.pipeline(name))
         rows, method = page.score_rows(own, intervals), _method(kept)
         log.info("\n%s: %s\n%s", name, method, aligned(rows, "<" + ">" * (len(intervals) + 1)))
         if report.has_confidence:
             log.info("%s", "\n".join(page.abstaining(kept)))
+        if report.pipeline.has_scope:
+            log.info("%s", page.SCOPE_NOTE)
         report.write_suspects(folder)
         searched = (
             " Only the rows that were held out were searched."
