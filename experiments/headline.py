@@ -8,13 +8,12 @@ from pydantic import Field
 
 from data_utils.errors import InputError
 from data_utils.settings import Settings
-from experiments.pages import papers
+from experiments.pages.headline import cost, our_rows, scores_table
 from experiments.pages.sections import RESULTS
 from experiments.run import RECIPES
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
 from mt_dnn.cli.study import run_sweep
-from mt_dnn.study.report.comparison import comparisons
 from mt_dnn.study.report.document import as_markdown
 from mt_dnn.study.run_reading import read_runs
 from mt_dnn.study.settings import SweepConfig
@@ -36,7 +35,7 @@ class HeadlineConfig(Settings):
 
 def repeat(argv: list[str]) -> None:
     config = parse(HeadlineConfig, "python -m experiments.headline", argv)
-    committed = papers.like_the_papers(read_runs([RESULTS]))
+    committed = our_rows(read_runs([RESULTS]))
     sweeps = [
         SweepConfig(
             recipe=str(RECIPES[system.runs[0].recipe]),
@@ -45,15 +44,16 @@ def repeat(argv: list[str]) -> None:
             seeds=",".join(str(run.seed) for run in system.runs),
             **config.model_dump(),
         )
-        for system in papers.headline_systems(committed)
+        for systems in committed.values()
+        for system in systems
     ]
     missing = dict.fromkeys(message for sweep in sweeps for message in read_plan(sweep).missing.messages)
     if missing:  # now, and not after hours of training on the other tasks
         raise InputError("\n  ".join(missing))
-    print(papers.headline_cost(committed).text, flush=True)
+    print(cost(committed).text, flush=True)
     for sweep in sweeps:
         run_sweep(sweep)
-    print(as_markdown([papers.headline_table(comparisons(read_runs([config.output_dir]), None))]))
+    print(as_markdown([scores_table(our_rows(read_runs([config.output_dir])))]))
 
 
 if __name__ == "__main__":

@@ -7,12 +7,9 @@ from pathlib import Path
 from data_utils.errors import InputError
 from data_utils.files import write_text
 from data_utils.settings import Settings
-from experiments.pages import gpu, papers
-from experiments.pages.choice import choice_table
+from experiments.pages import gpu, headline, papers
 from experiments.pages.claims import claims_table
 from experiments.pages.sections import DOCS, RESULTS, ROOT, write_sections
-from experiments.pages.studies import studies
-from experiments.run import RECIPES
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
 from mt_dnn.study.report.document import as_markdown
@@ -24,7 +21,7 @@ class PageConfig(Settings):
     """Write the tables and the plot of the docs from experiments/results."""
 
     output_dir: Path = DOCS
-    """Gets results.md, performance.md and headline.svg. If it is docs/, the README's table is written too."""
+    """Gets the pages that have such tables, and headline.svg. If it is docs/, the README's table is written too."""
 
 
 def _refuse_mixed_splits(runs: list[Run]) -> None:
@@ -40,20 +37,19 @@ def write(argv: list[str]) -> None:
     config = parse(PageConfig, "python -m experiments.results_page", argv)
     runs = read_runs([RESULTS])
     _refuse_mixed_splits(runs)
-    found = papers.like_the_papers(runs)
+    found, rows = papers.like_the_papers(runs), headline.our_rows(runs)
     sections = {
-        "headline": as_markdown([papers.headline_table(found)]),
-        "cost": as_markdown([papers.headline_cost(found)]),
-        "choice": as_markdown([choice_table(runs)]),
+        "headline": as_markdown([headline.scores_table(rows)]),
+        "cost": as_markdown([headline.cost(rows)]),
         "claims": as_markdown([claims_table(found, "Standard")]),
         "claims-over-alice": as_markdown([claims_table(found, "ALICE")]),
         "papers": as_markdown(papers.paper_tables(found)),
-        "studies": as_markdown(studies(runs, RECIPES)),
     }
-    write_sections(DOCS / "results.md", sections, config.output_dir)
+    for page in ("results.md", "papers.md"):
+        write_sections(DOCS / page, sections, config.output_dir)
     if config.output_dir.resolve() == DOCS.resolve():
         write_sections(ROOT / "README.md", sections, ROOT)
-    write_text(config.output_dir / "headline.svg", papers.headline_plot(found))
+    write_text(config.output_dir / "headline.svg", headline.plot(rows))
     gpu.write_page(config.output_dir)
 
 

@@ -35,9 +35,9 @@ def test_it_trains_the_runs_of_the_table_and_prints_their_scores(repeat, capsys)
     rows, printed = read_csv("runs/headline/scores.csv"), capsys.readouterr().out
     assert {(row["recipe"], row["task"], row["method"], int(row["seed"])) for row in rows} == REPORTED
     scores = {(row["task"], row["metric"]): float(row["value"]) for row in rows if row["split"] == "test"}
-    assert "The table has 2 runs. They took us 3 hours" in printed
-    assert f"| Ours, symmetric, shared contexts |  |  | {scores['timeml', 'ACC']:.2f} † |  |" in printed
-    assert f"| Ours, standard, shared contexts |  |  |  | {scores['tbdense', 'F1MIC']:.2f} † |" in printed
+    assert "The main table has 2 runs, which took 3 hours" in printed
+    assert f"| Ours: RoBERTa-base, adversarial |  |  | {scores['timeml', 'ACC']:.2f} † |  |" in printed
+    assert f"| Ours: RoBERTa-base, standard |  |  |  | {scores['tbdense', 'F1MIC']:.2f} † |" in printed
 
 
 def test_missing_data_of_a_later_run_is_named_before_any_training(repeat, capsys):

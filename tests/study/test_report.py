@@ -127,11 +127,11 @@ def test_faulty_sources(run, content, cause):
 @pytest.mark.slow
 def test_the_results_page_is_that_of_the_committed_scores(tmp_path):
     results_page.write(["--output_dir", str(tmp_path)])
-    for page in ("results.md", "performance.md"):
+    for page in ("results.md", "papers.md", "performance.md"):
         assert (tmp_path / page).read_text() == (ROOT / "docs" / page).read_text()
     headline = (tmp_path / "results.md").read_text().split("headline -->")[1]
     assert headline in (ROOT / "README.md").read_text()
-    assert "The papers, best" in (tmp_path / "headline.svg").read_text()
+    assert "their best adversary" in (tmp_path / "headline.svg").read_text()
 
 
 @pytest.mark.parametrize(
