@@ -32,12 +32,16 @@ _Parts = Sequence[tuple[Array, Array]]
 _Answers = Iterator[tuple[str, list[Outputs], list[Outputs]]]  # a system, and a fold's outputs without and with typos
 
 
-def interval(held_out: HeldOut, metric: str) -> tuple[float, float]:
-    """Related rows are resampled together."""
+def resampled(held_out: HeldOut, metric: str) -> Array:
+    """The score on each resample of the rows. Related rows are drawn together."""
     answers = replace(held_out.accumulator.answers(), groups=np.unique(held_out.units, return_inverse=True)[1])
-    low, high = np.nanquantile(resampled_scores([answers], metric), [LEVEL / 2, 1 - LEVEL / 2])
+    return resampled_scores([answers], metric)
+
+
+def interval(held_out: HeldOut, metric: str) -> tuple[float, float]:
+    low, high = np.nanquantile(resampled(held_out, metric), [LEVEL / 2, 1 - LEVEL / 2])
     if not held_out.rows.kind.continuous:  # resampling rows without an error never shows one
-        low = min(low, 100 * (LEVEL / 2) ** (1 / len(answers.group_sizes)))
+        low = min(low, 100 * (LEVEL / 2) ** (1 / len(np.unique(held_out.units))))
     return float(low), float(high)
 
 

@@ -29,7 +29,6 @@ SETTINGS: dict[str, Any] = {"head_init": "fitted", "learning_rate": 5e-5}
 TAGGER_SETTINGS = {"learning_rate": None}  # that of train.py, as a sentence encoder has further to go
 NARROW_SETTINGS, NARROW_EPOCHS = {"learning_rate": 1e-4}, 0.6  # an encoder like MiniLM learns as much in this share
 WINDOWED_SETTINGS = {"batch_size": 1, "grad_accumulation_step": 16}  # one long row's windows fill a batch
-FROZEN_LEAD = 25  # points, over the root of the scored rows: about a standard error of the difference
 FROZEN_SETTINGS: dict[str, Any] = {
     "update_bert_opt": 1,
     "learning_rate": 0,

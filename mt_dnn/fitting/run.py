@@ -1,7 +1,6 @@
 """The steps of a fit: baselines, training, the choice between them, and what is written and said."""
 
 import logging
-import math
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -21,6 +20,7 @@ from mt_dnn.console.launch import refuse_several_processes
 from mt_dnn.console.logs import logging_to_file, news_only_from
 from mt_dnn.console.signals import Stopped
 from mt_dnn.fitting import recipe
+from mt_dnn.fitting.choice import weigh_adversary, weigh_frozen
 from mt_dnn.fitting.dataset import Dataset
 from mt_dnn.fitting.encoder import choose_encoder
 from mt_dnn.fitting.estimate import FINE_TUNED, FROZEN, ROBUST, linear_baselines
@@ -30,7 +30,7 @@ from mt_dnn.fitting.report.outputs import predict_unlabelled, write_report
 from mt_dnn.fitting.scope import add_scopes, frozen_distances, held_out_distances
 from mt_dnn.fitting.settings import AUTO, JOIN, FitConfig
 from mt_dnn.fitting.tagged import TaggedDataset, is_column_file, read_dataset
-from mt_dnn.fitting.typos import mean_score, mistyped, weigh_adversary
+from mt_dnn.fitting.typos import mistyped
 from mt_dnn.inference.predictor import Predictor
 from mt_dnn.inference.torch_backend import TorchBackend
 from mt_dnn.run.folder import RunFolder, write_config
@@ -137,19 +137,13 @@ def _fit(
                 notes = [*notes, why]
                 if worth_it:
                     kept, settings, validated, folds_run = ROBUST, with_adversary, robust, robust_run
-            # An adversary that was asked for by name is kept, whatever it costs on clean text.
-            asked = plan.settings.adv_method is not None
-            lead = mean_score(systems[FROZEN]) - max(mean_score(systems[x]) for x in (FINE_TUNED, kept))
-            noise = recipe.FROZEN_LEAD / math.sqrt(min(len(own.rows) for own in systems[FROZEN].values()))
-            if not asked and 0 < lead <= noise:
-                notes = [*notes, "The frozen encoder leads by less than chance could, so the fine-tuned model is kept."]
-                log.info("\n%s", notes[-1])
-            elif not asked and lead > noise:
-                kept = FROZEN
-                log.info(
-                    "\nFine-tuning did worse than the frozen encoder on the held-out rows, so that is kept instead."
-                )
-                settings = settings.model_copy(update=recipe.FROZEN_SETTINGS)
+            if plan.settings.adv_method is None:  # an adversary that was asked for by name is kept, whatever it costs
+                frozen_wins, remark = weigh_frozen(systems[FROZEN], [systems[FINE_TUNED], systems[kept]])
+                if remark:
+                    log.info("\n%s", remark)
+                    notes = [*notes, remark]
+                if frozen_wins:
+                    kept, settings = FROZEN, settings.model_copy(update=recipe.FROZEN_SETTINGS)
             log.info("\nTraining on all the rows")
             model_run = RunFolder(settings.model_copy(update={"output_dir": folder.model}))
             train_model(data, model_run, runtime, replace(validated, held_out=systems[kept]))

@@ -1,7 +1,4 @@
-"""The held-out rows with typos, and whether the text adversary is worth having."""
-
-from collections.abc import Mapping
-from statistics import fmean
+"""The held-out rows with typos."""
 
 from data_utils.errors import Errors
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
@@ -15,7 +12,6 @@ from mt_dnn.inference.calibration import Calibrated
 from mt_dnn.inference.held_out import HeldOut
 
 TYPO_SHARE = 0.3  # of the words
-NO_COST = 0.5  # points on clean text
 
 
 def mistyped(rows: Split) -> list[Record]:
@@ -38,19 +34,3 @@ def typo_scores(held_out: HeldOut) -> Scores:
     for gold, record, outputs in zip(held_out.gold, mistyped(held_out.rows), held_out.changed, strict=True):
         accumulator.add_decoded(gold, Calibrated.of(held_out.head, outputs).decode(kind, record), None)
     return accumulator.scores()
-
-
-def mean_score(tasks: Mapping[str, HeldOut], *, typos: bool = False) -> float:
-    """Of the tasks' first metrics, which in the recipe are better when higher."""
-    scores = (typo_scores(own) if typos else own.scores for own in tasks.values())
-    return fmean(float(next(iter(own.metrics.values()))) for own in scores)
-
-
-def weigh_adversary(standard: Mapping[str, HeldOut], robust: Mapping[str, HeldOut]) -> tuple[bool, str]:
-    """Whether to keep the text adversary, and why."""
-    clean, typos = (mean_score(robust, typos=x) - mean_score(standard, typos=x) for x in (False, True))
-    worth_it = clean >= -NO_COST and typos > 0
-    return worth_it, (
-        f"On the held-out rows, training against typos changed the score by {clean:+.1f} on clean text and by "
-        f"{typos:+.1f} with typos, so it is {'kept' if worth_it else 'left out'}. --adv_method overrules this."
-    )

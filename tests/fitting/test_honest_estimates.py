@@ -86,7 +86,7 @@ def test_a_run_has_one_score_and_it_is_the_one_that_was_chosen_by(rate, fit, run
 @pytest.mark.slow
 def test_a_frozen_encoder_whose_lead_could_be_chance_is_not_kept(fit, monkeypatch):
     monkeypatch.setitem(recipe.NARROW_SETTINGS, "learning_rate", 3.0)
-    monkeypatch.setattr(recipe, "FROZEN_LEAD", 1000)
+    monkeypatch.setattr("mt_dnn.fitting.choice.FROZEN_LEAD", 1000)
     assert "leads by less than chance could" in fit(tickets(24)).out
     assert (
         estimate()["frozen encoder"]["F1MAC"] > estimate()["model"]["F1MAC"] == estimate()["fine-tuned model"]["F1MAC"]

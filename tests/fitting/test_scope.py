@@ -27,7 +27,7 @@ def tickets(count, seed):
 @pytest.mark.parametrize("frozen", [False, True])
 def test_a_twentieth_of_new_rows_is_flagged_and_every_unrelated_one(tiny, run, monkeypatch, tmp_path, frozen):
     monkeypatch.setattr(recipe, "epochs_for", lambda rows: 1)
-    monkeypatch.setattr(recipe, "FROZEN_LEAD", -1e9 if frozen else 1e9)
+    monkeypatch.setattr("mt_dnn.fitting.choice.FROZEN_LEAD", -1e9 if frozen else 1e9)
     monkeypatch.setattr("mt_dnn.study.report.statistics.RESAMPLES", 20)
     monkeypatch.setattr("mt_dnn.fitting.report.page.confidence_plot", lambda held_out: "<svg/>")
     settings = {"model": tiny(num_hidden_layers=1), "folds": 2, "adv_method": "none", "output_dir": "run"}
