@@ -45,8 +45,7 @@ def sources(name: str, task: TaskDef, root_dir: Path, errors: Errors) -> dict[st
             remedy = "Check --root_dir, or set `files` in the task."
             if split in task.files:
                 remedy = "Correct `files` in the task; its paths start at the YAML file's folder."
-            elif name in CORPORA:
-                corpus = "events" if split.startswith("timeline_") else name
+            elif (corpus := "events" if split.startswith("timeline_") else name) in CORPORA:
                 remedy += f" `mt-dnn corpus {corpus}` writes the bundled benchmark."
             errors.add(path, None, f"no such file, and task {name!r} needs it as its {split} split. {remedy}")
     return dict(sorted(found.items(), key=lambda item: ("train", "dev", "test").index(split_role(item[0]))))

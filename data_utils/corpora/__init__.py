@@ -41,19 +41,18 @@ def write_corpus(name: str, root_dir: Path, source: Path | None = None, *, norma
     if normalize_durations:
         conversion = mctaco.with_normalized_durations(conversion)
     paths = {split: root_dir / f"{name}_{split}.tsv" for split in conversion.splits}
+    files = {f"{name}_{split}": rows for split, rows in conversion.splits.items()} | conversion.beside
     with ExitStack() as renames:
-        for stem, rows in ({f"{name}_{x}": own for x, own in conversion.splits.items()} | conversion.beside).items():
+        for stem, rows in files.items():
             scratch = renames.enter_context(replacing(root_dir / f"{stem}.tsv"))
             scratch.write_text("".join(row.line() for row in rows), encoding="utf-8", newline="\n")
 
-    for note, files in (
+    earlier = sorted(set(root_dir.glob(f"{name}_*test.tsv")) - set(paths.values()))
+    for note, named in (
         ("Used although the checksum is not the published one", sources.altered),
         ("Empty, as the source has too few rows", [paths[split] for split in paths if not conversion.splits[split]]),
-        (
-            "Left from an earlier run",
-            sorted(set(root_dir.glob(f"{name}_*test.tsv")) - {*paths.values(), root_dir / f"{name}_timeline_test.tsv"}),
-        ),
+        ("Left from an earlier run", [path for path in earlier if not path.stem.startswith(f"{name}_timeline_")]),
     ):
-        if files:
-            conversion.notes.append(f"{note}: {', '.join(shortened([str(file) for file in files]))}")
+        if named:
+            conversion.notes.append(f"{note}: {', '.join(shortened([str(file) for file in named]))}")
     return report(CORPORA[name], conversion, str(root_dir / f"{name}_{{{','.join(paths)}}}.tsv"))

@@ -1,10 +1,10 @@
-about: One MiniLM that finds events, orders them and judges their duration, for `mt-dnn timeline`.
+about: One model that finds events and times, and dates, orders and describes the events, for `mt-dnn timeline`.
 task_def: timeline
-tasks: ["matres,events,timeml"]
+tasks: ["matres,events,timeml,dating,status"]
 seeds: [1]
 settings:
-  init_checkpoint: sentence-transformers/all-MiniLM-L6-v2
-  learning_rate: 1e-4
-  epochs: 3
+  learning_rate: 2e-4
+  precision: fast
 methods:
-  none:
+  minilm: {init_checkpoint: sentence-transformers/all-MiniLM-L6-v2, epochs: 3, batch_size: 32}
+  roberta: {init_checkpoint: FacebookAI/roberta-base, lora_rank: 16, learning_rate: 3e-4, epochs: 1, batch_size: 16}

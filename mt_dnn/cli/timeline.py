@@ -1,5 +1,6 @@
 """The timeline command."""
 
+import datetime
 import json
 import logging
 from collections.abc import Sequence
@@ -17,12 +18,14 @@ log = logging.getLogger(__name__)
 
 
 class TimelineConfig(Settings):
-    """Find the events of a text, their order, and whether each lasts more than a day."""
+    """Put the events of a text in order of time, with their dates."""
 
     checkpoint: str = "checkpoint"
     """A model that was trained with --task_def timeline: a run folder, a model folder or a hub name."""
     input: Path
     """A plain text file, in English."""
+    date: datetime.date | None = None
+    """The day on which the text was written, for "Tuesday" and "last year". Unset: its dateline, if it has one."""
     encoding: Encoding | None = None
     """The text's encoding, such as cp1252. Unset: it is detected."""
     output: Path | None = None
@@ -34,7 +37,7 @@ class TimelineConfig(Settings):
 
 
 def timeline(argv: Sequence[str]) -> None:
-    """Find the events of a text, their order and their duration."""
+    """Put the events of a text in order of time, with their dates."""
     config = parse(TimelineConfig, "mt-dnn timeline", argv)
     output, form = config.output, config.output.suffix.lower() if config.output else ""
     if not config.input.is_file():
@@ -43,28 +46,24 @@ def timeline(argv: Sequence[str]) -> None:
     if output and form not in (".html", ".htm"):
         check_writable(output)
 
-    from mt_dnn.inference.predictor import Predictor
-    from mt_dnn.timelines import page, reading
+    from mt_dnn.timelines import page, reading, table
+    from mt_dnn.timelines.heads import load_model
 
     text = read_text(config.input, 4 * reading.MOST_CHARACTERS, config.encoding) if config.input.stat().st_size else ""
     if len(text) > reading.MOST_CHARACTERS:
         raise InputError(located(config.input, None, f"has over {reading.MOST_CHARACTERS:,} characters. Divide it."))
     with logging_to_console(all_to_stderr=output is None):
-        found = reading.timeline(
-            Predictor.load(config.checkpoint, device=config.device, precision=config.precision), text
-        )
+        found = reading.timeline(load_model(config.checkpoint, config.device, config.precision), text, config.date)
         if output is None:
-            for row in (list[object](page.COLUMNS), *page.table_rows(found)):
+            for row in (list[object](table.COLUMNS), *table.rows(found)):
                 print(delimited_line([printable(as_text(cell)) for cell in row], "\t"))
         elif form == ".json":
             write_text(output, json.dumps(found.as_json(), indent=1, ensure_ascii=False) + "\n")
         elif form in (".html", ".htm"):
             page.write_page(text, found, config.input.name, output)
         else:
-            with table_writer(output, page.COLUMNS) as write:
-                for cells in page.table_rows(found):
+            with table_writer(output, table.COLUMNS) as write:
+                for cells in table.rows(found):
                     write(cells)
-        counts = f"{len(found.events):,} events and {len(found.relations):,} relations"
-        counts += f"; {len(found.dropped):,} more were dropped as contradictions" * bool(found.dropped)
-        said = counts if found.events else "no event was found" if text.strip() else "it holds no text"
+        said = table.summary(found) if text.strip() else "it holds no text"
         log.info("%s: %s.%s", config.input, said, f" Wrote {output}" if output else "")

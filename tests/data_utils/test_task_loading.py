@@ -93,7 +93,7 @@ def test_a_bad_file_is_refused_with_its_cause(load, text, cause):
 def test_bundled_names_and_comma_lists():
     names = set(bundled()) - {"timeline"}
     assert set(load_tasks(",".join(names))) == names - {"demo"} | {"duration", "order"}
-    assert list(load_tasks("timeline")) == ["matres", "events", "timeml"]
+    assert list(load_tasks("timeline")) == ["matres", "events", "timeml", "dating", "status"]
     with pytest.raises(InputError, match="Did you mean 'mctaco'"):
         load_tasks("mc-taco")
     with pytest.raises(InputError, match="defined twice"):

@@ -19,6 +19,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from mt_dnn.cli import main
 from tests.support.helpers import FILLER, write_rows, write_tasks, write_tiny_model
+from tests.support.timelines import write_timeline_data
 
 MORE_TASKS = """\
 topics: {data_format: PremiseOnly, task_type: MultiLabel, columns: {premise: text, label: topics}}
@@ -33,7 +34,6 @@ settings: {init_checkpoint: tiny, epochs: 1, learning_rate: 3e-3}
 methods: {none: {}, alice: {adv_method: alice}}
 """
 STORY = "The man studied and a dog blinked. The cat sneezed.\n"
-VERBS = {"blinked": "no", "sneezed": "no", "studied": "yes"}  # in the order in which they happen
 LEFT_OUT = ("runs", ".lock", "*.log", "*.html", "README.md", "*.onnx*", "timeline_data")
 
 
@@ -67,27 +67,6 @@ def write_data(rng):
     topics = ["dog", "dog", "house"] * 8
     tickets = [f"{words()} {topic},{topic}\n" for topic in topics]
     Path("tickets.csv").write_text("".join(["text,topic\n", *tickets, "a dog went,\n"]))
-
-
-def write_timeline_data(rng):
-    def words():
-        return rng.choices([*FILLER, ".", "and"], k=rng.randint(0, 4))
-
-    rows = {"events": [], "matres_timeline": [], "timeml_timeline": []}
-    for uid in map(str, range(176)):
-        first, second = rng.sample(list(VERBS), 2)
-        before, between, after = words(), words(), words()
-        listed = [*before, first, *between, second, *after]
-        rows["events"].append([uid, repr(["B-EVENT" if x in VERBS else "O" for x in listed]), repr(listed)])
-        one, two = (
-            " ".join([*before, f"<e1>{first}</e1>", *between, x, *after]) for x in (second, f"<e2>{second}</e2>")
-        )
-        rows["timeml_timeline"].append([uid, VERBS[first], one])
-        rows["matres_timeline"].append([uid, "BEFORE" if first < second else "AFTER", two])
-    Path("timeline_data").mkdir()
-    for name, own in rows.items():
-        for split, part in {"train": own[:160], "dev": own[160:168], "test": own[168:]}.items():
-            write_rows(Path(f"timeline_data/{name}_{split}.tsv"), part)
 
 
 def write_release():
@@ -124,7 +103,7 @@ def write_release():
     Path("recipe.yml").write_text(RECIPE)
     command("sweep recipe.yml --results sweep")
 
-    write_timeline_data(random.Random(0))
+    write_timeline_data(Path("timeline_data"), random.Random(0))
     write_tiny_model(Path("runs/apt"), **sizes | {"hidden_size": 16}, initializer_range=0.05)
     settings = "--model runs/apt --epochs 8 --learning_rate 1e-2 --bert_dropout_p 0"
     command(f"train --task_def timeline --root_dir timeline_data --output_dir runs/timeline {settings}")

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import experiments.run
+from data_utils.task_loading import load_tasks
 from experiments.run import RECIPES
 from mt_dnn.adversarial.methods import resolve, unused_settings
 from mt_dnn.cli.guard import guarded
@@ -252,13 +253,14 @@ def test_faulty_zero_shot_rows_are_refused_before_any_run(run, tmp_path):
 def test_each_recipe_is_sound(run, tmp_path, name):
     write_bundled_tasks(tmp_path / "data")
     write_enough_to_debias()
-    variants = ("matres_timeline", "timeml_timeline", "mctaco_units")
+    timeline = (f"{name}_{split}" for name, task in load_tasks("timeline").items() for split in task.split_names)
     snli = (f"snli_{split}" for split in ("train", "dev", "test", "revised_test"))
     for stem in (
-        *(f"{variant}_{split}" for variant in variants for split in ("train", "dev", "test")),
+        *(f"mctaco_units_{split}" for split in ("train", "dev", "test")),
+        *timeline,
         *snli,
         "cosmosqa_subset_train",
-        *(f"{task}_train" for task in ("events", "goemotions", "wnut17", "squad2", "udst")),
+        *(f"{task}_train" for task in ("goemotions", "wnut17", "squad2", "udst")),
     ):
         Path(f"data/{stem}.tsv").touch()
     plan = read_plan(SweepConfig(recipe=str(RECIPES[name])))

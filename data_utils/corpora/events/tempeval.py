@@ -25,12 +25,14 @@ class UnresolvedError(LookupError):
 
 class Document:
     def __init__(self, path: Path) -> None:
-        root = read_xml(path)
+        self.root = root = read_xml(path)
         body = root.find("TEXT")
         if body is None:
             raise damaged(path, None, "there is no <TEXT> element")
         self.text = ""
-        self.spans: dict[str, tuple[int, int]] = {}
+        self.written = next((tag.get("value", "") for tag in root.iterfind("DCT/TIMEX3")), "")
+        self.spans: dict[str, tuple[int, int]] = {}  # of the events
+        self.times: dict[str, tuple[int, int]] = {}
         self.append(body)
         self.instances = {tag.get("eiid"): tag.get("eventID", "") for tag in root.iter("MAKEINSTANCE")}
 
@@ -40,9 +42,10 @@ class Document:
         for child in element:
             self.append(child)
             self.text += child.tail or ""
-        if element.tag == "EVENT" and (word := self.text[start:].strip()):
-            start = self.text.index(word, start)
-            self.spans[element.get("eid", "")] = (start, start + len(word))
+        if element.tag in ("EVENT", "TIMEX3") and (words := self.text[start:].strip()):
+            start = self.text.index(words, start)
+            spans, key = (self.spans, "eid") if element.tag == "EVENT" else (self.times, "tid")
+            spans[element.get(key, "")] = (start, start + len(words))
 
     @cached_property
     def boundaries(self) -> list[int]:

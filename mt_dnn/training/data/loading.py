@@ -118,6 +118,14 @@ def _as_trained(tasks: Mapping[str, TaskDef], resumed: Path) -> dict[str, TaskDe
     return found
 
 
+def _timeline_as_begun(tasks: Mapping[str, TaskDef], resumed: Path) -> dict[str, TaskDef]:
+    """Up to release 324ee38, the bundled `timeline` had fewer tasks, tags and splits."""
+    began = {name: head.definition for name, head in ModelMetadata.read(resumed).tasks.items()}
+    if "dating" in began:
+        return dict(tasks)
+    return {name: TaskDef(**task.model_dump(exclude_unset=True, exclude={"dropout_p"})) for name, task in began.items()}
+
+
 def _left_open(task: TaskDef) -> set[str]:
     return set(RECORDED_KEYS) - task.model_fields_set
 
@@ -245,6 +253,7 @@ def load_data(
     tasks = with_shared_contexts(tasks) if config.shared_context else tasks
     data_dir, source, unchecked = config.data_dir, start or config.init_checkpoint, False
     if resumed:
+        tasks = _timeline_as_begun(tasks, resumed) if config.task_def == "timeline" else tasks
         tasks, progress = _as_trained(tasks, resumed), Progress.read(resumed)
         source, unchecked = start or progress.encoder, progress.overlaps is None
         own_folder = data_folder(config.root_dir, config.init_checkpoint or DEFAULT_MODEL)

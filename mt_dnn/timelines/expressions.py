@@ -1,0 +1,261 @@
+"""What one time expression means, given the dates around it."""
+
+import calendar
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import NamedTuple
+
+from dateutil import parser
+from text_to_num import alpha2digit
+
+from mt_dnn.timelines.periods import SOME_YEAR, UNITS, Period
+
+DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)(?:/(\d\d?)(?:/(?:\d\d){1,2})?|[.-](\d\d?)[.-](?:\d\d){1,2})(?![\d/])")
+
+_ONE_UNIT = "(minute|hour|day|weekend|week|month|quarter|year|decade|century)"
+_UNIT = rf"{_ONE_UNIT}s?\b"
+_COUNTED = re.compile(rf"(?<![\d/.,])(\d+) (?:[a-z]+ )?{_UNIT}")
+_MONTH = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
+_WEEKDAYS = [name.lower() for name in ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")]
+_WEEKDAY = re.compile(rf"\b({'|'.join(_WEEKDAYS)})(?:s|nes|rs|r|ur)?(?:day)?\b")
+_CLOCK = re.compile(r"\b\d\d?(?:[:.]\d\d)? ?[ap]\.?m\b\.?|\b\d\d?:\d\d(?::\d\d)?\b")
+_PARTS_OF_DAY = {"morning": "TMO", "afternoon": "TAF", "evening": "TEV", "night": "TNI"}
+_SEASONS = {"winter": 1, "spring": 4, "summer": 7, "autumn": 10, "fall": 10}  # a month within each
+_FROM_ANCHOR = {"last": -1, "past": -1, "latest": -1, "this": 0, "current": 0, "next": 1, "coming": 1}
+_FROM_PREVIOUS = {"the previous": -1, "the prior": -1, "that": 0, "same": 0, "the following": 1, "the next": 1}
+_VAGUE = {
+    "PRESENT_REF": r"\b(now|current|currently|present|these days|moment|today)\b",
+    "PAST_REF": r"\b(recent|recently|past|previously|once|earlier|ago|the time)\b",
+    "FUTURE_REF": r"\b(future|soon|later|term)\b",
+}
+_DURATIONS = {"minute": "PT{}M", "hour": "PT{}H", "weekend": "P{}WE", "decade": "P{}DE", "century": "P{}CE"}
+_REWORDINGS = {
+    r"(?<=[a-z])-|-(?=[a-z])": " ",
+    r"(?<=\d)t(?=\d\d:)": " ",
+    r"(?<=\d),(?=\d{3}\b)": "",
+    r"['’]([0-4]\d)(?!\d)": r"20\1",
+    r"['’]([5-9]\d)(?!\d)": r"19\1",
+    rf"({_MONTH}\.? \d\d?) ?(?:-|–|to|and) ?\d\d?\b": r"\1",  # a range is dated by its start
+    rf"\b(\d\d?) ?(?:-|–|to|and) ?\d\d?( {_MONTH})": r"\1\2",
+    rf"({_MONTH}) (?:to |and )?{_MONTH}": r"\1",
+    r"\bcenturies\b": "centurys",
+    r"\bhalf an hour": "30 minutes",
+    r"\b(?:a )?fortnight": "two weeks",
+    r"^the (\w+) before$": r"the previous \1",
+    r"^the (\w+) after$": r"the next \1",
+    r"\b(?:a )?couple(?: of)?\b": "two",
+    rf"\ban? (?=(?:additional )?{_UNIT}|hundred)": "one ",
+    r"\b(noon|midday)\b": "12:00",
+    r"\b(?:the )?day before yesterday": "two days ago",
+    r"\b(?:the )?day after tomorrow": "two days from now",
+    r"\byesterday\b": "last day",
+    r"\btomorrow\b": "next day",
+    r"\btoday\b": "this day",
+    r"\b(to|over)night\b": "this night",
+    r"\bdaily\b": "every day",
+    r"\bannual(ly)?\b": "every year",
+    r"\b(hour|week|month|quarter|year)ly\b": r"every \1",
+}
+
+
+@dataclass(frozen=True)
+class Context:
+    anchor: Period | None = None  # the day on which the text was written
+    previous: Period | None = None  # the last date before this one, for "the next day"
+    nearby: Period | None = None  # a date that lends its year, in place of the anchor
+    future: bool | None = None  # whether its event is still to come, if it has one
+    day_first: bool = False
+    word_before: str = ""
+
+
+class Meaning(NamedTuple):
+    value: str | None  # as in TimeML
+    period: Period | None = None
+
+
+class _Calendar(parser.parserinfo):
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        """dateutil would read a year of two digits by today's date."""
+        if year >= 100 or century_specified:
+            return year
+        return year + (2000 if year < 50 else 1900)
+
+
+def _reworded(words: str) -> str:
+    """In lower case, with numbers as digits, and with one wording for each meaning."""
+    words = " ".join(words.lower().split())
+    for pattern, replacement in _REWORDINGS.items():
+        words = re.sub(pattern, replacement, words)
+    return re.sub(r"\b(19|20) (\d\d)$", r"\1\2", alpha2digit(words, "en", threshold=0))
+
+
+def _seen_from(words: str, context: Context, noun: str = "") -> tuple[Period | None, int | None]:
+    """The date from which a word such as "next" counts, and its step. Without such a word there is no step."""
+    for steps, base in ((_FROM_PREVIOUS, context.previous), (_FROM_ANCHOR, context.anchor)):
+        for word, step in steps.items():
+            if re.search(rf"\b{word} (?:fiscal )?{noun}", words):
+                return base, step
+    return context.nearby or context.anchor, None
+
+
+def length_of(words: str) -> tuple[int, str] | None:
+    """The count and the unit of "three days"."""
+    counted = _COUNTED.search(_reworded(words))
+    return (int(counted[1]), counted[2]) if counted else None
+
+
+def _counted_from(words: str, context: Context) -> Period | None:
+    """Three days ago, a year later, in two weeks."""
+    length, base, sign = length_of(words), None, 1
+    if re.search(r"\bago\b", words):
+        base, sign = context.anchor, -1
+    elif way := re.search(r"\b(earlier|before|later|after|afterwards?)$", words):
+        base, sign = context.previous or context.anchor, -1 if way[1] in ("earlier", "before") else 1
+    elif words.endswith("from now") or (context.future and "in" in (context.word_before, words.split()[0])):
+        base = context.anchor
+    return base.shifted(sign * length[0], length[1]) if base and length else None
+
+
+def _pointed_at(words: str, unit: str, context: Context) -> Period | None:
+    """Last week, the next day, that year."""
+    if re.search(rf"\b(the last|past) {unit}", words):
+        return None  # a length of time
+    base, step = _seen_from(words, context, rf"{unit}\b")
+    if step is not None:
+        return base.shifted(step, unit) if base else None
+    if not (anchor := context.anchor):
+        return None
+    if re.search(rf"\b(end|start|beginning|earlier|later) (of|in) (the )?{unit}|{unit}('s)? end", words):
+        return anchor.shifted(0, unit)
+    if words in ("the weekend", "the quarter"):
+        return _nearest([anchor.shifted(n, unit) for n in (-1, 0, 1)], anchor, None, bool(context.future))
+    return None
+
+
+def _nearest(candidates: list[Period | None], base: Period, step: int | None, future: bool | None) -> Period | None:
+    """The Friday or the March that is meant, of those around `base`. A word such as "last" decides, or the tense."""
+    periods = [period for period in candidates if period]
+    if step == 1:
+        return next((x for x in periods if x.start > base.start), None)
+    if step == -1:
+        return next((x for x in reversed(periods) if x.end <= base.start), None)
+    if step == 0 or future is None:
+        return min(periods, key=lambda period: abs(period.start - base.start), default=None)
+    if future:
+        return next((x for x in periods if x.end > base.start), None)
+    return next((x for x in reversed(periods) if x.start <= base.start), None)
+
+
+def _in_its_year(month: int, day: int, unit: str, words: str, context: Context) -> Period | None:
+    """A part of the year, with the year that the words give, or else the one that fits the text."""
+
+    def in_year(year: int, has_year: bool = True) -> Period | None:
+        if day > calendar.monthrange(year, month)[1]:
+            return None
+        return Period.around(datetime(year, month, day), unit, has_year)
+
+    if stated := re.search(r"\b\d{4}\b", words):
+        return in_year(int(stated[0]))
+    if re.search(r"\byear\b", words):
+        year = _pointed_at(words, "year", context) or _counted_from(f"1 {words[words.index('year') :]}", context)
+        return in_year(year.start.year) if year else None
+    base, step = _seen_from(words, context)
+    if base is None:
+        return in_year(SOME_YEAR, has_year=False) if step is None else None
+    if not base.is_within_a("season"):
+        return in_year(base.start.year + (step or 0)) if base.unit == "year" else None
+    if step == 0 and unit != "season":
+        return in_year(base.start.year, base.has_year)
+    candidates = [in_year(base.start.year + n, base.has_year) for n in (-1, 0, 1)]
+    return _nearest(candidates, base, step, context.future if base == context.anchor else None)
+
+
+def _weekday(number: int, words: str, context: Context) -> Period | None:
+    base, step = _seen_from(words, context)
+    if not (base and base.has_year):
+        return None
+    ahead = (number - base.start.weekday()) % 7
+    return _nearest([base.shifted(ahead + days, "day") for days in (-7, 0, 7)], base, step, bool(context.future))
+
+
+def _calendar_date(words: str, context: Context) -> Period | None:
+    """A date that names its month. What does not change with dateutil's default is what the words state."""
+    digits = DAY_AND_MONTH.search(words)
+    day_first = digits is not None and (context.day_first or int(digits[1]) > 12)
+    bare = re.sub(r"[,']", " ", _WEEKDAY.sub("", words))
+    one, other = (
+        parser.parse(bare, _Calendar(dayfirst=day_first), default=default, fuzzy=True, ignoretz=True)
+        for default in (datetime(SOME_YEAR, 1, 1), datetime(SOME_YEAR + 4, 3, 2))
+    )
+    unit = "day" if one.day == other.day else "month"
+    if one.month != other.month:
+        return None
+    if one.year == other.year:
+        return Period.around(one, unit)
+    return _in_its_year(one.month, one.day, unit, words, context)
+
+
+def _period(words: str, context: Context) -> Period | None:
+    if re.search(rf"{_MONTH}|\d[/.-]\d\d?[/.-]\d|\d/\d+\b(?! {_UNIT})|\b\d{{4}}-(0\d|1[0-2])\b", words):
+        return _calendar_date(words, context)
+    if quarter := re.search(r"\bq([1-4])\b|\b([1-4])(?:st|nd|rd|th) (?:fiscal )?quarter", words):
+        return _in_its_year(3 * int(quarter[1] or quarter[2]), 1, "quarter", words, context)
+    if season := re.search(rf"\b({'|'.join(_SEASONS)})\b", words):
+        return _in_its_year(_SEASONS[season[1]], 1, "season", words, context)
+    if decade := re.search(r"\b(\d{3}0)'?s\b", words):
+        return Period.around(datetime(int(decade[1]), 1, 1), "century" if re.match(r"1\d00", decade[1]) else "decade")
+    if century := re.search(r"\b(\d\d)(?:st|nd|rd|th) century", words):
+        return Period.around(datetime(100 * int(century[1]) - 100, 1, 1), "century")
+    if year := re.search(rf"\b[12]\d{{3}}\b(?! {_UNIT})", words):
+        return Period.around(datetime(int(year[0]), 1, 1), "year")
+    if weekday := _WEEKDAY.search(words):
+        plain = not re.search(r"\d", words)
+        return _weekday(_WEEKDAYS.index(weekday[1]), words, replace(context, nearby=None)) if plain else None
+    if unit := re.search(rf"\b{_UNIT}", words):
+        return _counted_from(words, context) or _pointed_at(words, unit[1], context)
+    return None
+
+
+def _dated(words: str, context: Context) -> Meaning | None:
+    """A period, with the time of day if the words give one."""
+    clock, part = _CLOCK.search(words), re.search(rf"\b({'|'.join(_PARTS_OF_DAY)})\b", words)
+    rest = _CLOCK.sub("", words)
+    if part:
+        rest = rest.replace(part[0], "day")
+    period = _period(rest, context)
+    if (clock or part) and not (period or _WEEKDAY.search(rest) or _seen_from(rest, context)[1] is not None):
+        day = context.previous or context.anchor
+        period = day.shifted(0, "day") if day else None
+    if period is None:
+        return None
+    if clock and period.unit == "day":
+        moment = parser.parse(re.sub(r"\.(?=\d)", ":", clock[0]), default=period.start, ignoretz=True)
+        period = Period(moment.replace(second=0), "minute", period.has_year)
+    if part and period.unit == "day":
+        return Meaning(period.timex() + _PARTS_OF_DAY[part[0]], period)
+    return Meaning(period.timex(), period)
+
+
+def _undated(words: str) -> str | None:
+    """A length of time, or a vague one such as "recently"."""
+    unit, length = re.search(rf"\b{_UNIT}", words), length_of(words)
+    if not length and (not unit or words.endswith("ago")):
+        return next((value for value, pattern in _VAGUE.items() if re.search(pattern, words)), None)
+    _, pointer = _seen_from(words, Context(), rf"{_ONE_UNIT}\b")
+    if not unit or re.search(r"(ago|earlier|later)$", words) or (pointer is not None and not words.startswith("the")):
+        return None  # a date that lacks its anchor
+    count, name = length or ("X" if unit[0].endswith("s") else 1, unit[1])
+    if name in ("decade", "century") and isinstance(count, int):
+        count, name = count * UNITS[name].years, "year"
+    return _DURATIONS.get(name, "P{}" + name[0].upper()).format(count)
+
+
+def meaning_of(words: str, context: Context) -> Meaning:
+    words = _reworded(words)
+    if re.search(r"\b(every|each|bce?|b\.c)\b", words):
+        return Meaning(_undated(words))
+    try:
+        return _dated(words, context) or Meaning(_undated(words))
+    except (ValueError, OverflowError):  # no such day, or none that a calendar of four digits has
+        return Meaning(None)

@@ -1,0 +1,93 @@
+"""Time expressions are given in [brackets], with a + if their event is still to come."""
+
+import re
+from datetime import date
+
+import pytest
+
+from mt_dnn.timelines.dates import Mention, date_by_gap, read_dates, separate_times
+
+WEDNESDAY = date(2024, 6, 12)
+
+
+def read(marked, written=None):
+    text = re.sub(r"\[\+?|\]", "", marked)
+    mentions = []
+    for found in re.finditer(r"\[(\+?)(.*?)\]", marked):
+        start = len(re.sub(r"\[\+?|\]", "", marked[: found.start()]))
+        mentions.append(Mention((start, start + len(found[2])), text.count("\n", 0, start), bool(found[1])))
+    return read_dates(text, mentions, written)
+
+
+@pytest.mark.parametrize(
+    ("marked", "value", "iso"),
+    [
+        ("on [Sept. 18, 2023]", "2023-09-18", "2023-09-18"),
+        ("on [the third of May]", "2024-05-03", "2024-05-03"),
+        ("on [24-Oct-09]", "2009-10-24", "2009-10-24"),
+        ("on [3/14/68]", "1968-03-14", "1968-03-14"),
+        ("at [2021-03-04 09:30]", "2021-03-04T09:30", "2021-03-04T09:30"),
+        ("on [March 3-5, 2020]", "2020-03-03", "2020-03-03"),
+        ("in [March '21]", "2021-03", "2021-03"),
+        ("in [1200 BC]", None, None),
+        ("in [04/2019]", "2019-04", "2019-04"),
+        ("in [nineteen ninety-six]", "1996", "1996"),
+        ("in [the early 1990s]", "199", "1990/1999"),
+        ("in [Q3 2020]", "2020-Q3", "2020-07/2020-09"),
+        ("[last winter]", "2024-WI", "2023-12/2024-02"),
+        ("on [Tuesday]", "2024-06-11", "2024-06-11"),
+        ("on [+Tuesday]", "2024-06-18", "2024-06-18"),
+        ("[last Wednesday]", "2024-06-05", "2024-06-05"),
+        ("[9 p.m. Monday]", "2024-06-10T21:00", "2024-06-10T21:00"),
+        ("[last night]", "2024-06-11TNI", "2024-06-11"),
+        ("in [November]", "2023-11", "2023-11"),
+        ("in [+November]", "2024-11", "2024-11"),
+        ("in [May last year]", "2023-05", "2023-05"),
+        ("[ten years ago]", "2014", "2014"),
+        ("[last week]", "2024-W23", "2024-W23"),
+        ("in [+two months]", "2024-08", "2024-08"),
+        ("for [two months]", "P2M", None),
+        ("for [several hours]", "PTXH", None),
+        ("[every day]", "P1D", None),
+        ("[recently]", "PAST_REF", None),
+        ("on [February 30, 2020]", None, None),
+        ("[99999 years ago]", None, None),
+    ],
+)
+def test_a_time_is_no_finer_than_its_words(marked, value, iso):
+    assert [(x.value, x.date) for x in read(marked, WEDNESDAY)] == [(value, iso)]
+
+
+@pytest.mark.parametrize(
+    ("marked", "dates"),
+    [
+        ("on [Tuesday], [yesterday], [last May] or [ten years ago]", [None] * 4),
+        ("OSLO, [June 12, 2024] - It shut [yesterday].", ["2024-06-12", "2024-06-11"]),
+        ("Date: [2024-06-12]\nIt shut [yesterday].", ["2024-06-12", "2024-06-11"]),
+        ("It shut on [June 12, 2024] - not [yesterday].", ["2024-06-12", None]),
+        ("It shut on [3 May 1945], and [two days later] opened.", ["1945-05-03", "1945-05-05"]),
+        ("It shut on [3 May 1945].\nIt opened [the following March].", ["1945-05-03", "1946-03"]),
+        ("It shut in [1945], and [two days later] opened.", ["1945", None]),
+        ("Seen [12/30/2023], born [1950].\n- [01/02] left", ["2023-12-30", "1950", "2024-01-02"]),
+        ("Born [1950].\n- [03/14] came\n- [03/15] left", ["1950", "XXXX-03-14", "XXXX-03-15"]),
+        ("on [03/04/2020] and [25/04/2020]", ["2020-04-03", "2020-04-25"]),
+        ("on [03/04/2020] and [04/25/2020]", ["2020-03-04", "2020-04-25"]),
+        ("on [03.04.2020] and [2020-05-06]", ["2020-04-03", "2020-05-06"]),
+    ],
+)
+def test_a_text_gives_its_own_anchor_years_and_order_of_digits(marked, dates):
+    assert [(x.date, x.uncertain) for x in read(marked)] == [(x, False) for x in dates]
+
+
+def test_digits_that_read_two_ways_are_uncertain_and_order_only_if_both_ways_agree():
+    assert [(x.uncertain, x.orders) for x in read("on [03/04/2020], in [2021]")] == [(True, True), (False, True)]
+    assert [(x.uncertain, x.orders) for x in read("on [03/04/2020] and [04/03/2020]")] == [(True, False)] * 2
+
+
+def test_a_gap_carries_a_date_from_one_event_to_the_other():
+    text, (monday,) = "left Monday, two days after he came", read("[Monday]", WEDNESDAY)
+    assert separate_times(text, (5, 21)) == [(5, 11), (13, 21)] and len(separate_times("May 1, 2020", (0, 11))) == 1
+    events = {0: (0, 4), 1: (31, 35)}
+    for known, expected in ((0, (1, "2024-06-08")), (1, (0, "2024-06-12"))):
+        event, reading = date_by_gap(text, (13, 21), events, {known: monday})
+        assert (event, reading.date) == expected and reading.uncertain
