@@ -6,10 +6,12 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from data_utils import hub
 from data_utils.files import write_text
@@ -34,10 +36,16 @@ class _MLflow:
         if run_id:
             self.client.update_run(run_id, "RUNNING")
         else:
-            experiment = mlflow.set_experiment(os.environ.get("MLFLOW_EXPERIMENT_NAME", PROJECT)).experiment_id
             tags = {"group": group} if group else {}
-            run_id = self.client.create_run(experiment, tags=tags, run_name=folder.name).info.run_id
+            run_id = self.client.create_run(self._experiment(), tags=tags, run_name=folder.name).info.run_id
         self.id = run_id
+
+    def _experiment(self) -> str:
+        if chosen := os.environ.get("MLFLOW_EXPERIMENT_ID"):  # as by the program's own mlflow.set_experiment
+            return chosen
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME", PROJECT)
+        found = self.client.get_experiment_by_name(name)
+        return str(found.experiment_id) if found else self.client.create_experiment(name)
 
     def settings(self, values: Mapping[str, object]) -> None:
         known = self.client.get_run(self.id).data.params  # it refuses to change one
@@ -149,7 +157,8 @@ def tracking(config: TrainConfig, group: str | None = None) -> Iterator[Tracker]
         (folder / IDS).unlink(missing_ok=True)
     services: dict[str, _Service] = {}
     for name in config.trackers:
-        with _forgiven(name):
+        # A sweep's runs take turns, or each would set up the same new database.
+        with _forgiven(name), FileLock(folder.parent / ".trackers.lock") if group else nullcontext():
             ids = json.loads((folder / IDS).read_bytes()) if (folder / IDS).is_file() else {}
             services[name] = _SERVICES[name](folder, group, ids.get(name))
             write_text(folder / IDS, json.dumps(ids | {name: services[name].id}))
