@@ -25,9 +25,12 @@ def _first_scores(run: Run) -> str:
 
 
 def _outcome(job: Submitted) -> Run | str:
-    if isinstance(job, submitit.DebugJob) or job.paths.result_pickle.exists():
-        return str(job.exception()) if job.exception() else job.result()
-    return "it ended without a result. It was cancelled or killed, perhaps for want of memory or time."
+    if isinstance(job, submitit.DebugJob):  # it has no files
+        return job.result()
+    if not job.paths.result_pickle.exists():
+        return f"it was cancelled or killed, perhaps for want of memory or time. See {job.paths.stdout}."
+    outcome = job.exception() or job.result()
+    return outcome if isinstance(outcome, Run) else f"{outcome} See {job.paths.stdout}."
 
 
 class Sweep:
@@ -69,7 +72,7 @@ class Sweep:
                 self.context.results.save(outcome)
                 log.info("Finished %s: %s; %.0f s of training", name, _first_scores(outcome), outcome.seconds)
             else:
-                self.failed[name] = f"{name} failed: {outcome} See {job.paths.stdout}."
+                self.failed[name] = f"{name} failed: {outcome}"
                 log.warning("%s", self.failed[name])
             for path in (job.paths.submitted_pickle, job.paths.result_pickle):
                 path.unlink(missing_ok=True)
