@@ -26,10 +26,10 @@ def _first_scores(run: Run) -> str:
 
 def _outcome(job: Submitted) -> Run | str:
     if isinstance(job, submitit.DebugJob):  # it has no files
-        return job.result()
+        return job.result()  # type: ignore[no-any-return]
     if not job.paths.result_pickle.exists():
         return f"it was cancelled or killed, perhaps for want of memory or time. See {job.paths.stdout}."
-    outcome = job.exception() or job.result()
+    outcome = str(job.exception()) if job.exception() else job.result()
     return outcome if isinstance(outcome, Run) else f"{outcome} See {job.paths.stdout}."
 
 

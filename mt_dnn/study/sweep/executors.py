@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 import submitit
 import torch
 from filelock import FileLock
-from submitit.core.core import InfoWatcher
 from submitit.core.utils import FailedJobError, UncompletedJobError
+from submitit.slurm.slurm import SlurmInfoWatcher
 
 from data_utils.errors import InputError
 from mt_dnn.console.logs import logging_to_console
@@ -87,8 +87,8 @@ class Local(Executor):
         return self.slots[slot]
 
 
-class _Queue(InfoWatcher):
-    """Asks squeue. submitit asks sacct, which needs a database, and takes a job that is being requeued for ended."""
+class _Queue(SlurmInfoWatcher):
+    """Asks squeue. submitit asks sacct, which needs an accounting database."""
 
     def _make_command(self) -> list[str]:
         return ["squeue", "--me", "--all", "--noheader", "--format=%i"]
@@ -97,12 +97,9 @@ class _Queue(InfoWatcher):
         queued = os.fsdecode(string).split()
         return {job: {"State": "RUNNING" if job in queued else "ENDED"} for job in self._registered}
 
-    def get_state(self, job_id: str, mode: str = "standard") -> str:
-        return self.get_info(job_id, mode).get("State", "UNKNOWN")
-
 
 class _SlurmJob(submitit.SlurmJob[Run | str]):
-    watcher = _Queue(delay_s=30)  # type: ignore[assignment]
+    watcher = _Queue(delay_s=30)
 
 
 class Slurm(Executor):
@@ -112,13 +109,12 @@ class Slurm(Executor):
         super().__init__()
         self.capacity = workers or 50
         self.parting = f"Stopped. The jobs go on, and the same command finds them. `scancel --name {name}` ends them."
-        self.options = {"job_name": name, "time": 60, "requeue": True} | options
+        self.options = {"job_name": name, "time": 60, "signal": "USR2@120", "requeue": True} | options
 
     def submit(self, work: Work, folder: Path) -> Submitted:
         executor = submitit.SlurmExecutor(folder, max_num_timeout=20, python=_python())
         executor.job_class = _SlurmJob
-        executor.update_parameters(signal_delay_s=120, wckey=None, stderr_to_stdout=True)
-        executor.update_parameters(ntasks_per_node=1, additional_parameters=self.options)
+        executor.update_parameters(wckey=None, stderr_to_stdout=True, additional_parameters=self.options)
         kept = {name: value for name, value in os.environ.items() if name.startswith(("SBATCH_", "SLURM_CONF"))}
         with submitit.helpers.clean_env():  # of a job that the sweep itself may be running in
             os.environ.update(kept)

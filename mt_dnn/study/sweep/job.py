@@ -72,9 +72,8 @@ def attempt(job: Job, context: SweepContext) -> Run | str:
         changes = {"resume": True, "report_to": context.report_to or config.report_to}
         with tracking(config.model_copy(update=changes), group=job.candidate.recipe) as tracker:
             run = _work(job, config, context, tracker)
-            tracker.scores(
-                Outcome.read(folder).best_step, {f"{x.task}/{x.split}/{x.metric}": x.value for x in run.scores}
-            )
+            scores = {f"{x.task}/{x.split}/{x.metric}": x.value for x in run.scores}
+            tracker.scores(Outcome.read(folder).best_step, scores)
     except Exception as error:
         if not (cause := explain(error)):
             traceback.print_exc()
