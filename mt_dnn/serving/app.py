@@ -19,6 +19,7 @@ from mt_dnn.serving.gate import Gate
 from mt_dnn.serving.messages import BadRow, Refusal, respond
 from mt_dnn.serving.settings import Limits, ServeConfig
 
+_NO_ROUTE = "there is no such route. POST to /predict or /entities, or GET /info, /health or /openapi.json."
 _REFUSALS = {
     400: "The body cannot be decoded.",
     401: "The server has a key, and the request does not.",
@@ -52,7 +53,8 @@ def _describe(predictor: Predictor, config: ServeConfig) -> messages.Info:
 
 async def _refuse(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return respond(Refusal(detail=error.detail), error.status_code, error.headers)
+        detail = _NO_ROUTE if error.status_code in (404, 405) else error.detail
+        return respond(Refusal(detail=detail), error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors()[:ERRORS_SHOWN]]
         return respond(Refusal(detail=" ".join([*faults, 'Send JSON such as {"rows": ["a text"]}.'])), 422)

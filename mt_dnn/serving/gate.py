@@ -58,8 +58,8 @@ class Gate:
             if request.scope["path"] != "/health" and not _has_key(request.headers, self.key):
                 remedy = "Send the header `Authorization: Bearer KEY`."
                 raise HTTPException(401, f"the key is missing or wrong. {remedy}", {"WWW-Authenticate": "Bearer"})
-        elif not self.config.no_key and not is_loopback(_host_name(request.headers)):
-            remedy = f"Call it as localhost, or start it with a key in {KEY_VARIABLE} or with --no_key."
+        elif not self.config.without_key and not is_loopback(_host_name(request.headers)):
+            remedy = f"Call it as localhost, or start it with a key in {KEY_VARIABLE} or with --without_key."
             raise HTTPException(403, f"the Host header does not name this machine. {remedy}")
         media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if request.method == "POST" and media_type != "application/json":

@@ -28,8 +28,8 @@ def _read_key(config: ServeConfig) -> str | None:
     key = os.environ.get(KEY_VARIABLE, "").strip()
     if not key:
         return None
-    if config.no_key:
-        raise InputError(f"--no_key is given, but {KEY_VARIABLE} holds a key. Remove one of them.")
+    if config.without_key:
+        raise InputError(f"--without_key is given, but {KEY_VARIABLE} holds a key. Remove one of them.")
     if len(key) < SHORTEST_KEY or not re.fullmatch("[!-~]+", key):
         raise InputError(
             f"{KEY_VARIABLE} needs {SHORTEST_KEY} or more ASCII characters, and no space. Run: {_MAKE_A_KEY}"
@@ -43,10 +43,10 @@ def _listen(config: ServeConfig, key: str | None) -> socket.socket:
         family, *_, address = socket.getaddrinfo(config.host, config.port, type=socket.SOCK_STREAM)[0]
     except (socket.gaierror, UnicodeError):
         raise InputError(f"--host {config.host!r} is no address or known name. Give one such as 127.0.0.1.") from None
-    if not (is_loopback(str(address[0])) or key or config.no_key):
+    if not (is_loopback(str(address[0])) or key or config.without_key):
         raise InputError(
             f"--host {config.host} lets other machines in, so it needs a key. Run: {_MAKE_A_KEY}\n"
-            "Or pass --no_key, to answer anyone who can reach it."
+            "Or pass --without_key, to answer anyone who can reach it."
         )
     try:
         listener = socket.create_server(address, family=family, backlog=2048)

@@ -24,10 +24,10 @@ class _Service(Settings):
     """A run folder (its best model), a model folder, its hub name, or an ONNX export."""
     host: str = "127.0.0.1"
     """The address to listen on. Any but a loopback address needs a key in the environment variable MT_DNN_API_KEY,
-    or --no_key."""
+    or --without_key."""
     port: int = Field(default=8000, ge=0, le=65535)
     """0 takes a free port, and prints it."""
-    no_key: bool = False
+    without_key: bool = False
     """Answer anyone who can reach the address, under any host name. It is for use behind a proxy that checks them."""
     device: Device = "auto"
     """auto uses CUDA when it is present."""

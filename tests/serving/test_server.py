@@ -169,13 +169,13 @@ def test_another_address_needs_a_key_or_a_flag(run, asked_addresses, monkeypatch
     for host in ("0.0.0.0", "::", "0"):
         assert "needs a key" in run("serve", "--checkpoint", MODEL, "--host", host, fails=True).err
     assert not asked_addresses
-    with serving("--checkpoint", MODEL, "--host", "0.0.0.0", "--no_key") as served:
+    with serving("--checkpoint", MODEL, "--host", "0.0.0.0", "--without_key") as served:
         assert served.call("/predict", ask("a"), {"Host": "models.example"}).status == 200
 
     monkeypatch.setenv("MT_DNN_API_KEY", "short")
     assert "16 or more" in run("serve", "--checkpoint", MODEL, fails=True).err
     monkeypatch.setenv("MT_DNN_API_KEY", KEY)
-    assert "Remove one" in run("serve", "--checkpoint", MODEL, "--no_key", fails=True).err
+    assert "Remove one" in run("serve", "--checkpoint", MODEL, "--without_key", fails=True).err
     with serving("--checkpoint", MODEL, "--host", "0.0.0.0") as served:
         right = {"Authorization": f"Bearer {KEY}", "Host": "models.example"}
         call = described(served, right)
