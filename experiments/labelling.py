@@ -35,15 +35,15 @@ class LabellingConfig(Settings):
 def _offered(rows: Rows, model: str) -> Rows:
     table = [{"text": text, "label": label if n < LABELLED else ""} for n, (text, label) in enumerate(rows)]
     with tempfile.TemporaryDirectory() as folder:
-        mt_dnn.fit(table, "label", model=model, output_dir=folder, folds=2)
+        mt_dnn.fit(table, "label", model=model, output_dir=folder, folds=2, adv_method="none")
         with Path(folder, "label_unlabelled.csv").open(encoding="utf-8-sig", newline="") as file:
             return [rows[int(row["index"])] for row in csv.DictReader(file)][:ADDED]
 
 
 def _score(draw: Draw, added: Rows, model: str) -> float:
-    """Macro F1 after the last step of `fit`, without its estimate."""
+    """Macro F1 after the last step of `fit`, without its estimate or an adversary."""
     texts, gold = zip(*draw.scored, strict=True)
-    classify = SYSTEMS["rate_5e-5"](draw.train[:LABELLED] + added, model)
+    classify = SYSTEMS["none"](draw.train[:LABELLED] + added, model)
     return float(100 * f1_score(gold, classify(list(texts)), average="macro"))
 
 

@@ -68,6 +68,8 @@ class Table:
         lines = []
         for number, row in enumerate(self.rows):
             tag, texts = "td" if number else "th", [_html(cell, self.literal) for cell in row]
+            if self.literal:  # a long label may wrap
+                texts = [text.replace("_", "_<wbr>") for text in texts]
             cells = [f"<{tag}>{text}</{tag}>" for text in texts[: self.text_columns]]
             cells += [f'<{tag} class="figure">{text}</{tag}>' for text in texts[self.text_columns :]]
             quiet = ' class="reference"' if self.own_rows is not None and number > self.own_rows else ""
