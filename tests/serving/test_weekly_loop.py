@@ -1,11 +1,17 @@
 import json
 import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cosine
+from sklearn.metrics import accuracy_score
 
 from mt_dnn import Predictor
 from mt_dnn.inference import labelling
@@ -78,3 +84,62 @@ def test_a_report_on_a_file_needs_two_models(run):
     assert "OLD NEW" in run("report", MODEL, "--input", "a.csv", fails=True).err
     assert "not a file" in run("report", MODEL, MODEL, "--input", "a.csv", fails=True).err
     assert "without --input" in run("report", MODEL, "--task", "lasts", fails=True).err
+
+
+def call_in_a_process(serve, curl):
+    """The answer to the manual's `curl`, from a server that imports no torch and that SIGTERM then stops."""
+    code = "import sys; from mt_dnn.cli import main; sys.exit(main() or 'torch' in sys.modules)"
+    with subprocess.Popen(
+        [sys.executable, "-c", code, *serve, "--port", "0"], stdout=subprocess.PIPE, text=True
+    ) as own:
+        try:
+            address = re.search(r"127\.0\.0\.1:\d+", own.stdout.readline())[0]
+            words = [word.replace("localhost:8000", address) for word in curl]
+            reply = subprocess.run([*words, "--noproxy", "*"], capture_output=True, check=True).stdout
+        finally:
+            own.send_signal(signal.SIGTERM)
+        assert (own.stdout.read(), own.wait()) == ("Stopped.\n", 0)
+    return json.loads(reply)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("curl"), reason="the manual calls the server with curl")
+def test_the_manual_goes_from_a_spreadsheet_to_an_endpoint_and_to_the_next_model(run, tiny, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    page = (ROOT / "docs/serving.md").read_text(encoding="utf-8")
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).replace("python predict.py", "mt-dnn predict")
+    fit, export, serve, curl, offer, fit_again, report = map(shlex.split, script.replace("\\\n", "").splitlines())
+    cues = {"billing": "good yes", "outage": "bad no", "account": "monday today"}
+    first, new = tickets(0, 20, billing=cues["billing"], outage=cues["outage"]), tickets(1, 18, **cues)
+    kept_out = tickets(2, 30, **cues)
+    pd.concat([first, new.assign(category="")]).to_excel("tickets.xlsx", index=False)
+    new[["message"]].to_csv("new_messages.csv", index=False)
+    pd.concat([kept_out, new[:2], tickets(3, 1, spam="zzq")]).to_excel("kept_out.xlsx", index=False)
+    small = ["--model", tiny(num_hidden_layers=1), "--folds", 2, "--adv_method", "none"]
+
+    run(*fit[1:], *small)
+    run(*export[1:])
+    (answer,) = call_in_a_process(serve[1:], curl)["predictions"]
+    (expected,) = Predictor.load("models/week1").predict("category", json.loads(curl[-1])["rows"])
+    assert (answer["label"], answer["confidence"]) == (expected.label, pytest.approx(expected.confidence))
+    assert answer.keys() == json.loads(re.search(r"```json\n(.*?)```", page, re.S)[1])["predictions"][0].keys()
+
+    run(*offer[1:])
+    offered = pd.read_excel("to_label.xlsx").message.tolist()
+    by_fit = [row["message"] for row in read_csv("runs/week1/category_unlabelled.csv")]  # in fp32, so near ties differ
+    assert sorted(offered) == sorted(by_fit) and offered[:3] == by_fit[:3] != list(new.message[:3])
+    pd.concat([first, new]).to_excel("tickets.xlsx", index=False)
+    run(*fit_again[1:], *small)
+    outcome = run(*report[1:])
+
+    old, now = ([x.label for x in Predictor.load(own).predict("category", kept_out)] for own in report[2:4])
+    before, after = (100 * accuracy_score(kept_out.category, own) for own in (old, now))
+    line = re.search(r"^ACC +(\S+) +(\S+) +(\S+) +(\S+) to (\S+) +better$", outcome.out, re.M)
+    *scores, low, high = map(float, line.groups())
+    assert scores == pytest.approx([before, after, after - before], abs=0.01) and 0 < low < after - before < high
+    assert "on 30 rows" in outcome.out and "learnt them: 2" in outcome.err and "'spam'" in outcome.err
+    changed = {(row["text"], row["old"], row["new"]) for row in read_csv("report/changed.csv")}
+    assert changed == {row for row in zip(kept_out.message, old, now, strict=True) if row[1] != row[2]}
+    assert all(text in Path("report/report.html").read_text() for text, *_ in changed)
+    first.to_csv("old.csv", index=False)
+    assert "have learnt its rows" in run("report", *["models/week1"] * 2, "--input", "old.csv", fails=True).err
