@@ -77,7 +77,7 @@ def _read(text: str, mentions: Sequence[Mention], written: date | None, day_firs
             nearby = None  # news, which looks back from its own day
         context = Context(anchor, previous, nearby, future, day_first, word_before(text, span))
         value, period = meaning_of(words, context)
-        lies_ahead = bool(period and anchor and period.start >= anchor.end)
+        lies_ahead = bool(period and anchor and period.start.date() > anchor.start.date())
         readings.append(Reading(value, period, is_dateline=is_dateline, lies_ahead=lies_ahead))
         previous = period or previous
         if period and alone and period.is_within_a("month"):

@@ -19,6 +19,7 @@ UNITS = {  # from the finest up
     "century": relativedelta(years=100),
 }
 SOME_YEAR = 2000  # stands in for a year that the text does not give. It has a 29 February
+LAST_YEAR = 9900  # so that a period's end is a date too
 
 _SEASONS = {3: "SP", 6: "SU", 9: "FA", 12: "WI"}
 _ISO = {"minute": "-%m-%dT%H:%M", "hour": "-%m-%dT%H", "day": "-%m-%d", "month": "-%m", "year": ""}
@@ -63,7 +64,11 @@ class Period(NamedTuple):
         if not self.is_within_a(unit) or not (self.has_year or unit in ("minute", "hour", "day", "month")):
             return None
         step = UNITS["week" if unit == "weekend" else unit]
-        return self.around(self.start + step * count, unit, self.has_year)
+        try:
+            found = self.around(self.start + step * count, unit, self.has_year)
+        except (ValueError, OverflowError):  # beyond the years 1 to 9999
+            return None
+        return found if found.start.year < LAST_YEAR else None
 
     def _written(self, moment: datetime, unit: str) -> str:
         return (f"{moment.year:04}" if self.has_year else "XXXX") + moment.strftime(_ISO[unit])

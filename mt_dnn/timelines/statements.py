@@ -31,7 +31,7 @@ def _is_wrapped(line: str, following: str, width: int) -> bool:
         return False
     if following.lstrip()[0].islower():
         return True
-    if _ITEM.match(line) and line.lstrip()[0] not in "ABCDEFGHIJKLMNOPQRSTUVWXYZ":
+    if _ITEM.match(line) and not line.lstrip()[0].isupper():  # an item goes on only in an indented line
         return following[0].isspace()
     return len(line) + 1 + len(following.split()[0]) > max(0.8 * width, NARROWEST_WRAP)
 

@@ -91,3 +91,4 @@ def test_a_gap_carries_a_date_from_one_event_to_the_other():
     for known, expected in ((0, (1, "2024-06-08")), (1, (0, "2024-06-12"))):
         event, reading = date_by_gap(text, (13, 21), events, {known: monday})
         assert (event, reading.date) == expected and reading.uncertain
+    assert not date_by_gap("left Monday, 9000 years after he came", (13, 23), {0: (0, 4), 1: (33, 37)}, {0: monday})
