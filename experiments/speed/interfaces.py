@@ -23,9 +23,7 @@ from experiments.speed.training import RANK, settings_for, time_updates
 LONE_ROWS = 25  # that are asked one at a time
 LAYOUTS: dict[str, dict[str, Any]] = {"rows": {}, "packs": {"shared_context": True}}
 _COMMAND = "import mt_dnn.cli; failed = mt_dnn.cli.main()"
-_FIRST_ANSWER = (
-    "import mt_dnn; failed = not mt_dnn.Predictor.load(sys.argv[1]).predict(sys.argv[2], [('a', 'b')])"
-)
+_FIRST_ANSWER = "import mt_dnn; failed = not mt_dnn.Predictor.load(sys.argv[1]).predict(sys.argv[2], [('a', 'b')])"
 
 Folders = dict[str, Path]
 
