@@ -83,9 +83,8 @@ class Decoded:
 
     def at_least(self, min_confidence: float | None) -> "Decoded":
         """This answer, or none if it is less sure than that."""
-        return self.unanswered() if (self.prediction.confidence or 0) < (min_confidence or 0) else self
-
-    def unanswered(self) -> "Decoded":
+        if (self.prediction.confidence or 0) >= (min_confidence or 0):
+            return self
         prediction = replace(self.prediction, label=None)
         return replace(self, prediction=prediction, guess=None, predictions=[None] * len(self.predictions))
 

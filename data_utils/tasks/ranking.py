@@ -50,7 +50,6 @@ class Ranking(TaskType):
 
     def decode(self, record: Record, outputs: Outputs) -> Decoded:
         ids = record["ruid"]
-        outputs = outputs[: len(ids)]
         best, shares = int(outputs.argmax()), softmax(outputs).tolist()
         prediction = Prediction(record["uid"], ids[best], dict(zip(ids, shares, strict=True)))
         return Decoded(prediction, best, ids, [int(n == best) for n in range(len(ids))], shares)

@@ -7,7 +7,7 @@ from pathlib import Path
 from data_utils.metrics.accumulator import Accumulator, Scores, metric_names
 from data_utils.metrics.score_file import ScoreFile
 from data_utils.tasks.base import Decoded, Outputs, Record
-from data_utils.tokens.batches import ROWS_SORTED_TOGETHER as ROWS_SORTED_TOGETHER
+from data_utils.tokens.batches import ROWS_SORTED_TOGETHER
 from data_utils.tokens.fingerprints import TEXT
 from data_utils.tokens.row_encoder import chunks, record_weight
 from data_utils.tokens.split import Split

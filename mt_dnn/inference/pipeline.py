@@ -51,22 +51,15 @@ def _check_ensemble(backends: Sequence[Backend], head: str) -> None:
 class Pipeline:
     def __init__(
         self,
-        backends: Sequence[Any],
+        backends: Sequence[Backend],
         head: str,
-        runtime: Any = None,
         *,
         zero_shot: ZeroShotTask | None = None,
         max_seq_len: int | None = None,
     ) -> None:
-        self.models, self.runtime = backends, runtime
-        if runtime is not None:
-            from mt_dnn.inference.torch_backend import TorchBackend
-
-            backends = [TorchBackend(model, runtime) for model in backends]
         _check_ensemble(backends, head)
-        self.backends: Sequence[Backend] = backends
-        self.head, self.zero_shot = head, zero_shot
-        self._heads, first = [backend.metadata.tasks[head] for backend in self.backends], self.backends[0]
+        self.backends, self.head, self.zero_shot = backends, head, zero_shot
+        self._heads, first = [backend.metadata.tasks[head] for backend in backends], backends[0]
         own = self._heads[0].definition
         if not first.kinds[head].needs_label:
             raise InputError(f"the task {head!r} only helps in training and has nothing to predict. Pick another.")

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from data_utils.tasks.base import Record, sequences
-from data_utils.tokens.batches import by_length as by_length
 
 Indices = NDArray[np.int64]
 

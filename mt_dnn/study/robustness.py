@@ -15,11 +15,12 @@ from data_utils.rows.swaps import with_swaps, with_typos
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Outputs
 from data_utils.tasks.definition import TaskDef
+from data_utils.tokens.batches import by_length
 from data_utils.tokens.records import is_preprocessed
 from mt_dnn.adversarial.attack import attacked
 from mt_dnn.adversarial.problem import problem_at
 from mt_dnn.inference.pipeline import Pipeline, ScoredRow
-from mt_dnn.modeling.batching import by_length
+from mt_dnn.inference.torch_backend import TorchBackend
 from mt_dnn.modeling.encoder import EMBEDDINGS
 from mt_dnn.modeling.model import MultiTaskModel
 from mt_dnn.runtime import Runtime
@@ -70,7 +71,9 @@ def _sample(examples: list[Example], attacks: Attacks) -> list[Example]:
 def _under_attack(
     pipeline: Pipeline, examples: list[Example], accumulator: Accumulator, size: float, steps: int
 ) -> Accumulator:
-    model, runtime, kind = pipeline.models[0], pipeline.runtime, pipeline.kind
+    (backend,) = pipeline.backends
+    assert isinstance(backend, TorchBackend)
+    model, runtime, kind = backend.model, backend.runtime, pipeline.kind
     head = model.heads[pipeline.head]
     records = [record for _, record in pipeline.encode(examples, "", Errors())]  # the clean pass has checked them
     pieces, found = [piece for record in records for piece in kind.in_windows(record)], dict[int, Outputs]()
@@ -100,7 +103,7 @@ def score_under_attacks(
     """The rows, the typos and the random swaps are the same for every model."""
     if is_preprocessed(path):
         raise InputError(f"{path} holds token ids, but typos need the text. Pass the TSV or table as --input.")
-    pipeline = Pipeline([model.eval().requires_grad_(False)], name, runtime)
+    pipeline = Pipeline([TorchBackend(model.eval().requires_grad_(False), runtime)], name)
     task, examples = pipeline.task, _sample(labelled_examples(path, pipeline.task), attacks)
     lists = {file.stem: read_substitutions(file) for file in attacks.substitutions}
     if len(lists) < len(attacks.substitutions):
@@ -125,7 +128,7 @@ def score_under_attacks(
 def score_contrast_sets(
     model: MultiTaskModel, name: str, folder: Path, metrics: Sequence[str], runtime: Runtime
 ) -> Iterator[Trial]:
-    pipeline = Pipeline([model], name, runtime)
+    pipeline = Pipeline([TorchBackend(model, runtime)], name)
     for split in CONTRAST_SPLITS:
         if (path := folder / f"{name}_{split}.tsv").is_file():
             whole_groups = [x for x in metric_names(pipeline.task, split) if x in ("GroupEM", "Consistency")]

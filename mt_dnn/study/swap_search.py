@@ -14,6 +14,7 @@ from data_utils.rows.swaps import Swap, listed_swaps, row_rng, swapped
 from data_utils.tokens.row_encoder import chunks
 from mt_dnn.adversarial.attack import harm_by_unit
 from mt_dnn.inference.pipeline import Pipeline
+from mt_dnn.inference.torch_backend import TorchBackend
 from mt_dnn.study.settings import Attacks
 
 ROWS_AT_ONCE = 64
@@ -29,7 +30,9 @@ NO_HARM = Harm(-1, 0)  # of a swap that makes its row unreadable, as when a ques
 
 @torch.inference_mode()
 def _harms(pipeline: Pipeline, examples: Sequence[Example]) -> list[Harm]:
-    model, runtime, name = pipeline.models[0], pipeline.runtime, pipeline.head
+    (backend,) = pipeline.backends
+    assert isinstance(backend, TorchBackend)
+    model, runtime, name = backend.model, backend.runtime, pipeline.head
     head, places = model.heads[name], {id(example): n for n, example in enumerate(examples)}
     pieces, owners = [], []
     for example, record in pipeline.encode(examples, "", Errors()):

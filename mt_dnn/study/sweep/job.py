@@ -15,6 +15,7 @@ from mt_dnn.compat.training import converted_start
 from mt_dnn.config import TrainConfig
 from mt_dnn.console.failures import explain
 from mt_dnn.inference.pipeline import Pipeline
+from mt_dnn.inference.torch_backend import TorchBackend
 from mt_dnn.modeling.checkpoint import load_model
 from mt_dnn.plugins import Registered
 from mt_dnn.run.folder import CONFIG, saved_config
@@ -145,7 +146,8 @@ def _evaluate(
                     run.add_answers(found.task, found.split, validator.accumulators[found.task, found.split])
         for name, task in context.zero_shot.items():
             head = next(own for own, task in tasks.items() if can_be_asked(task))
-            pipeline, path = Pipeline([model], head, runtime, zero_shot=ZeroShotTask(name, task)), text_file(name, task)
+            pipeline = Pipeline([TorchBackend(model, runtime)], head, zero_shot=ZeroShotTask(name, task))
+            path = text_file(name, task)
             examples, metrics = labelled_examples(path, pipeline.task), metric_names(pipeline.task)
             rows = list(pipeline.scored(examples, path))
             run.add_answers(name, split, pipeline.accumulate(rows, metrics))
