@@ -37,8 +37,14 @@ def _bytes_of(x: str) -> list[onnx.NodeProto]:
         helper.make_node("Neg", [f"{x}.low"], [f"{x}.depth"]),
         helper.make_node("Max", [f"{x}.high", f"{x}.depth", "int8.tiny"], [f"{x}.size"]),
         helper.make_node("Div", [f"{x}.size", "int8.levels"], [f"{x}.step"]),
-        helper.make_node("Div", [x, f"{x}.step"], [f"{x}.steps"]),
-        helper.make_node("QuantizeLinear", [f"{x}.steps", "int8.one", "int8.zero"], [f"{x}.bytes"]),
+        # QuantizeLinear takes a scale and a zero for each line of one axis, so the tokens are first laid along one.
+        helper.make_node("Flatten", [x], [f"{x}.lines"], axis=-1),
+        helper.make_node("Reshape", [f"{x}.step", "int8.last_axis"], [f"{x}.steps"]),
+        helper.make_node("Shape", [f"{x}.steps"], [f"{x}.tokens"]),
+        helper.make_node("Expand", ["int8.zero", f"{x}.tokens"], [f"{x}.zeros"]),
+        helper.make_node("QuantizeLinear", [f"{x}.lines", f"{x}.steps", f"{x}.zeros"], [f"{x}.whole"], axis=0),
+        helper.make_node("Shape", [x], [f"{x}.shape"]),
+        helper.make_node("Reshape", [f"{x}.whole", f"{x}.shape"], [f"{x}.bytes"]),
     ]
 
 
