@@ -25,15 +25,18 @@ def has_scope(kind: TaskType) -> bool:
     return kind.named_labels and not kind.per_token
 
 
-def find_centres(vectors: Outputs) -> Outputs:
-    """By k-means. A cluster that is too small is shared out among the others."""
-    count = min(max(len(vectors) // ROWS_PER_CENTRE, 1), MOST_CENTRES)
+def find_centres(vectors: Outputs, share: float = 1.0) -> Outputs:
+    """By k-means. A cluster that is too small is shared out among the others.
+
+    A fold has only a `share` of the rows. It gets as many centres as all would, or its distances would be too large.
+    """
+    count = min(max(int(len(vectors) / share / ROWS_PER_CENTRE), 1), MOST_CENTRES, len(vectors))
     with warnings.catch_warnings(action="ignore"):  # that equal vectors leave a cluster empty
         similarities = vectors @ normalize(KMeans(count, n_init=1, random_state=0).fit(vectors).cluster_centers_).T
     while True:
         nearest = similarities.argmax(1)
         sizes = np.bincount(nearest, minlength=similarities.shape[1])
-        if len(sizes) == 1 or sizes.min() >= FEWEST_ROWS:
+        if len(sizes) == 1 or sizes.min() >= FEWEST_ROWS * share:
             return np.asarray(normalize([vectors[nearest == n].mean(0) for n in range(len(sizes))]))
         similarities = np.delete(similarities, sizes.argmin(), 1)
 
@@ -48,7 +51,8 @@ def held_out_distances(backend: Backend, learnt: Split, held_out: Split) -> Outp
     """How far the rows that a model did not learn are from those that it did."""
     if not has_scope(learnt.kind):
         return np.zeros(0)
-    return distances(_vectors(backend, held_out), find_centres(_vectors(backend, learnt)))
+    centres = find_centres(_vectors(backend, learnt), len(learnt) / (len(learnt) + len(held_out)))
+    return distances(_vectors(backend, held_out), centres)
 
 
 def frozen_distances(backend: Backend, data: TrainData, folds: Folds) -> dict[str, Outputs]:
