@@ -87,7 +87,7 @@ def _as_arrow_prints(one_value: Any) -> str:
 
 @contextmanager
 def parquet_writer(file: IO[bytes], header: Sequence[str]) -> Iterator[Callable[[Sequence[object]], None]]:
-    """A column holds numbers if its first value is a float, and otherwise text."""
+    """A column has the type of its first value if that is a float or a bool, and otherwise holds text."""
     import pyarrow
     import pyarrow.parquet
 
@@ -97,7 +97,7 @@ def parquet_writer(file: IO[bytes], header: Sequence[str]) -> Iterator[Callable[
     def flush() -> None:
         nonlocal writer
         columns = ([row[n] for row in rows] for n in range(len(header)))
-        typed = [x if x and isinstance(x[0], float) else list(map(as_text, x)) for x in columns]
+        typed = [x if x and isinstance(x[0], float | bool) else list(map(as_text, x)) for x in columns]
         batch = pyarrow.record_batch(typed, names=list(header))
         writer = writer or closing.enter_context(pyarrow.parquet.ParquetWriter(file, batch.schema))
         writer.write_batch(batch)

@@ -8,10 +8,12 @@ from typing import Literal
 from data_utils.errors import InputError, require_packages
 from data_utils.files import new_folder, refuse_used
 from data_utils.settings import Settings
+from data_utils.task_loading import pick_task
 from mt_dnn.cli.flags import parse, values_of
 from mt_dnn.compat.paths import locate
+from mt_dnn.fitting.folder import RECORD, ROWS
 from mt_dnn.modeling.metadata import ModelMetadata
-from mt_dnn.modeling.onnx_folder import OWN_FOLDER, is_onnx_export
+from mt_dnn.modeling.onnx_folder import metadata_folder
 from mt_dnn.run.card import write_card
 from mt_dnn.run.summary import summary
 
@@ -30,7 +32,7 @@ class InfoConfig(Settings):
 def info(argv: Sequence[str]) -> None:
     """Show a model's or a run's tasks, labels, encoder, method and scores."""
     path = parse(InfoConfig, "mt-dnn info", argv, positional="path").path
-    log.info("%s", summary(path / OWN_FOLDER if is_onnx_export(path) else path))
+    log.info("%s", summary(Path(metadata_folder(path))))
 
 
 class ExportConfig(Settings):
@@ -41,13 +43,14 @@ class ExportConfig(Settings):
     output_dir: Path
     """The folder to write. It must be new or empty."""
     task: str | None = None
-    """The task to export. Unset: the encoder alone."""
+    """The task to export. Unset: the encoder alone, or with --int8 the model's only task."""
     format: Literal["hf", "onnx"] = "hf"
     """hf is a folder for Hugging Face transformers. onnx needs the `onnx` extra."""
     int8: bool = False
     """Write a task as ONNX with 8-bit weights, which is smaller, and faster on a CPU."""
     sample: Path | None = None
-    """With --int8: rows on which to count the answers that change. Unset: rows of random tokens."""
+    """With --int8: rows on which to count the answers that change. Unset: those that `fit` learnt from, or else
+    random tokens."""
 
 
 def export(argv: Sequence[str]) -> None:
@@ -61,15 +64,20 @@ def export(argv: Sequence[str]) -> None:
     refuse_used(config.output_dir)
     if config.sample and not config.int8:
         raise InputError("--sample has no effect without --int8. Add that, or leave it out.")
-    if config.int8 and (config.task is None or values_of("format", argv)[-1:] == ["hf"]):
-        raise InputError("--int8 writes one task as ONNX. Pass --task, and no other --format.")
+    if config.int8 and values_of("format", argv)[-1:] == ["hf"]:
+        raise InputError("--int8 writes one task as ONNX. Pass no other --format.")
+    task, sample = config.task, config.sample
+    if config.int8:
+        task = pick_task(task, ModelMetadata.find(config.checkpoint).tasks, config.checkpoint)
+        if sample is None and all(Path(config.checkpoint, name).is_file() for name in (RECORD, ROWS)):
+            sample = Path(config.checkpoint, ROWS)
     form = "onnx" if config.int8 else config.format
     if form == "onnx":
         require_packages(_ONNX_PACKAGES, "--int8" if config.int8 else "--format onnx")
 
     from mt_dnn.export import write_export
 
-    write_export(config.checkpoint, config.task, form, config.output_dir, int8=config.int8, sample=config.sample)
+    write_export(config.checkpoint, task, form, config.output_dir, int8=config.int8, sample=sample)
 
 
 class ConvertConfig(Settings):

@@ -69,6 +69,8 @@ def predict(argv: Sequence[str]) -> None:
         raise InputError(f"--input {config.input} is not a file. Check the path.")
     if config.output and config.output.suffix.lower() not in conll.SUFFIXES:
         check_writable(config.output)
+    elif config.output and config.to_label:
+        raise InputError("--to_label picks and sorts rows, which a CoNLL file cannot show. Write a .csv.")
     in_place = config.soft_labels == config.input and is_preprocessed(config.input)  # each row only gains a key
     refuse_overwriting([config.input], [config.output, config.score, None if in_place else config.soft_labels])
 

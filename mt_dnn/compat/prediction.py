@@ -11,6 +11,7 @@ from mt_dnn.compat.paths import locate
 from mt_dnn.compat.scratch import scratch_folder
 from mt_dnn.config import PredictConfig, checkpoints
 from mt_dnn.modeling.metadata import ModelMetadata
+from mt_dnn.modeling.onnx_folder import metadata_folder
 
 log = logging.getLogger(__name__)
 
@@ -26,13 +27,13 @@ def with_folders(config: PredictConfig, flags: Flags) -> Iterator[PredictConfig]
         folders: list[str] = []
         for member in members:
             folder, tasks = member, None
-            if Path(member).is_file():
+            if Path(member).is_file() and Path(member).suffix != ".onnx":
                 from mt_dnn.compat.pt.conversion import convert
 
                 folder = str(stack.enter_context(scratch_folder(Path(member))))
                 tasks = convert(Path(member), Path(folder), tokenizer, config.task_def)
             if task_id is not None and not folders:
-                names = list(tasks or ModelMetadata.find(folder).tasks)
+                names = list(tasks or ModelMetadata.find(metadata_folder(folder)).tasks)
                 task = _numbered(task_id, task, names, member)
             if tasks and (reason := tasks.get(task or "")):
                 raise InputError(located(member, None, f"task {task!r} {reason}"))

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from textwrap import shorten
 
 import numpy as np
 import onnxruntime
@@ -14,7 +15,7 @@ from data_utils.tokens.batches import by_length
 from data_utils.tokens.contexts import Contexts
 from mt_dnn.hardware import PredictionHardware
 from mt_dnn.inference.backend import Backend, Finished, Results
-from mt_dnn.modeling.onnx_folder import GRAPH, OWN_GRAPH, graph_inputs, read_export
+from mt_dnn.modeling.onnx_folder import GRAPH, OWN_GRAPH, graph_inputs, is_former_export, read_export
 
 TOKENS_PER_BATCH = 512
 MOST_PADDING = 32  # tokens in a batch. More cost more than another pass does
@@ -30,7 +31,7 @@ def open_session(graph: Path) -> onnxruntime.InferenceSession:
     try:
         return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=slower)
     except Exception as error:  # ONNX Runtime has a type for each cause
-        cause = f"cannot be loaded ({' '.join(str(error).split()):.200}). Copy the whole folder, or export again."
+        cause = f"cannot be loaded ({shorten(str(error), 200)}). Copy the whole folder, or export again."
         raise InputError(located(graph, None, cause)) from None
 
 
@@ -45,12 +46,13 @@ class OnnxBackend(Backend):
     def __init__(self, folder: Path, hardware: PredictionHardware) -> None:
         if hardware.device not in ("auto", "cpu"):
             raise InputError(f"{folder} is an ONNX export, which runs on the CPU. For a GPU, pass its model folder.")
-        self._folder, self._hardware, self._has_vectors = folder, hardware, (folder / OWN_GRAPH).is_file()
+        self._folder, self._hardware, self._has_vectors = folder, hardware, not is_former_export(folder)
+        metadata, tokenizer = read_export(folder)
         self._session = open_session(folder / (OWN_GRAPH if self._has_vectors else GRAPH))
         precision = _precision(self._session)
         if hardware.fp16 or hardware.precision not in ("auto", "fast", precision):
             raise InputError(f"{folder} was exported in {precision}. Leave out the precision, or export it again.")
-        super().__init__(*read_export(folder), f"ONNX Runtime, {precision}")
+        super().__init__(metadata, tokenizer, f"ONNX Runtime, {precision}")
 
     def _by_length(self, records: Sequence[Record]) -> list[list[int]]:
         budget = self._hardware.tokens_per_batch_eval or TOKENS_PER_BATCH

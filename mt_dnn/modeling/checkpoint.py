@@ -27,7 +27,6 @@ from mt_dnn.modeling.encoder import Source, build_encoder, is_causal, load_encod
 from mt_dnn.modeling.encoder.lora import LoraLinear, adapters, add_adapters, is_adapter_weight, merge_adapters
 from mt_dnn.modeling.metadata import FILE, ModelMetadata, model_folder
 from mt_dnn.modeling.model import MultiTaskModel
-from mt_dnn.modeling.onnx_folder import is_onnx_export
 from mt_dnn.modeling.tensor_bytes import CHECKSUM, checksum, stream_tensors
 from mt_dnn.runtime import release_freed_memory
 
@@ -153,9 +152,6 @@ def _load_adapters(model: MultiTaskModel, folder: Path) -> None:
 
 def load_model(checkpoint: str | Path, dropout: float | None = None, *, merge: bool = True) -> MultiTaskModel:
     """The model in a model folder, or a run folder's best. Without `merge`, any adapters stay apart, to train on."""
-    if is_onnx_export(checkpoint):
-        cause = "is an ONNX export, which can only predict. Pass the run or the model folder that it came from."
-        raise InputError(f"{checkpoint} {cause}")
     folder = model_folder(str(checkpoint))
     metadata = ModelMetadata.read(folder)
     release_freed_memory()  # a model that has just been trained leaves gaps that these weights do not fit

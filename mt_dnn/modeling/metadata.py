@@ -110,6 +110,9 @@ class ModelMetadata(BaseModel):
     def read(cls, folder: Path) -> "ModelMetadata":
         path = folder / FILE
         if not path.is_file():
+            if folder.suffix == ".onnx" or (folder / "model.onnx").is_file():
+                cause = "an ONNX export only predicts, and is named by its folder. Pass that, or the model's own."
+                raise InputError(located(folder, None, cause))
             what = f"has no {FILE}, so it is not a trained model" if folder.exists() else "no such run or model"
             raise InputError(located(folder, None, f"{what}. Pass the --output_dir of a training run."))
         return read_versioned(path, cls, FORMAT_VERSION, "Restore the folder from a copy, or train again.")

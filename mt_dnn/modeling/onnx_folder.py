@@ -25,11 +25,27 @@ Inputs = dict[str, NDArray[np.int64]]
 
 
 def is_onnx_export(checkpoint: str | Path) -> bool:
-    return (Path(checkpoint) / GRAPH).is_file() and (Path(checkpoint) / ABOUT).is_file()
+    """Also one that has lost a file, which opening it then reports."""
+    folder = Path(checkpoint)
+    return (folder / OWN_GRAPH).is_file() or all((folder / name).is_file() for name in (GRAPH, ABOUT))
+
+
+def metadata_folder(checkpoint: str | Path) -> str:
+    """Where an export keeps its metadata and fingerprints. Any other checkpoint stands for itself."""
+    own = Path(checkpoint) / OWN_FOLDER
+    return str(own if is_onnx_export(checkpoint) and own.is_dir() else checkpoint)
+
+
+def is_former_export(folder: Path) -> bool:
+    """Those of 324ee38 and before have nothing that is for `Predictor` alone."""
+    return not any((folder / name).exists() for name in (OWN_GRAPH, OWN_FOLDER))
 
 
 def read_export(folder: Path) -> tuple[ModelMetadata, Tokenizer]:
-    if (folder / OWN_GRAPH).is_file():
+    if not is_former_export(folder):
+        for name in (OWN_GRAPH, WEIGHTS, OWN_FOLDER):
+            if not (folder / name).exists():
+                raise InputError(located(folder, None, f"{name} is missing. Copy the whole folder, or export again."))
         return ModelMetadata.read(folder / OWN_FOLDER), Tokenizer.load(str(folder / OWN_FOLDER))
     try:
         about = json.loads((folder / ABOUT).read_bytes())

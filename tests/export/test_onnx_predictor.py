@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 
@@ -33,6 +34,11 @@ def test_spans_and_candidates_are_answered_as_by_the_model(run, task):
     run("export", "--checkpoint", RELEASE / "finished", "--task", task, "--format", "onnx", "--output_dir", "out")
     Predictor.load("out").save("copy")
     assert_same_answers(RELEASE / "finished", "copy", task, ROWS[task])
+    assert f"task          {task}" in run("info", "copy").out
+    for folder, lost in (("out", "predictor.onnx"), ("copy", "model.onnx.data")):
+        Path(folder, lost).unlink()
+        with pytest.raises(InputError, match=f"{lost} is missing"):
+            Predictor.load(folder)
 
 
 @pytest.mark.parametrize("task", ["agrees", "asks"])
@@ -58,9 +64,11 @@ def test_what_an_export_cannot_do_is_refused(run, exported):
     for settings, cause in (({"device": "cuda"}, "runs on the CPU"), ({"precision": "int8"}, "exported in fp32")):
         with pytest.raises(InputError, match=cause):
             Predictor.load(exported, **settings)
+    with pytest.raises(InputError, match="is named by its folder"):
+        Predictor.load(exported / "model.onnx")
     with pytest.raises(InputError, match="export without --task"):
         Predictor.load(exported).embed(["a dog"])
-    assert "can only predict" in run("export", "--checkpoint", exported, "--output_dir", "again", fails=True).err
+    assert "only predicts" in run("export", "--checkpoint", exported, "--output_dir", "again", fails=True).err
     for name, cause in (("tokenizer.json", "missing or damaged"), ("model.onnx", "cannot be loaded")):
         (exported / name).write_text("{")
         with pytest.raises(InputError, match=cause):

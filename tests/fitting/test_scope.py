@@ -4,13 +4,14 @@ import random
 from itertools import combinations
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 
 import mt_dnn
 from mt_dnn.fitting import recipe
 from mt_dnn.fitting.scope import find_centres
 from tests.support.backends import assert_same_answers
-from tests.support.helpers import FILLER, read_csv, write_rows
+from tests.support.helpers import FILLER, write_rows
 
 UNRELATED = ["9 8 7 6 5 4 3 2 1", "zzzzzzzzzzzzzz", "? ! ? ! ; ; ; ; ;"]
 
@@ -42,8 +43,8 @@ def test_a_twentieth_of_new_rows_is_flagged_and_every_unrelated_one(tiny, run, m
     write_rows(tmp_path / "in.tsv", [["text"], UNRELATED[:1], texts[:1]])
     run("export", "--checkpoint", "run", "--task", "topic", "--format", "onnx", "--output_dir", "out")
     assert_same_answers("run", "out", "topic", [*UNRELATED, *texts[:40]])
-    run("predict", "--checkpoint", "out", "--input", "in.tsv", "--output", "out.csv")
-    assert [row["out_of_scope"].lower() for row in read_csv("out.csv")] == ["true", "false"]
+    run("predict", "--checkpoint", "out", "--input", "in.tsv", "--output", "out.parquet")
+    assert pyarrow.parquet.read_table("out.parquet")["out_of_scope"].to_pylist() == [True, False]
 
 
 def test_each_centre_is_the_mean_of_at_least_five_rows():

@@ -21,7 +21,7 @@ from data_utils.tokens.fingerprints import model_fingerprints, text_fingerprints
 from mt_dnn.console.progress import aligned
 from mt_dnn.inference.pipeline import Pipeline
 from mt_dnn.inference.predictor import Predictor
-from mt_dnn.modeling.onnx_folder import OWN_FOLDER
+from mt_dnn.modeling.onnx_folder import metadata_folder
 from mt_dnn.study.report.document import Block, Heading, Paragraph, Table, write_html, write_markdown
 from mt_dnn.study.report.page import figure, signed_figure
 from mt_dnn.study.report.settings import ReportConfig
@@ -68,7 +68,7 @@ def _rows_to_score(file: ExampleFile, path: Path, models: Sequence[Path]) -> tup
     hashes = np.array([text_fingerprints(file.task, x.texts, x.parts.uid, x.group or "") for x in examples], np.uint64)
     unseen = np.ones(len(examples), bool)
     for model in models:
-        learnt = model_fingerprints(str(model / OWN_FOLDER if (model / OWN_FOLDER).is_dir() else model))
+        learnt = model_fingerprints(metadata_folder(model))
         if not len(learnt):
             notes.append(f"{model} does not say which rows it has learnt. If any are in the file, they flatter it.")
         unseen &= ~np.isin(hashes, learnt).any(1)
