@@ -69,7 +69,7 @@ def test_what_an_export_cannot_do_is_refused(run, exported):
     with pytest.raises(InputError, match="export without --task"):
         Predictor.load(exported).embed(["a dog"])
     assert "only predicts" in run("export", "--checkpoint", exported, "--output_dir", "again", fails=True).err
-    for name, cause in (("tokenizer.json", "missing or damaged"), ("model.onnx", "cannot be loaded")):
+    for name, cause in (("model.onnx", "cannot be loaded"), ("tokenizer.json", "missing or damaged")):
         (exported / name).write_text("{")
         with pytest.raises(InputError, match=cause):
             Predictor.load(exported)
