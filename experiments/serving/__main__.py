@@ -10,7 +10,7 @@ from functools import partial
 from itertools import cycle, product, takewhile
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -28,6 +28,7 @@ from mt_dnn.study.report.document import Table
 
 CLIENTS = 16
 EXPORTS = {"hf": [], "fp32": ["--format", "onnx"], "int8": ["--int8"]}
+SERVED = {"run": "the model folder", "fp32": "an ONNX export", "int8": "an int8 export"}
 SERVE = ["-c", "import sys; from mt_dnn.cli import main; sys.exit(main())", "serve", "--checkpoint"]
 
 
@@ -46,6 +47,8 @@ class ServingConfig(Settings):
     """Timings of each case. The median is reported."""
     soak: int = Field(default=20_000, ge=0)
     """The requests of the long load. 0 leaves it out."""
+    soaked: Literal["run", "fp32", "int8"] = "int8"
+    """What it goes to: the model folder, or one of the exports."""
 
 
 class Timing(NamedTuple):
@@ -104,12 +107,11 @@ def measure(argv: list[str]) -> None:
     with ExitStack() as servers:
         plain = servers.enter_context(started(["-m", "experiments.serving.plain", str(folder / "hf")]))
         cases = {"A plain route, `def`": (plain, "/predict"), "A plain route, `async def`": (plain, "/async")}
-        for name, own in {"the model folder": "run", "an ONNX export": "fp32", "an int8 export": "int8"}.items():
-            server = servers.enter_context(started([*SERVE, str(folder / own), "--port"]))
-            cases[f"`mt-dnn serve`, {name}"] = (server, "/predict")
+        ours = {name: servers.enter_context(started([*SERVE, str(folder / name), "--port"])) for name in SERVED}
+        cases |= {f"`mt-dnn serve`, {title}": (ours[name], "/predict") for name, title in SERVED.items()}
         print(_table(cases, texts, config).markdown(), flush=True)
         if config.soak:
-            print(soak(server, folder / "int8", texts, config.soak, CLIENTS))
+            print(soak(ours[config.soaked], folder / config.soaked, texts, config.soak, CLIENTS))
 
 
 if __name__ == "__main__":

@@ -57,9 +57,16 @@ def _listen(config: ServeConfig, key: str | None) -> socket.socket:
     return listener
 
 
+def _limit_kernel_caches() -> None:
+    """On a CPU, torch keeps a kernel for each shape of batch. The 1,024 that it allows take over 600 MB with MiniLM."""
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "128")
+
+
 def run_server(config: ServeConfig) -> None:
     """Answer until Ctrl-C or SIGTERM, and then finish the requests that have begun."""
     key = _read_key(config)
+    _limit_kernel_caches()
     with _listen(config, key) as listener, ThreadPoolExecutor(1, "model") as model_thread:
         loading = model_thread.submit(
             Predictor.load, config.checkpoint, device=config.device, precision=config.precision
