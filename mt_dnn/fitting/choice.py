@@ -32,7 +32,7 @@ def typo_score(system: System) -> float:
 
 
 def _resampled(system: System) -> Array:
-    return np.array([resampled(own, next(iter(own.scores.metrics))) for own in system.values()]).mean(0)
+    return np.asarray(np.mean([resampled(own, next(iter(own.scores.metrics))) for own in system.values()], 0))
 
 
 def standard_error(first: System, second: System) -> float:
