@@ -112,6 +112,8 @@ class Named:
         sources = [[*self.premises, self.question]]
         if self.format == "PremiseAndOneHypothesis":
             sources.append(list(self.hypotheses.values()))
+        elif len(self.hypotheses) > 1:  # a column for each candidate
+            sources += [[at] for at in self.hypotheses.values() if cell(at)]
         parts.given = [{self.header[at]: cells[at] for at in own if at is not None} for own in sources]
         texts = {name: cell(place) for name, place in self.hypotheses.items()}
         if self.format == "Sequence":

@@ -71,7 +71,8 @@ def predict(argv: Sequence[str]) -> None:
         check_writable(config.output)
     elif config.output and config.to_label:
         raise InputError("--to_label picks and sorts rows, which a CoNLL file cannot show. Write a .csv.")
-    in_place = config.soft_labels == config.input and is_preprocessed(config.input)  # each row only gains a key
+    # JSON lines may be written in place, as each row only gains a key. --to_label would drop rows.
+    in_place = config.soft_labels == config.input and is_preprocessed(config.input) and not config.to_label
     refuse_overwriting([config.input], [config.output, config.score, None if in_place else config.soft_labels])
 
     from mt_dnn.inference.predict_file import predict_file

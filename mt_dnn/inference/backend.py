@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from data_utils.errors import InputError
+from data_utils.task_loading import pick_task
 from data_utils.tasks import task_type
 from data_utils.tasks.base import Outputs, Record
 from data_utils.tokens.tokenizer import Tokenizer
@@ -35,6 +36,11 @@ class Backend(ABC):
     def __init__(self, metadata: ModelMetadata, tokenizer: Tokenizer, description: str) -> None:
         self.metadata, self.tokenizer, self.description = metadata, tokenizer, description
         self.kinds = {name: task_type(head.definition) for name, head in metadata.tasks.items()}
+
+    def pick_task(self, name: str | None, where: str, flag: str) -> str:
+        """The task called `name`, or the only one that can be predicted."""
+        predictable = {task: kind for task, kind in self.kinds.items() if kind.needs_label}
+        return pick_task(name, predictable if name is None and predictable else self.kinds, where, flag)
 
     def run(
         self, task: str, records: Sequence[Record], advance: Advance | None = None, *, vectors: bool = False

@@ -1,11 +1,11 @@
 """Choosing a checkpoint's back end. torch is imported only for a model folder."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from data_utils.errors import InputError, require_packages
+from data_utils.errors import require_packages
+from mt_dnn.console.launch import refuse_several_processes
 from mt_dnn.hardware import PredictionHardware
 from mt_dnn.inference.backend import Backend
 from mt_dnn.modeling.onnx_folder import is_onnx_export
@@ -27,8 +27,7 @@ def load_backend(checkpoint: str, hardware: PredictionHardware) -> Backend:
 def started_backends(checkpoints: Sequence[str], hardware: PredictionHardware) -> Iterator[list[Backend]]:
     """For a command, which torchrun may have started."""
     if any(map(is_onnx_export, checkpoints)):
-        if os.environ.get("WORLD_SIZE", "1") != "1":
-            raise InputError("an ONNX export runs in one process. Start the command without torchrun.")
+        refuse_several_processes("an ONNX export")
         yield [load_backend(name, hardware) for name in checkpoints]
         return
     from mt_dnn.inference.torch_backend import TorchBackend

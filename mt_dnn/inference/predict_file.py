@@ -13,13 +13,14 @@ from data_utils.metrics.score_file import ScoreFile
 from data_utils.rows.examples import Example, ExampleFile
 from data_utils.rows.layouts import Canonical
 from data_utils.rows.zero_shot import ZeroShotTask, can_be_asked
-from data_utils.tables import delimited_line, printable
+from data_utils.tables import as_text, delimited_line, printable
 from data_utils.task_loading import bundled, load_tasks, pick_task, with_metrics
 from data_utils.tasks.base import Decoded, Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.tokens.manifest import Manifest, mismatch
 from data_utils.tokens.records import RecordFile, is_preprocessed
 from mt_dnn.config import PredictConfig, checkpoints
+from mt_dnn.console.launch import refuse_several_processes
 from mt_dnn.console.progress import ProgressBar, remark_on, score_table
 from mt_dnn.inference.backend import Advance, Backend
 from mt_dnn.inference.explanation import check_explainable
@@ -80,7 +81,7 @@ def _pipeline(config: PredictConfig, backends: list[Backend]) -> tuple[str, Pipe
     choosers = {head: heads[head] for head in heads if can_be_asked(heads[head])}
     trained = name is None or (name in heads and config.head in (None, name))
     if trained or not (config.head or choosers):
-        name = pick_task(name, heads, config.checkpoint)
+        name = backends[0].pick_task(name, config.checkpoint, "--task")
         if config.head not in (None, name):
             raise InputError("--head answers another task zero-shot. Name that task with --task.")
         pipeline = Pipeline(backends, name, max_seq_len=config.max_seq_len)
@@ -108,8 +109,7 @@ def _check_explaining(config: PredictConfig, pipeline: Pipeline) -> None:
         raise InputError(f"{config.input} holds token ids, but --explain needs the text. Pass the table as --input.")
     if (config.score or config.soft_labels) and not config.output:
         raise InputError("--explain adds a column to the table of predictions. Pass --output too.")
-    if pipeline.backends[0].world_size > 1:
-        raise InputError("--explain runs in one process. Start the command without torchrun.")
+    refuse_several_processes("--explain")
 
 
 def _for_new_files(trained: TaskDef) -> TaskDef:
@@ -201,4 +201,4 @@ def _writers(config: PredictConfig, source: _Source, pipeline: Pipeline, files: 
 
 
 def _print_row(*values: object) -> None:
-    print(delimited_line(["" if value is None else printable(str(value)) for value in values], "\t"))
+    print(delimited_line([printable(as_text(value)) for value in values], "\t"))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from data_utils.errors import InputError
 from data_utils.files import new_folder, refuse_used
 from data_utils.rows.examples import Example
-from data_utils.task_loading import pick_task
+from data_utils.rows.in_memory import RowError, RowErrors
 from data_utils.tasks.base import Prediction, Record
 from data_utils.tasks.definition import TaskDef
 from data_utils.text.ranges import raw_words
@@ -82,7 +82,7 @@ class Predictor:
         """The steps of `predict`, for the package's own use."""
         if not isinstance(task, str | None):
             raise InputError(f"the task's name comes before the rows. Give one of: {', '.join(self.tasks)}.")
-        task = pick_task(task, self._backend.kinds, "the model", "`task`")
+        task = self._backend.pick_task(task, "the model", "`task`")
         if task not in self._pipelines:
             self._pipelines[task] = Pipeline([self._backend], task)
         return self._pipelines[task]
@@ -126,7 +126,14 @@ class Predictor:
             rows = [(n, words) for n, text in enumerate(texts) for words in sentences(text, longest=len(text))]
         else:
             rows = [(n, words) for n, text in enumerate(texts) if (words := word_spans(text))]
-        answers = self.predict(task, [[texts[n][start:end] for start, end in words] for n, words in rows])
+        try:
+            answers = self.predict(task, [[texts[n][start:end] for start, end in words] for n, words in rows])
+        except RowError as error:  # a text may be several rows, or none
+            errors = RowErrors()
+            for row, cause in error.causes.items():
+                errors.add("texts", rows[row][0], cause)
+            errors.check()
+            raise
         found: list[list[Entity]] = [[] for _ in texts]
         for (n, words), answer in zip(rows, answers, strict=True):
             found[n] += entities_in(texts[n], words, answer)
