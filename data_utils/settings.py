@@ -30,6 +30,7 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
     sections: ClassVar[dict[str, type["Settings"]]] = {}  # of its --help, by title
+    positional: ClassVar[str] = ""  # the setting that its command takes without a flag
 
     @classmethod
     def marked(cls, *scopes: Scope) -> set[str]:

@@ -14,7 +14,7 @@ RECIPES = {path.stem: path for path in sorted((Path(__file__).parent / "recipes"
 
 
 def run(argv: list[str]) -> None:
-    config = parse(SweepConfig, "python -m experiments.run", argv, positional="recipe")
+    config = parse(SweepConfig, "python -m experiments.run", argv)
     path = Path(config.recipe) if Path(config.recipe).is_file() else RECIPES.get(config.recipe)
     if path is None:
         raise InputError(f"{config.recipe} is neither a file nor a recipe's name. {one_of(config.recipe, RECIPES)}")

@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 class CorpusConfig(Settings):
     """Turn a published benchmark into canonical TSV files."""
 
+    positional = "name"
+
     name: str
     """mctaco, timeml, matres, matres2, tbdense, events, tea, storycloze, mavenere or cosmosqa."""
     root_dir: Path = Path("data")
@@ -25,7 +27,7 @@ class CorpusConfig(Settings):
 
 def corpus(argv: Sequence[str]) -> None:
     """Turn a published benchmark into canonical TSV files."""
-    config = parse(CorpusConfig, "mt-dnn corpus", argv, positional="name")
+    config = parse(CorpusConfig, "mt-dnn corpus", argv)
 
     from data_utils.corpora import write_corpus
 

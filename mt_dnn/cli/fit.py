@@ -8,7 +8,7 @@ from mt_dnn.fitting.settings import FitConfig
 
 def fit(argv: Sequence[str]) -> None:
     """Learn a column of a table from its text, with an estimate of the score and a report."""
-    config = parse(FitConfig, "mt-dnn fit", argv, positional="file")
+    config = parse(FitConfig, "mt-dnn fit", argv)
 
     from mt_dnn.fitting.run import fit_file
     from mt_dnn.runtime import keep_freed_memory

@@ -86,7 +86,7 @@ def _field(name: str, base: Settings, *, required: bool, positional: bool) -> tu
     return name, kind, dataclasses.field(default_factory=partial(getattr, base, name))
 
 
-def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | None = None, positional: str = "") -> S:
+def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | None = None) -> S:
     """Flags override --config, which overrides the `saved` settings of a run that is being resumed."""
     for plugin in values_of("plugin", argv):
         load_plugin(Path(plugin))
@@ -97,7 +97,7 @@ def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | No
 
     # A plain twin of the model parses the flags, so that the model reports all errors in their values together.
     flags = {
-        name: _field(name, base, required=name in required, positional=name == positional)
+        name: _field(name, base, required=name in required, positional=name == model.positional)
         for name in model.model_fields
     }
     sections = {}

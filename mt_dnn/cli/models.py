@@ -25,13 +25,15 @@ _ONNX_PACKAGES = ("onnx", "onnxruntime", "onnxscript")
 class InfoConfig(Settings):
     """Say what a model or a run holds. It reads no weights."""
 
+    positional = "path"
+
     path: Path
     """A run folder, a model folder or an ONNX export."""
 
 
 def info(argv: Sequence[str]) -> None:
     """Show a model's or a run's tasks, labels, encoder, method and scores."""
-    path = parse(InfoConfig, "mt-dnn info", argv, positional="path").path
+    path = parse(InfoConfig, "mt-dnn info", argv).path
     log.info("%s", summary(Path(metadata_folder(path))))
 
 

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def sweep(argv: Sequence[str]) -> None:
     """Run a grid of tasks, methods, settings and seeds."""
-    run_sweep(parse(SweepConfig, "mt-dnn sweep", argv, positional="recipe"))
+    run_sweep(parse(SweepConfig, "mt-dnn sweep", argv))
 
 
 def run_sweep(config: SweepConfig) -> None:
@@ -64,7 +64,7 @@ def run_sweep(config: SweepConfig) -> None:
 
 def report(argv: Sequence[str]) -> None:
     """Compare runs, with statistics and plots, or two models on a labelled file."""
-    config = parse(ReportConfig, "mt-dnn report", argv, positional="sources")
+    config = parse(ReportConfig, "mt-dnn report", argv)
     if config.input:
         _report_changes(config, config.input)
         return

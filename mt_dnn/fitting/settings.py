@@ -78,3 +78,5 @@ class _Fit(Settings):
 
 class FitConfig(Hardware, _Fit):
     """Learn a column of a table from its text, estimate the score, and write a report."""
+
+    positional = "file"

@@ -17,6 +17,8 @@ _SBATCH_BY_SWEEP = {"array", "error", "job-name", "nodes", "ntasks", "ntasks-per
 class SweepConfig(Settings):
     """Train a recipe's grid, pick settings on dev, and score the picks on test. Run it again to go on."""
 
+    positional = "recipe"
+
     recipe: str
     """A YAML file."""
     root_dir: Path = Path("data")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from experiments import durations, general_data
+from experiments import durations, general_data, reference
 from experiments.small_files import __main__ as small_files
 from tests.support.helpers import ROOT
 
@@ -48,3 +48,7 @@ def test_durations_are_restated_in_answers_alone(run):
     durations.write(["--source", "source"])
     assert Path("data/mctaco_units_test.tsv").read_text() == "a\tyes\tIt took 60 seconds. <q>And then?</q>\t2 hours\n"
     assert Path("data/udst_train.tsv").read_text() == "dev-1\tno\tShe slept. <q>For how long?</q>\t2 days\n"
+
+
+def test_the_reference_is_that_of_the_code():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.reference(), "run python -m experiments.reference"

@@ -8,6 +8,8 @@ from data_utils.settings import Encoding, Settings
 class ReportConfig(Settings):
     """Compare runs, or with --input two models on a labelled file, as Markdown and as one HTML page."""
 
+    positional = "sources"
+
     sources: tuple[Path, ...] = (Path("runs"),)
     """Run folders, folders of them, or a sweep's results. With --input: the old model and the new one, each a run, a
     model folder or an ONNX export."""
