@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from mt_dnn.console.launch import is_main_process, launch_variables
@@ -24,12 +26,19 @@ def test_sruns_tasks_meet_on_the_first_node(launched):
     [
         ({"RANK": "0", "WORLD_SIZE": "16"}, {"RANK": "0", "WORLD_SIZE": "16"}),  # srun torchrun
         ({"WORLD_SIZE": "1"}, {"WORLD_SIZE": "1"}),
-        ({"SLURM_PTY_PORT": "4"}, {}),
     ],
 )
 def test_slurms_ranks_give_way(launched, more, expected):
     launched(SRUN | more)
     assert launch_variables() == expected and is_main_process()
+
+
+def test_only_an_interactive_shell_itself_is_one_process(launched, monkeypatch):
+    launched(SRUN | {"SLURM_PTY_PORT": "4", "RANK": "0"})  # a rank without a size places nothing
+    for terminal, task, rank in ((True, 1, "0"), (False, 1, "5"), (True, os.getpid(), "5")):
+        monkeypatch.setattr("mt_dnn.console.launch._has_terminal", lambda found=terminal: found)
+        launched({"SLURM_TASK_PID": str(task)})
+        assert launch_variables()["RANK"] == rank
 
 
 def test_a_command_for_one_process_refuses_several(launched, run):
