@@ -2,20 +2,31 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime
+from itertools import zip_longest
 from typing import NamedTuple
 
 from data_utils.text.marks import Span
-from mt_dnn.timelines.expressions import DAY_AND_MONTH, Context, length_of, meaning_of
+from mt_dnn.timelines.expressions import DAY_AND_MONTH, Context, exact_length, is_only_a_clock, length_of, meaning_of
 from mt_dnn.timelines.periods import Period
 
 LONGEST_DATELINE = 80  # characters on either side of its date
 
-_PLACE = r"(?:[A-Z][\w.'’-]*,? ){0,4}[A-Z][\w.'’-]*"
-_LABEL = r"(?i:date[d]?|(?:date of \w+)|published|posted|updated|sent|written)(?: on)?"
+_NAME = r"[A-Z][\w.'’-]*"
+_PLACE = rf"(?:{_NAME},? (?:(?:de|del|do|la|am|upon) )?){{0,4}}{_NAME}"
+_OF_THE_TEXT = "(?:writing|report|issue|publication|letter|note|visit|service|meeting)"
+_ISSUED = "(?:first |last )?(?:published|posted|updated|sent|written)"
+_LABEL = rf"(?i:(?:{_OF_THE_TEXT} )?dated?|date of {_OF_THE_TEXT}|{_ISSUED})(?: on)?[:*]*"
+_AGENCY = r"(?: \([\w ]+\)| /[\w -]+/)?"
 _DATELINE = re.compile(  # the date is at the @
-    rf"\W*(?:(?:{_LABEL}:?|{_PLACE},) *)?@\W*$|\W*{_PLACE}(?: \(\w+\))?(?:, | \()@\)?(?: \([\w ]+\))? ?[-–—_:]"
+    rf"(?!\s*[-*•]\s(?!\W*{_LABEL}))\W*(?:"  # a list item needs a label
+    rf"(?:(?:{_LABEL}|{_PLACE}(?:,| [|·])) *)?(?:\w+day,? )?@(?:,? (?:at )?\d\d?[:.]\d\d[\w .:+]{{0,12}})?\W*$"
+    rf"|(?!(?:On )?\w+day,){_PLACE}(?:{_AGENCY}(?:, | \(| [-–—] )| \(\w+\) )@\)?{_AGENCY} ?[-–—_:])"
 )
+_RUNS_ON = re.compile(r"(?::|\b(?:on|in|of|by|from|to|and|since|until|before|after))$")
+_TO_ITS_DAY = re.compile(r",?\s+(?:on\s+)?")
+_TO_ITS_END = re.compile(r"\s*(?:to|and|until|[-–])\s*")
 
 
 class Mention(NamedTuple):
@@ -48,14 +59,36 @@ def separate_times(text: str, span: Span) -> list[Span]:
 
 
 def _is_dateline(text: str, span: Span) -> bool:
-    """Whether a date stands alone on its line, or after a label, or between a place and a dash."""
-    before = text[max(span[0] - LONGEST_DATELINE, 0) : span[0]].rpartition("\n")[2]
-    after = text[span[1] : span[1] + LONGEST_DATELINE].partition("\n")[0]
+    """Whether a date stands alone on its line, or after a label, or between a place and a dash.
+
+    A date that goes on from the line above is read together with it.
+    """
+    above, before = ["", *text[max(span[0] - LONGEST_DATELINE, 0) : span[0]].split("\n")][-2:]
+    above, after = above.rstrip(), text[span[1] : span[1] + LONGEST_DATELINE].partition("\n")[0]
+    ends_a_sentence = after.startswith(".") and above[-1:].islower()
+    if not before.strip() and (_RUNS_ON.search(above) or ends_a_sentence):
+        before = f"{above} {before}"
     return bool(_DATELINE.match(f"{before}@{after}"))
 
 
-def word_before(text: str, span: Span) -> str:
-    return "".join(text[max(span[0] - 20, 0) : span[0]].lower().split()[-1:])
+def words_before(text: str, span: Span) -> list[str]:
+    """The last two."""
+    return ["", "", *re.findall(r"\w+|[^\w\s]", text[max(span[0] - 20, 0) : span[0]].lower())][-2:]
+
+
+def _completed(text: str, span: Span, following: Span, context: Context) -> Context:
+    """In "at 10:30 on Monday" and in "from March to May 2020", the second time has what the first lacks."""
+    words, gap, rest = text[slice(*span)], text[span[1] : following[0]], text[slice(*following)]
+    bare = Context(day_first=context.day_first)
+    if _TO_ITS_DAY.fullmatch(gap) and is_only_a_clock(words):
+        value, day = meaning_of(rest, context)
+        if value is None or (day and day.unit == "day"):
+            return replace(bare, anchor=day)
+    elif _TO_ITS_END.fullmatch(gap) and meaning_of(words, bare).period:
+        end = meaning_of(rest, bare).period
+        if end and end.has_year and end.is_within_a("month"):
+            return replace(bare, anchor=end, future=False)
+    return context
 
 
 def _read(text: str, mentions: Sequence[Mention], written: date | None, day_first: bool) -> list[Reading]:
@@ -63,7 +96,8 @@ def _read(text: str, mentions: Sequence[Mention], written: date | None, day_firs
     readings: list[Reading] = []
     previous = last_with_month = None
     in_block: dict[int, Period] = {}  # the last date there that needs no other
-    for span, block, future in mentions:
+    is_first = True
+    for (span, block, future), following in zip_longest(mentions, mentions[1:]):
         words = text[slice(*span)]
         alone = meaning_of(words, Context(day_first=day_first)).period
         stated = alone if alone and alone.has_year else None
@@ -75,11 +109,16 @@ def _read(text: str, mentions: Sequence[Mention], written: date | None, day_firs
             nearby = nearby or last_with_month
         elif nearby and (future or not nearby.is_within_a("month") or nearby.start.year + 1 >= anchor.start.year):
             nearby = None  # news, which looks back from its own day
-        context = Context(anchor, previous, nearby, future, day_first, word_before(text, span))
+        context = Context(anchor, previous, nearby, future, day_first, words_before(text, span)[-1], is_first)
+        if following and following.block == block:
+            context = _completed(text, span, following.span, context)
         value, period = meaning_of(words, context)
         lies_ahead = bool(period and anchor and period.start.date() > anchor.start.date())
         readings.append(Reading(value, period, is_dateline=is_dateline, lies_ahead=lies_ahead))
-        previous = period or previous
+        if is_dateline and stated and stated.shifted(0, "day") == anchor:
+            previous, is_first = None, True
+        elif period or value is None or re.search(r"\b(later|earlier|ago)$", words):
+            previous, is_first = period, False  # "the next day" cannot count past a date that is unknown
         if period and alone and period.is_within_a("month"):
             last_with_month = period
         if period and (stated or (alone and nearby)):
@@ -113,7 +152,7 @@ def read_dates(text: str, mentions: Sequence[Mention], written: date | None) -> 
 
 def date_by_gap(text: str, gap: Span, events: dict[int, Span], dates: dict[int, Reading]) -> tuple[int, Reading] | None:
     """In "she left on Monday, two days after he came", the date of the one event gives that of the other."""
-    length, way = length_of(text[slice(*gap)]), re.compile(r"\s+(after|before)\s").match(text, gap[1])
+    length, way = exact_length(text[slice(*gap)]), re.compile(r"\s+(after|before)\s").match(text, gap[1])
     earlier, later = [n for n, x in events.items() if x < gap], [n for n, x in events.items() if x > gap]
     if not (length and way and earlier and later):
         return None

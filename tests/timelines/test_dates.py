@@ -52,6 +52,33 @@ def read(marked, written=None):
         ("[recently]", "PAST_REF", None),
         ("on [February 30, 2020]", None, None),
         ("[99999 years ago]", None, None),
+        ("on [Monday last week]", "2024-06-03", "2024-06-03"),
+        ("on [+Friday next week]", "2024-06-21", "2024-06-21"),
+        ("[+this Monday]", "2024-06-17", "2024-06-17"),
+        ("[this weekend]", "2024-W23-WE", "2024-06-08/2024-06-09"),
+        ("[+this coming weekend]", "2024-W24-WE", "2024-06-15/2024-06-16"),
+        ("on [Good Friday]", None, None),
+        ("on [Tuesday nights]", None, None),
+        ("in [the second week of May 2020]", "2020-05", "2020-05"),
+        ("on [the first Monday in March]", "2024-03", "2024-03"),
+        ("on [the first day of May]", "2024-05-01", "2024-05-01"),
+        ("on [May 3 at 10 o'clock]", "2024-05-03", "2024-05-03"),
+        ("[two years ago in May]", "2022-05", "2022-05"),
+        ("[a year and a half ago]", "2022-12", "2022-12"),
+        ("[two or three days ago]", None, None),
+        ("[two days later]", None, None),
+        ("in [2011-12]", "2011", "2011"),
+        ("in [2011-11]", "2011-11", "2011-11"),
+        ("in [winter 2019-20]", "2020-WI", "2019-12/2020-02"),
+        ("in [the summer of 69]", "1969-SU", "1969-06/1969-08"),
+        ("in [Q1 FY19]", "2019-Q1", "2019-01/2019-03"),
+        ("in [December 2019 to January 2020]", "2019-12", "2019-12"),
+        ("at [1900 GMT Tuesday]", "2024-06-11T19:00", "2024-06-11T19:00"),
+        ("on [May 3, 2020 ET]", "2020-05-03", "2020-05-03"),
+        ("at [2024-03-15T10:30:00.123Z]", "2024-03-15T10:30", "2024-03-15T10:30"),
+        ("at [8:30 last night]", "2024-06-11T20:30", "2024-06-11T20:30"),
+        ("at [12:30 last night]", "2024-06-12T00:30", "2024-06-12T00:30"),
+        ("at [2 a.m. last night]", "2024-06-12T02:00", "2024-06-12T02:00"),
     ],
 )
 def test_a_time_is_no_finer_than_its_words(marked, value, iso):
@@ -73,10 +100,49 @@ def test_a_time_is_no_finer_than_its_words(marked, value, iso):
         ("on [03/04/2020] and [25/04/2020]", ["2020-04-03", "2020-04-25"]),
         ("on [03/04/2020] and [04/25/2020]", ["2020-03-04", "2020-04-25"]),
         ("on [03.04.2020] and [2020-05-06]", ["2020-04-03", "2020-05-06"]),
+        ("It shut on [3 March 2020] and opened on [5 October].", ["2020-03-03", "2020-10-05"]),
+        ("In [1990], and from [November] to [5 May 2020]", ["1990", "2019-11", "2020-05-05"]),
+        ("On [1 May 2020]; at [10:30] on [3 May 2020]", ["2020-05-01", "2020-05-03T10:30", "2020-05-03"]),
+        ("At [3 May 2020 23:50] it shut, at [00:10] it opened.", ["2020-05-03T23:50", "2020-05-04T00:10"]),
+        ("On [3 May 2020], [a few weeks later], and [the next day]", ["2020-05-03", None, None]),
+        ("OSLO, [June 12, 2024] - He was held, and [two days later] freed.", ["2024-06-12", None]),
+        ("Date: [2024-06-12]\nAt [10:30] it shut.", ["2024-06-12", "2024-06-12T10:30"]),
     ],
 )
 def test_a_text_gives_its_own_anchor_years_and_order_of_digits(marked, dates):
     assert [(x.date, x.uncertain) for x in read(marked)] == [(x, False) for x in dates]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Port shuts\n@",
+        "Strike goes on\nLONDON, @ - It shut.",
+        "## @",
+        "- Date: @",
+        "@.",
+        "Date:\n@",
+        "**Report date:** @",
+        "Last updated @ at 10:30 AM",
+        "By Jane Doe | @",
+        "Rio de Janeiro, @ – It shut.",
+        "Austin, Texas – @ – It shut.",
+        "LONDON (@) — It shut.",
+        "LONDON, @ (Reuters) - It shut.",
+        "SAN FRANCISCO, @ /PRNewswire/ -- It shut.",
+    ],
+)
+def test_a_dateline_gives_the_day_of_writing(line):
+    assert read(line.replace("@", "[3 May 2020]") + "\nIt opened [yesterday].")[-1].date == "2020-05-02"
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["Date of birth: @", "Deadline:\n@", "It was signed on\n@", "They met\n@.", "- @", "On Sunday, @: a fire."],
+)
+def test_another_date_does_not(line):
+    _, other, last = read("Date: [2024-06-12]\n" + line.replace("@", "[3 May 2020]") + "\nIt opened [yesterday].")
+    assert not other.is_dateline and last.date == "2024-06-11"
 
 
 def test_digits_that_read_two_ways_are_uncertain_and_order_only_if_both_ways_agree():
