@@ -99,7 +99,8 @@ def _tuned(changes: dict[str, Any], rows: Rows, model: str) -> Classifier:
         return _classifier(mt_dnn.Predictor.load(result.best))
 
 
-_CANDIDATES: dict[str, dict[str, Any]] = {name: {"adv_method": name} for name in ("none", "text", "fast_alice")}
+_CANDIDATES: dict[str, dict[str, Any]] = {name: {"adv_method": name} for name in ("none", "fast_alice")}
+_CANDIDATES |= {"text": recipe.TEXT_SETTINGS, "text_with_kl": {"adv_method": "text"}}
 
 SYSTEMS: dict[str, Callable[[Rows, str], Classifier]] = {x.__name__: x for x in (tfidf, frozen, setfit, fit)}
 SYSTEMS |= {name: partial(_tuned, changes) for name, changes in _CANDIDATES.items()}

@@ -13,6 +13,7 @@ from mt_dnn.fitting.typos import typo_scores
 from mt_dnn.inference.held_out import HeldOut
 
 MOST_COST = 1  # points on clean text
+FEWEST_ROWS = 300  # to try the adversary. With 100 it did harm on dev rows, and the held-out rows could not tell
 FROZEN_LEAD = 25  # points, over the root of the scored rows: about a standard error of the difference
 
 System = Mapping[str, HeldOut]  # by task
@@ -38,6 +39,15 @@ def _resampled(system: System) -> Array:
 def standard_error(first: System, second: System) -> float:
     """Of the difference between their clean scores, by a paired bootstrap."""
     return float(np.nanstd(_resampled(first) - _resampled(second)))
+
+
+def too_few_for_adversary(rows: int) -> str | None:
+    if rows >= FEWEST_ROWS:
+        return None
+    return (
+        f"Training against typos is left out, as it takes {FEWEST_ROWS} labelled rows to show what it costs on clean "
+        "text. --adv_method text overrules this."
+    )
 
 
 def weigh_adversary(standard: System, robust: System) -> tuple[bool, str]:

@@ -29,6 +29,7 @@ SETTINGS: dict[str, Any] = {"head_init": "fitted", "learning_rate": 5e-5}
 TAGGER_SETTINGS = {"learning_rate": None}  # that of train.py, as a sentence encoder has further to go
 NARROW_SETTINGS, NARROW_EPOCHS = {"learning_rate": 1e-4}, 0.6  # an encoder like MiniLM learns as much in this share
 WINDOWED_SETTINGS = {"batch_size": 1, "grad_accumulation_step": 16}  # one long row's windows fill a batch
+TEXT_SETTINGS: dict[str, Any] = {"adv_method": "text", "adv_alpha": 0.0}  # on small files the divergence does no good
 FROZEN_SETTINGS: dict[str, Any] = {
     "update_bert_opt": 1,
     "learning_rate": 0,
@@ -96,7 +97,9 @@ def train_config(dataset: Dataset, encoder: Encoder, truncate: Truncation, confi
         reading |= WINDOWED_SETTINGS
     scoring = {"save_per_updates": 1000} if held_out_share(dataset) else {"folds": config.folds}
     given = config.model_dump(include={*Hardware.model_fields, "output_dir", "seed"})
-    if config.adv_method not in (AUTO, "none"):
+    if config.adv_method == "text":
+        given |= TEXT_SETTINGS
+    elif config.adv_method not in (AUTO, "none"):
         given["adv_method"] = config.adv_method
     schedule = {"epochs": epochs, "eval_per_epochs": epochs, "refit": True, "resume": True}
     return TrainConfig.model_validate(SETTINGS | schedule | places | reading | scoring | given)

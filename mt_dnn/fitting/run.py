@@ -20,7 +20,7 @@ from mt_dnn.console.launch import refuse_several_processes
 from mt_dnn.console.logs import logging_to_file, news_only_from
 from mt_dnn.console.signals import Stopped
 from mt_dnn.fitting import recipe
-from mt_dnn.fitting.choice import weigh_adversary, weigh_frozen
+from mt_dnn.fitting.choice import too_few_for_adversary, weigh_adversary, weigh_frozen
 from mt_dnn.fitting.dataset import Dataset
 from mt_dnn.fitting.encoder import choose_encoder
 from mt_dnn.fitting.estimate import FINE_TUNED, FROZEN, ROBUST, linear_baselines
@@ -126,9 +126,12 @@ def _fit(
             validated = cross_validate(data, folds, folds_run, runtime, mistyped, held_out_distances)
             kept, notes = FINE_TUNED, plan.notes
             systems = {FINE_TUNED: validated.held_out, **systems}
-            if folder.config.adv_method == AUTO:
+            if folder.config.adv_method == AUTO and (why := too_few_for_adversary(len(dataset.labelled))):
+                log.info("\n%s", why)
+                notes = [*notes, why]
+            elif folder.config.adv_method == AUTO:
                 log.info("\nFine-tuning again, against typos")
-                with_adversary = settings.model_copy(update={"adv_method": "text"})
+                with_adversary = settings.model_copy(update=recipe.TEXT_SETTINGS)
                 robust_run = RunFolder(with_adversary.model_copy(update={"output_dir": folder.robust_folds}))
                 robust = cross_validate(data, folds, robust_run, runtime, mistyped, held_out_distances)
                 systems = {ROBUST: robust.held_out, **systems}
@@ -143,7 +146,7 @@ def _fit(
                     log.info("\n%s", remark)
                     notes = [*notes, remark]
                 if frozen_wins:
-                    kept, settings = FROZEN, settings.model_copy(update=recipe.FROZEN_SETTINGS)
+                    kept, settings = FROZEN, plan.settings.model_copy(update=recipe.FROZEN_SETTINGS)
             log.info("\nTraining on all the rows")
             model_run = RunFolder(settings.model_copy(update={"output_dir": folder.model}))
             train_model(data, model_run, runtime, replace(validated, held_out=systems[kept]))

@@ -45,8 +45,8 @@ class _Fit(Settings):
     folds: int = Field(default=3, ge=2, le=20)
     """Folds of the cross-validation. A file of more than 5,000 labelled rows has one held-out part instead."""
     adv_method: str = AUTO
-    """text trains against typos. auto cross-validates with and without it, and keeps it where it costs nothing on clean
-    text. none takes about 40% of auto's time."""
+    """text trains against typos. From 300 labelled rows, auto cross-validates with and without it, and keeps it where
+    it costs nothing on clean text. none takes about 40% of auto's time."""
     seed: int = Field(default=2018, ge=0, lt=2**63)
     """Decides the order of the rows, dropout and noise."""
     resume: bool = False

@@ -60,12 +60,20 @@ def test_a_named_method_is_kept_and_each_folds_model_answers_its_rows_with_typos
 def test_by_default_the_adversary_is_kept_only_where_it_is_free(fit, monkeypatch, error, gain, method):
     figures = iter([79.6, 80, 70 + gain, 70, 0, 80, 80])
     monkeypatch.setattr(choice, "_mean", lambda scores: next(figures))
+    monkeypatch.setattr(choice, "FEWEST_ROWS", len(ROWS))
     monkeypatch.setattr(choice, "standard_error", lambda *systems: error)
     assert {FINE_TUNED, ROBUST} <= fit().keys()
     assert yaml.safe_load(Path("run/config.yml").read_text())["adv_method"] == method
     for folder in ("run", "run/fold_0"):
         assert ("text_loss" in read_lines(f"{folder}/metrics.jsonl")[0]) == bool(method)
     assert f"so it is {'kept' if method else 'left out'}" in Path("run/report.html").read_text()
+
+
+@pytest.mark.slow
+def test_few_rows_get_no_adversary_and_are_told_why(fit):
+    assert ROBUST not in fit()
+    assert yaml.safe_load(Path("run/config.yml").read_text())["adv_method"] is None
+    assert "it takes 300 labelled rows" in Path("run/report.html").read_text()
 
 
 def test_the_standard_error_is_that_of_the_rows_paired_differences():
