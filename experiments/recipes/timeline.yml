@@ -7,4 +7,4 @@ settings:
   precision: fast
 methods:
   minilm: {init_checkpoint: sentence-transformers/all-MiniLM-L6-v2, epochs: 3, batch_size: 32}
-  roberta: {init_checkpoint: FacebookAI/roberta-base, lora_rank: 16, learning_rate: 3e-4, epochs: 1, batch_size: 16}
+  roberta: {init_checkpoint: FacebookAI/roberta-base, lora_rank: 16, learning_rate: 3e-4, epochs: 2, batch_size: 16}
