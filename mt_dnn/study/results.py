@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -166,3 +167,28 @@ class Results:
             details = run.details.model_dump_json(exclude=left_out, by_alias=True)
             write_text(self.folder / "details" / f"{run.run}.json", details + "\n")
             runs[run.run] = run
+
+
+class JobOutcome:
+    """A job's run, or the cause of its failure, until the sweep collects it.
+
+    It is not left to submitit's pickle, as loading that from a folder that someone has sent could run their code.
+    """
+
+    def __init__(self, job_folder: Path) -> None:
+        self._results = Results(job_folder / "outcome")
+        self._failure = self._results.folder / "failure.txt"
+
+    def write(self, outcome: Run | str) -> None:
+        if isinstance(outcome, Run):
+            self._results.save(outcome)
+        else:
+            write_text(self._failure, outcome)
+
+    def read(self) -> Run | str | None:
+        for run in self._results.read().values():
+            return run.model_copy(update={"details": self._results.details(run.run)})
+        return self._failure.read_text(encoding="utf-8") if self._failure.is_file() else None
+
+    def delete(self) -> None:
+        shutil.rmtree(self._results.folder, ignore_errors=True)

@@ -14,7 +14,7 @@ from data_utils.task_loading import load_tasks
 from experiments.run import RECIPES
 from mt_dnn.adversarial.methods import resolve, unused_settings
 from mt_dnn.cli.guard import guarded
-from mt_dnn.study.results import Results
+from mt_dnn.study.results import JobOutcome, Results
 from mt_dnn.study.settings import SweepConfig
 from mt_dnn.study.sweep.executors import Local
 from mt_dnn.study.sweep.recipe import read_plan
@@ -366,3 +366,19 @@ def test_part_of_a_recipe_holds_the_same_runs():
         read_plan(SweepConfig(recipe=str(RECIPES["multi_task"]), tasks=x)).groups for x in (None, "timeml,tea")
     )
     assert part == [group for group in whole if group.candidates[0].trained_on in ("timeml", "tea")]
+
+
+@pytest.mark.slow
+def test_a_result_that_an_earlier_sweep_left_is_collected_without_its_pickle(recipe, run):
+    grid = recipe("{none: }", more="seeds: [1]")
+    run("sweep", grid, "--results", "earlier")
+    ((name, finished),) = Results(Path("earlier")).read().items()
+    finished.seconds, finished.details = 123, Results(Path("earlier")).details(name)
+    jobs = Path("runs/sweeps/grid", name, "jobs")
+    JobOutcome(jobs).write(finished)
+    for file in ("7_submitted.pkl", "7_0_result.pkl"):
+        (jobs / file).write_text("it cannot be loaded")
+    assert f"Found {name}" in run("sweep", grid).out
+    assert [float(row["seconds"]) for row in runs("test")] == [123]
+    assert Results(Path("runs/sweeps")).details(name) == finished.details
+    assert JobOutcome(jobs).read() is None and not list(jobs.glob("*.pkl"))

@@ -5,11 +5,9 @@ import shutil
 import time
 from functools import partial
 
-import submitit
-
 from data_utils.errors import InputError
 from mt_dnn.console.signals import Stopped, stop_requests
-from mt_dnn.study.results import Run, is_attack
+from mt_dnn.study.results import JobOutcome, Run, is_attack
 from mt_dnn.study.sweep.executors import Executor, Submitted
 from mt_dnn.study.sweep.job import SweepContext, attempt
 from mt_dnn.study.sweep.plan import Plan
@@ -17,20 +15,13 @@ from mt_dnn.study.sweep.schedule import mark_picks, ranked, ready_jobs
 
 log = logging.getLogger(__name__)
 
+JOBS = "jobs"  # in a run's folder
+
 
 def _first_scores(run: Run) -> str:
     """Each split's first metric. Attacks are left to the report."""
     firsts = {(x.task, x.split): x for x in reversed(run.scores) if not is_attack(x.split)}
     return ", ".join(f"{x.task} {x.split} {x.metric} {x.value:.2f}" for x in reversed(firsts.values()))
-
-
-def _outcome(job: Submitted) -> Run | str:
-    if isinstance(job, submitit.DebugJob):  # it has no files
-        return job.result()  # type: ignore[no-any-return]
-    if not job.paths.result_pickle.exists():
-        return f"it was cancelled or killed, perhaps for want of memory or time. See {job.paths.stdout}."
-    outcome = str(job.exception()) if job.exception() else job.result()
-    return outcome if isinstance(outcome, Run) else f"{outcome} See {job.paths.stdout}."
 
 
 class Sweep:
@@ -58,24 +49,29 @@ class Sweep:
         """Fill the free places, and say whether anything is running."""
         for job in ready_jobs(self.plan, self.context.results, self.failed):
             if len(self.running) < self.executor.capacity and job.name not in self.running:
-                folder = self.context.output_dir / job.name / "jobs"
-                found = self.executor.find(folder)
-                self.running[job.name] = found or self.executor.submit(partial(attempt, job, self.context), folder)
+                folder = self.context.output_dir / job.name / JOBS
+                found, outcome = self.executor.find(folder), JobOutcome(folder)
+                if not found:
+                    outcome.delete()
+                work = partial(attempt, job, self.context, outcome)
+                self.running[job.name] = found or self.executor.submit(work, folder)
                 log.info("%s %s, job %s", "Found" if found else "Started", job.name, self.running[job.name].job_id)
         return bool(self.running)
 
     def _collect(self) -> None:
         for name in [name for name, job in self.running.items() if job.done()]:
-            job = self.running.pop(name)
-            outcome = _outcome(job)
+            job, stored = self.running.pop(name), JobOutcome(self.context.output_dir / name / JOBS)
+            outcome = stored.read() or "it was cancelled or killed, perhaps for want of memory or time."
             if isinstance(outcome, Run):
                 self.context.results.save(outcome)
                 log.info("Finished %s: %s; %.0f s of training", name, _first_scores(outcome), outcome.seconds)
             else:
-                self.failed[name] = f"{name} failed: {outcome}"
+                see_log = f" See {job.paths.stdout}." if job.paths.stdout.exists() else ""
+                self.failed[name] = f"{name} failed: {outcome}{see_log}"
                 log.warning("%s", self.failed[name])
             for path in (job.paths.submitted_pickle, job.paths.result_pickle):
                 path.unlink(missing_ok=True)
+            stored.delete()
         self._tidy()
 
     def _tidy(self) -> None:

@@ -19,26 +19,27 @@ from data_utils.errors import InputError
 from mt_dnn.console.logs import logging_to_console
 from mt_dnn.console.signals import Stopped, shielding_children, stop_on_warning, stop_when_released
 from mt_dnn.runtime import keep_freed_memory
-from mt_dnn.study.results import Run
+from mt_dnn.study.results import JobOutcome
 
-Work = Callable[[], Run | str]  # gives a run, or the cause of its failure
-Submitted = submitit.Job[Run | str]
+Work = Callable[[], None]  # it writes its outcome
+Submitted = submitit.Job[None]
 
 
 class _Process(submitit.helpers.Checkpointable):
     """Saves when it is told to stop. submitit would ignore SIGTERM, and requeue at SIGUSR2 without waiting."""
 
-    def __call__(self, work: Work, lifeline: Path | None) -> Run | str:
+    def __call__(self, work: Work, lifeline: Path | None) -> None:
         keep_freed_memory()
         try:
             with logging_to_console(), stop_on_warning(signal.SIGUSR2):
                 if lifeline:
                     stop_when_released(lifeline)
-                return work()
+                work()
         except Stopped as stop:
             sys.exit(stop.exit_status)
         except UncompletedJobError:
-            return "it ran out of time again and again. Raise `time` in --sbatch."
+            cause = "it ran out of time again and again. Raise `time` in --sbatch."
+            JobOutcome(submitit.JobEnvironment().paths.folder).write(cause)
 
 
 def _python(**variables: object) -> str:
@@ -98,7 +99,7 @@ class _Queue(SlurmInfoWatcher):
         return {job: {"State": "RUNNING" if job in queued else "ENDED"} for job in self._registered}
 
 
-class _SlurmJob(submitit.SlurmJob[Run | str]):
+class _SlurmJob(submitit.SlurmJob[None]):
     watcher = _Queue(delay_s=30)
 
 

@@ -22,7 +22,7 @@ from mt_dnn.run.folder import CONFIG, saved_config
 from mt_dnn.run.state import RESULTS, Outcome
 from mt_dnn.run.tracking import Tracker, tracking
 from mt_dnn.runtime import started
-from mt_dnn.study.results import Results, Run, is_attack
+from mt_dnn.study.results import JobOutcome, Results, Run, is_attack
 from mt_dnn.study.robustness import default_metrics, score_under_attacks
 from mt_dnn.study.run_reading import read_run
 from mt_dnn.study.settings import FinalEvaluation
@@ -63,8 +63,7 @@ def _train(job: Job, config: TrainConfig, tracker: Tracker) -> TrainConfig:
     return config
 
 
-def attempt(job: Job, context: SweepContext) -> Run | str:
-    """The run, or the cause of its failure."""
+def attempt(job: Job, context: SweepContext, outcome: JobOutcome) -> None:
     folder = context.output_dir / job.name
     paths = {"task_def": folder / "tasks.yml", "root_dir": context.root_dir, "output_dir": folder}
     try:
@@ -78,8 +77,9 @@ def attempt(job: Job, context: SweepContext) -> Run | str:
     except Exception as error:
         if not (cause := explain(error)):
             traceback.print_exc()
-        return cause or f"{type(error).__name__}: {error}."
-    return run if run.scores else "it gave no score to keep. Give its tasks a labelled dev or test split."
+        outcome.write(cause or f"{type(error).__name__}: {error}.")
+        return
+    outcome.write(run if run.scores else "it gave no score to keep. Give its tasks a labelled dev or test split.")
 
 
 def _work(job: Job, config: TrainConfig, context: SweepContext, tracker: Tracker) -> Run:
