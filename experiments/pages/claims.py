@@ -1,4 +1,4 @@
-"""The leads that the papers publish, each beside ours and its interval."""
+"""The improvements that the papers publish, each beside ours and its interval."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,8 +37,8 @@ def _differences_over(method: str, comparison: Comparison, metric: str) -> dict[
 
 
 def claims_table(found: list[Comparison], rival: str) -> Table:
-    """Each published lead over the papers' row `rival`, with a row for every recipe that has both sides."""
-    rows = [["Claim", "Source", "Their lead", "Our lead", "95% interval", "Finding"]]
+    """Each published improvement over the papers' row `rival`, with a row for every recipe that has both sides."""
+    rows = [["Claim", "Source", "Their improvement", "Our improvement", "95% interval", "Finding"]]
     known: dict[tuple[str, str, str], dict[str, Difference]] = {}
     for table, name, task, metric in _published(rival):
         for comparison, system in evidence(found, table, task, table.methods[name]):

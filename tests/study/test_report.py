@@ -64,7 +64,7 @@ def test_verdicts_need_both_tests(run):
     shutil.rmtree("swept/details")
     run("report", "swept/scores.csv", "--reference", "good")
     rows = table_rows()["timeml, test, against good"]
-    assert (rows["none"]["Lead in ACC"], rows["none"]["p, rows"]) == ("-10.07", "")
+    assert (rows["none"]["Improvement in ACC"], rows["none"]["p, rows"]) == ("-10.07", "")
 
 
 def test_published_figures_need_the_papers_test_set(run):
