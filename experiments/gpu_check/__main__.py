@@ -8,6 +8,7 @@ from pathlib import Path
 
 _MODULES = {"scikit-learn": "sklearn", "PyYAML": "yaml", "huggingface-hub": "huggingface_hub", "protobuf": "google"}
 _NOT_USED = {"defusedxml", "matplotlib", "openpyxl", "pooch", "pyarrow", "sentencepiece", "sentencex"}
+_NOT_USED |= {"python-dateutil", "submitit", "text2num"}
 
 
 def missing_packages() -> list[str]:

@@ -6,6 +6,7 @@ import pytest
 
 from experiments import durations, general_data, reference
 from experiments.small_files import __main__ as small_files
+from mt_dnn.study.settings import SweepConfig
 from tests.support.helpers import ROOT
 
 pytestmark = pytest.mark.usefixtures("run")  # which works in a scratch folder
@@ -50,5 +51,6 @@ def test_durations_are_restated_in_answers_alone(run):
     assert Path("data/udst_train.tsv").read_text() == "dev-1\tno\tShe slept. <q>For how long?</q>\t2 days\n"
 
 
-def test_the_reference_is_that_of_the_code():
+def test_the_reference_is_that_of_the_code(monkeypatch):
+    monkeypatch.setattr(SweepConfig.model_fields["executor"], "default", "local")  # conftest.py has changed it
     assert reference.PAGE.read_text(encoding="utf-8") == reference.reference(), "run python -m experiments.reference"

@@ -301,7 +301,9 @@ def test_a_lead_under_a_trial_has_an_interval(recipe, run):
     methods = "{none: {learning_rate: 0}, taught: {epochs: 12}}"
     run("sweep", recipe(methods, more="seeds: [1]\nrobustness: {sizes: [0.02], typos: []}"))
     none, taught = ([float(x["value"]) for x in runs("test:clean", method=name)] for name in ("none", "taught"))
-    row = re.search(r"Improvement by taught \(95% interval\) +(\S+) \((\S+) to (\S+)\)", run("report", "runs/sweeps").out)
+    row = re.search(
+        r"Improvement by taught \(95% interval\) +(\S+) \((\S+) to (\S+)\)", run("report", "runs/sweeps").out
+    )
     lead, low, high = map(float, row.groups())
     assert lead == pytest.approx(taught[0] - none[0], abs=0.01) and low < lead < high
 
