@@ -19,13 +19,13 @@ log = logging.getLogger(__name__)
 
 ROWS_AT_ONCE = 2048
 LONGEST_ENTITY = 100  # characters. Anything longer, such as an address, is the tagger's mistake
-HOW_TO_TRAIN = """These lines train a timeline model, in about a quarter of an hour on one CPU core:
+HOW_TO_TRAIN = """These lines train a timeline model, in about half an hour on one CPU core with bf16:
 
   mt-dnn corpus events
-  mt-dnn train --task_def timeline --model sentence-transformers/all-MiniLM-L6-v2 \\
-      --learning_rate 2e-4 --epochs 3 --batch_size 32 --output_dir runs/timeline
+  mt-dnn train --task_def timeline --model FacebookAI/roberta-base --lora_rank 16 \\
+      --learning_rate 3e-4 --epochs 2 --batch_size 16 --output_dir runs/timeline
 
-Then pass --checkpoint runs/timeline. They download about 100 MB. The training texts are news articles under
+Then pass --checkpoint runs/timeline. They download about 500 MB. The training texts are news articles under
 third-party copyright, for research use only: do not redistribute them."""
 
 FIND, ORDER, LAST, DATE, STATUS = "find events", "order events", "say how long events last", "date", "status"
