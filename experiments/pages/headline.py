@@ -67,7 +67,7 @@ def scores_table(rows: Rows) -> Table:
     for title, scores in _published().items():
         table.append([title, *(figure(scores[key][0]) for key in COLUMNS), "not given"])
     for title, systems in rows.items():
-        minutes = sum(system.seconds or 0 for system in systems) / 60
+        minutes = sum(min(run.seconds or 0 for run in system.runs) for system in systems) / 60  # a busy core adds time
         table.append([title, *(summary(_scores(systems).get(key, [])) for key in COLUMNS), f"{minutes:.0f}"])
     return Table(table)
 

@@ -71,9 +71,7 @@ def setfit(rows: Rows, model: str) -> Classifier:
             show_progress_bar=False,
         )
         data = Dataset.from_dict({"text": [text for text, _ in rows], "label": labels.tolist()})
-        torch.set_float32_matmul_precision("medium")  # bf16 where the CPU has it, as in the updates of `fit`
         Trainer(model=classifier, args=arguments, train_dataset=data).train()
-        torch.set_float32_matmul_precision("highest")
     return lambda texts: list(names[np.asarray(classifier.predict(texts))])
 
 
