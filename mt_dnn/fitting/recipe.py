@@ -30,13 +30,7 @@ TAGGER_SETTINGS = {"learning_rate": None}  # that of train.py, as a sentence enc
 NARROW_SETTINGS, NARROW_EPOCHS = {"learning_rate": 1e-4}, 0.6  # an encoder like MiniLM learns as much in this share
 WINDOWED_SETTINGS = {"batch_size": 1, "grad_accumulation_step": 16}  # one long row's windows fill a batch
 TEXT_SETTINGS: dict[str, Any] = {"adv_method": "text", "adv_alpha": 0.0}  # on small files the divergence does no good
-FROZEN_SETTINGS: dict[str, Any] = {
-    "update_bert_opt": 1,
-    "learning_rate": 0,
-    "epochs": 1,
-    "eval_per_epochs": 1,
-    "adv_method": None,
-}
+FROZEN_SETTINGS: dict[str, Any] = {"update_bert_opt": 1, "learning_rate": 0, "epochs": 1, "eval_per_epochs": 1}
 
 
 def epochs_for(rows: int) -> int:
