@@ -1,6 +1,6 @@
 about: >
-  Do adapters cost accuracy? RoBERTa-base with shared contexts, with adapters and fully fine-tuned, on three folds of
-  train and dev.
+  Do adapters cost accuracy, and which adversary suits them? RoBERTa-base with shared contexts, on three folds of train
+  and dev. The adversaries are those that need only two passes, so that a large encoder can afford them.
 tasks:
   tbdense: {epochs: 3, batch_size: 32}
   mctaco: {epochs: 6, batch_size: 16, eval_per_epochs: 6}
@@ -12,5 +12,8 @@ settings:
   shared_context: true
   folds: 3
 methods:
-  adapters: {lora_rank: 16, learning_rate: 2e-4}
+  adapters: &adapters {lora_rank: 16, learning_rate: 2e-4}
   full: {learning_rate: 3e-5}
+  fast_alice: {<<: *adapters, adv_method: fast_alice}
+  symmetric: {<<: *adapters, adv_method: symmetric}
+  symmetric_larger: {<<: *adapters, adv_method: symmetric, adv_epsilon: 0.06}
