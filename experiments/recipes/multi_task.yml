@@ -1,18 +1,18 @@
 about: >
-  Do the temporal tasks help each other? One encoder on four of them, beside one for each. MATRES stands alone for event
-  order, as TB-Dense's test documents are among its training documents.
+  Do the temporal tasks help each other? The papers' encoder, RoBERTa-base, with adapters, on their three main
+  benchmarks, each alone and all together. Otherwise as `large`.
 tasks:
-  timeml:
-  mctaco:
-  matres:
-  tea:
-  timeml,mctaco,matres,tea: {task_sampling: [size, temperature]}
+  mctaco: {epochs: 8, batch_size: 16}
+  tbdense: {epochs: 4, batch_size: 32}
+  timeml: {epochs: 6, batch_size: 16}
+  mctaco,tbdense,timeml: {epochs: 6, batch_size: 16}
 keep_weights: false
 seeds: [1, 2, 3]
 settings:
   init_checkpoint: FacebookAI/roberta-base
-  learning_rate: 2e-5
-  epochs: 4
+  lora_rank: 16
+  learning_rate: 2e-4
+  shared_context: true
+  refit: true
 methods:
   none:
-  ml_alice: {adv_method: ml_alice}
