@@ -14,3 +14,4 @@ settings:
   refit: true
 methods:
   none:
+  symmetric: {adv_method: symmetric}  # chosen on folds, by the recipe `adapters`
