@@ -8,7 +8,7 @@ from pydantic import Field
 
 from data_utils.errors import InputError
 from data_utils.settings import Settings
-from experiments.pages.headline import cost, our_rows, scores_table
+from experiments.pages.headline import README_ROWS, cost, our_rows, scores_table
 from experiments.pages.sections import RESULTS
 from experiments.run import RECIPES
 from mt_dnn.cli.flags import parse
@@ -35,7 +35,7 @@ class HeadlineConfig(Settings):
 
 def repeat(argv: list[str]) -> None:
     config = parse(HeadlineConfig, "python -m experiments.headline", argv)
-    committed = our_rows(read_runs([RESULTS]))
+    committed = our_rows(read_runs([RESULTS]), README_ROWS)
     sweeps = [
         SweepConfig(
             recipe=str(RECIPES[system.runs[0].recipe]),
@@ -53,7 +53,7 @@ def repeat(argv: list[str]) -> None:
     print(cost(committed).text, flush=True)
     for sweep in sweeps:
         run_sweep(sweep)
-    print(as_markdown([scores_table(our_rows(read_runs([config.output_dir])))]))
+    print(as_markdown([scores_table(our_rows(read_runs([config.output_dir]), README_ROWS))]))
 
 
 if __name__ == "__main__":

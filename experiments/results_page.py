@@ -9,6 +9,7 @@ from data_utils.files import write_text
 from data_utils.settings import Settings
 from experiments.pages import gpu, headline, papers
 from experiments.pages.claims import claims_table
+from experiments.pages.improvements import improvements_table
 from experiments.pages.sections import DOCS, RESULTS, ROOT, write_sections
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
@@ -37,10 +38,13 @@ def write(argv: list[str]) -> None:
     config = parse(PageConfig, "python -m experiments.results_page", argv)
     runs = read_runs([RESULTS])
     _refuse_mixed_splits(runs)
-    found, rows = papers.like_the_papers(runs), headline.our_rows(runs)
+    found, rows = papers.like_the_papers(runs), headline.our_rows(runs, headline.ALL_ROWS)
+    readme_rows = headline.our_rows(runs, headline.README_ROWS)
     sections = {
-        "headline": as_markdown([headline.scores_table(rows)]),
-        "cost": as_markdown([headline.cost(rows)]),
+        "headline": as_markdown([headline.scores_table(readme_rows)]),
+        "benchmarks": as_markdown([headline.scores_table(rows)]),
+        "improvements": as_markdown([improvements_table(rows)]),
+        "cost": as_markdown([headline.cost(readme_rows)]),
         "claims": as_markdown([claims_table(found, "Standard")]),
         "claims-over-alice": as_markdown([claims_table(found, "ALICE")]),
         "papers": as_markdown(papers.paper_tables(found)),

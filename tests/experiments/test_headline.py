@@ -8,7 +8,7 @@ from mt_dnn.cli.guard import guarded
 from mt_dnn.study.results import Results, Run, Score
 from tests.support.helpers import read_csv, write_bundled_tasks
 
-REPORTED = {("headline", "timeml", "symmetric", 3), ("headline", "tbdense", "none", 2)}
+REPORTED = {("large", "timeml", "none", 3), ("multi_task", "tbdense", "none", 2)}
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def repeat(tmp_path, monkeypatch, tiny):
     write_bundled_tasks(tmp_path / "data")
     others = {
         ("other_benchmarks", "tea", "none", 1): "FacebookAI/roberta-base",
-        ("headline", "mctaco", "smart", 1): "FacebookAI/roberta-base",
+        ("multi_task", "mctaco+tbdense+timeml", "none", 1): "FacebookAI/roberta-base",
         ("robustness", "timeml", "none", 1): "e",
     }
     for (recipe, task, method, seed), encoder in (dict.fromkeys(REPORTED, "FacebookAI/roberta-base") | others).items():
@@ -35,9 +35,9 @@ def test_it_trains_the_runs_of_the_table_and_prints_their_scores(repeat, capsys)
     rows, printed = read_csv("runs/headline/scores.csv"), capsys.readouterr().out
     assert {(row["recipe"], row["task"], row["method"], int(row["seed"])) for row in rows} == REPORTED
     scores = {(row["task"], row["metric"]): float(row["value"]) for row in rows if row["split"] == "test"}
-    assert "The main table has 2 runs, which took 3 hours" in printed
-    assert f"| Ours: RoBERTa-base, adversarial |  |  | {scores['timeml', 'ACC']:.2f} † |  |" in printed
-    assert f"| Ours: RoBERTa-base, standard |  |  |  | {scores['tbdense', 'F1MIC']:.2f} † |" in printed
+    assert "The README's table has 2 runs, which took 3 hours" in printed
+    assert f"| Ours: RoBERTa-large with adapters |  |  | {scores['timeml', 'ACC']:.2f} † |  |" in printed
+    assert f"| Ours: RoBERTa-base with adapters |  |  |  | {scores['tbdense', 'F1MIC']:.2f} † |" in printed
 
 
 def test_missing_data_of_a_later_run_is_named_before_any_training(repeat, capsys):

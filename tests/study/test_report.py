@@ -11,10 +11,13 @@ from data_utils.errors import InputError
 from data_utils.metrics.accumulator import Accumulator
 from data_utils.task_loading import load_tasks
 from experiments import results_page
-from experiments.pages import claims, papers
+from experiments.pages import claims, headline, papers
+from experiments.pages.improvements import improvements_table
+from experiments.pages.sections import RESULTS
 from mt_dnn.study.report.comparison import Difference
+from mt_dnn.study.report.document import as_markdown
 from mt_dnn.study.report.statistics import Bootstrap
-from mt_dnn.study.results import Details, Results, Run
+from mt_dnn.study.results import Details, Results, Run, Score
 from mt_dnn.study.run_reading import read_runs
 from tests.support.helpers import ROOT, read_csv, read_json
 
@@ -129,9 +132,28 @@ def test_the_results_page_is_that_of_the_committed_scores(tmp_path):
     results_page.write(["--output_dir", str(tmp_path)])
     for page in ("results.md", "papers.md", "performance.md"):
         assert (tmp_path / page).read_text() == (ROOT / "docs" / page).read_text()
-    headline = (tmp_path / "results.md").read_text().split("headline -->")[1]
-    assert headline in (ROOT / "README.md").read_text()
+    rows = headline.our_rows(read_runs([RESULTS]), headline.README_ROWS)
+    assert as_markdown([headline.scores_table(rows)]) in (ROOT / "README.md").read_text()
     assert "their best adversary" in (tmp_path / "headline.svg").read_text()
+
+
+def test_an_improvement_is_between_its_own_two_rows_and_marked_only_if_shown(run):
+    for seed, shift in enumerate((0, 0.01, -0.01)):
+        save("none", seed, 0.8 + shift, run=f"alone{seed}", recipe="multi_task")
+        save("none", seed, 0.8 + shift, run=f"joint{seed}", recipe="multi_task", trained_on="mctaco+timeml")
+        save("none", seed, 0.9 + shift, run=f"large{seed}", recipe="large")
+    rows = headline.our_rows(read_runs([Path("swept")]), headline.ALL_ROWS)
+    Path("page.md").write_text("# Changes\n\n" + as_markdown([improvements_table(rows)]))
+    _, larger, joint = table_rows("page.md")["Changes"].values()
+    assert re.fullmatch(r"\+10\.07 \([89]\.\d\d to 11\.\d\d\) §", larger["TimeML, accuracy"])
+    assert (joint["TimeML, accuracy"], joint["MC-TACO, EM"]) == ("0.00 (0.00 to 0.00)", "not run")
+
+
+def test_the_minutes_of_a_multi_task_model_count_once():
+    scores = [Score(task=task, split="test", metric="ACC", value=1) for task in ("mctaco", "timeml")]
+    joint = {"recipe": "multi_task", "trained_on": "mctaco+timeml", "encoder": "e", "method": "none", "scores": scores}
+    runs = [Run(run=str(seed), seed=seed, seconds=seconds, **joint) for seed, seconds in enumerate((900, 600))]
+    assert as_markdown([headline.scores_table(headline.our_rows(runs, headline.ALL_ROWS))]).rstrip().endswith("| 10 |")
 
 
 @pytest.mark.parametrize(

@@ -365,9 +365,9 @@ def test_narrowing_or_a_failure_loses_nothing(recipe, run):
 
 def test_part_of_a_recipe_holds_the_same_runs():
     whole, part = (
-        read_plan(SweepConfig(recipe=str(RECIPES["multi_task"]), tasks=x)).groups for x in (None, "timeml,tea")
+        read_plan(SweepConfig(recipe=str(RECIPES["multi_task"]), tasks=x)).groups for x in (None, "timeml,mctaco")
     )
-    assert part == [group for group in whole if group.candidates[0].trained_on in ("timeml", "tea")]
+    assert part == [group for group in whole if group.candidates[0].trained_on in ("timeml", "mctaco")]
 
 
 @pytest.mark.slow
