@@ -83,7 +83,7 @@ def _minutes(systems: list[System]) -> float:
 def cost(rows: Rows) -> Paragraph:
     runs = [run for systems in rows.values() for system in systems for run in system.runs]
     hours = sum(run.seconds or 0 for run in runs) / 3600
-    return Paragraph(f"The README's table has {len(runs)} runs, which took {hours:.0f} hours of training on one core.")
+    return Paragraph(f"The table's {len(runs)} runs took {hours:.0f} hours of training on one core.")
 
 
 def scores_table(rows: Rows) -> Table:

@@ -35,7 +35,7 @@ def test_it_trains_the_runs_of_the_table_and_prints_their_scores(repeat, capsys)
     rows, printed = read_csv("runs/headline/scores.csv"), capsys.readouterr().out
     assert {(row["recipe"], row["task"], row["method"], int(row["seed"])) for row in rows} == REPORTED
     scores = {(row["task"], row["metric"]): float(row["value"]) for row in rows if row["split"] == "test"}
-    assert "The README's table has 2 runs, which took 3 hours" in printed
+    assert "The table's 2 runs took 3 hours" in printed
     assert f"| Ours: RoBERTa-large with adapters |  |  | {scores['timeml', 'ACC']:.2f} † |  |" in printed
     assert f"| Ours: RoBERTa-base with adapters |  |  |  | {scores['tbdense', 'F1MIC']:.2f} † |" in printed
 
