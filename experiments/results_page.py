@@ -11,6 +11,7 @@ from experiments.pages import gpu, headline, papers
 from experiments.pages.claims import claims_table
 from experiments.pages.improvements import improvements_table
 from experiments.pages.sections import DOCS, RESULTS, ROOT, write_sections
+from experiments.pages.vote import vote_table
 from mt_dnn.cli.flags import parse
 from mt_dnn.cli.guard import guarded
 from mt_dnn.study.report.document import as_markdown
@@ -44,6 +45,7 @@ def write(argv: list[str]) -> None:
         "headline": as_markdown([headline.scores_table(readme_rows)]),
         "benchmarks": as_markdown([headline.scores_table(rows)]),
         "improvements": as_markdown([improvements_table(rows)]),
+        "vote": as_markdown([vote_table(readme_rows)]),
         "cost": as_markdown([headline.cost(readme_rows)]),
         "claims": as_markdown([claims_table(found, "Standard")]),
         "claims-over-alice": as_markdown([claims_table(found, "ALICE")]),

@@ -9,11 +9,13 @@ import pytest
 
 from data_utils.errors import InputError
 from data_utils.metrics.accumulator import Accumulator
+from data_utils.metrics.answers import StoredAnswers
 from data_utils.task_loading import load_tasks
 from experiments import results_page
 from experiments.pages import claims, headline, papers
 from experiments.pages.improvements import improvements_table
 from experiments.pages.sections import RESULTS
+from experiments.pages.vote import majority_vote
 from mt_dnn.study.report.comparison import Difference
 from mt_dnn.study.report.document import as_markdown
 from mt_dnn.study.report.statistics import Bootstrap
@@ -135,6 +137,13 @@ def test_the_results_page_is_that_of_the_committed_scores(tmp_path):
     rows = headline.our_rows(read_runs([RESULTS]), headline.README_ROWS)
     assert as_markdown([headline.scores_table(rows)]) in (ROOT / "README.md").read_text()
     assert "their best adversary" in (tmp_path / "headline.svg").read_text()
+
+
+def test_a_vote_takes_the_commonest_label_and_the_first_seed_in_a_tie():
+    task = load_tasks("tbdense")["tbdense"]
+    seeds = [[0, 1, 2, 5], [0, 3, 4, 1], [2, 3, 2, 0]]
+    answers = [StoredAnswers(task=task, gold=[0, 0, 0, 0], guess=guess).loaded() for guess in seeds]
+    assert majority_vote(answers).guess.tolist() == [0, 3, 2, 5]
 
 
 def test_an_improvement_is_between_its_own_two_rows_and_marked_only_if_shown(run):
