@@ -1,0 +1,15 @@
+about: Does it help to ask each of TB-Dense's pairs both ways? Otherwise as `adapters`, on the same folds.
+task_def: tasks/tbdense_both_ways.yml
+tasks:
+  tbdense: {epochs: 3, batch_size: 32}
+test: false
+keep_weights: false
+seeds: [1]
+settings:
+  init_checkpoint: FacebookAI/roberta-base
+  lora_rank: 16
+  learning_rate: 2e-4
+  shared_context: true
+  folds: 3
+methods:
+  none:
