@@ -1,5 +1,4 @@
 about: Does it help to ask each of TB-Dense's pairs both ways? Otherwise as `adapters`, on the same folds.
-task_def: tasks/tbdense_both_ways.yml
 tasks:
   tbdense: {epochs: 3, batch_size: 32}
 test: false
@@ -12,4 +11,4 @@ settings:
   shared_context: true
   folds: 3
 methods:
-  none:
+  both_ways: {inverse_labels: {BEFORE: AFTER, INCLUDES: IS_INCLUDED}}
