@@ -64,6 +64,19 @@ def test_entities_counted_once_give_the_scores_of_counting_each_resample(monkeyp
     assert quick == pytest.approx(resampled_scores(seeds, "EntityF1")) and quick.std() > 0
 
 
+@pytest.mark.parametrize(("metric", "labels"), [("F1", "ab"), ("F1REL", "abcd"), ("F1MAC", "abcdef")])
+def test_f1_counted_once_gives_the_scores_of_counting_each_resample(metric, labels, monkeypatch):
+    """So few rows leave labels out of some resamples, and the last of six labels is never used."""
+    monkeypatch.setattr("mt_dnn.study.report.statistics.RESAMPLES", 200)
+    keys = {"labels": list(labels), "no_relation": "b", "group_by": "uid_prefix"}
+    task = TaskDef(data_format="PremiseOnly", task_type="Classification", **keys)
+    gold, *guesses = np.random.default_rng(3).integers(min(len(labels), 5), size=(3, 9)).tolist()
+    seeds = [answers(gold, guess, "pqprsstpt", task) for guess in guesses]
+    quick = resampled_scores(seeds, metric)
+    monkeypatch.setattr("mt_dnn.study.report.statistics._ratio_by_group", lambda *_: None)
+    assert quick == pytest.approx(resampled_scores(seeds, metric)) and quick.std() > 0
+
+
 def test_identical_systems_are_not_different():
     seeds = [
         answers([1] * 400, list(map(int, right)), range(400)) for right in (*two_systems(), two_systems()[0][::-1])

@@ -3,19 +3,22 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import ceil
+from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import sparse, stats
 
 from data_utils.metrics.answers import Answers, Array
 from data_utils.metrics.functions import METRICS
 
 RESAMPLES = 2000
+AT_ONCE = 20  # resamples in one product
 LEVEL = 0.05
 MEANS_OVER_GROUPS = ("GroupEM", "GroupF1", "Consistency")
 
 
-def _ratio_by_group(answers: Answers, metric: str) -> list[Array] | None:
+def _ratio_by_group(answers: Answers, metric: str) -> list[Any] | None:
     """Each group's numerator and denominator, if the score is the ratio of their sums, or its mean over labels."""
     if by_row := METRICS[metric].by_row:
         above, below = np.transpose(by_row(answers))
@@ -28,7 +31,26 @@ def _ratio_by_group(answers: Answers, metric: str) -> list[Array] | None:
     if metric == "F1MAC" and answers.width:
         gold, guess = (x.reshape(-1, answers.width).T for x in (answers.gold, answers.guess))
         return [np.array([answers.per_group(x) for x in part]) for part in (200 * (gold & guess), gold + guess)]
+    if metric in ("F1", "F1REL", "F1MAC") and len(answers.gold) == len(answers.groups):
+        return _f1_by_group(answers, metric)
     return None
+
+
+def _f1_by_group(answers: Answers, metric: str) -> list[Any]:
+    """For one label a row. The counts are sparse, as there may be many labels and a group for each row."""
+    labels = np.arange(max(answers.gold.max(), answers.guess.max()) + 1)
+    shape = len(labels), len(answers.group_sizes)
+
+    def counts(ids: Array, weights: Array) -> Any:
+        return sparse.csr_array((weights, (ids, answers.groups)), shape)
+
+    ones = np.ones(len(answers.gold))
+    above = counts(answers.gold, 200.0 * (answers.gold == answers.guess))
+    below = counts(answers.gold, ones) + counts(answers.guess, ones)
+    if metric == "F1MAC":
+        return [above, below]
+    scored = labels == answers.task.positive_id if metric == "F1" else labels != answers.no_relation
+    return [scored @ above, scored @ below]
 
 
 def resampled_scores(seeds: Sequence[Answers], metric: str) -> Array:
@@ -39,10 +61,12 @@ def resampled_scores(seeds: Sequence[Answers], metric: str) -> Array:
     rng, groups = np.random.default_rng(0), len(seeds[0].group_sizes)
     scores = np.empty((RESAMPLES, len(seeds)))
     if ratios := [ratio for own in seeds if (ratio := _ratio_by_group(own, metric))]:  # each group is scored once
-        sums: Array = np.array(ratios).reshape(len(seeds), 2, -1, groups)
-        for row in scores:
-            above, below = (sums @ np.bincount(rng.integers(groups, size=groups), minlength=groups)).swapaxes(0, 1)
-            row[:] = (above / np.maximum(below, 1)).mean(1)
+        for rows in np.array_split(scores, ceil(RESAMPLES / AT_ONCE)):
+            draws = np.column_stack([np.bincount(rng.integers(groups, size=groups), minlength=groups) for _ in rows])
+            for n, ratio in enumerate(ratios):
+                above, below = (np.atleast_2d(part @ draws) for part in ratio)
+                counted = (below > 0) | bool(seeds[n].width)  # with one label a row, macro F1 skips absent labels
+                rows[:, n] = (above / np.maximum(below, 1)).sum(0) / np.maximum(counted.sum(0), 1)
         return np.asarray(scores.mean(1))
     places = replace(seeds[0], gold=np.arange(len(seeds[0].gold)), positive=None, fingerprints=None)
     for row in scores:
