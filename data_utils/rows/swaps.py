@@ -38,7 +38,8 @@ def _words(example: Example, task: TaskDef, pattern: re.Pattern[str]) -> Iterato
         fixed: list[Span] = [mark.span() for mark in MARK.finditer(text)]
         if task.data_format == "CLUE_SPAN" and n == 0:
             fixed += [found.span() for answer in example.label for found in re.finditer(re.escape(answer), text)]
-        words = [x for x in pattern.finditer(text) if not any(a < x.end() and x.start() < b for a, b in fixed)]
+        taken = {at for span in fixed for at in range(*span)}
+        words = [x for x in pattern.finditer(text) if taken.isdisjoint(range(*x.span()))]
         yield n, str((example.parts.uid, n) if example.parts.words else ""), words
 
 
