@@ -3,13 +3,14 @@
 import io
 import json
 import warnings
-from collections.abc import Mapping
-from contextlib import redirect_stderr
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
+from torch.fx import config as fx_config
 
 from data_utils.errors import InputError
 from data_utils.text.marks import EVENT_SIGNS
@@ -27,6 +28,17 @@ if TYPE_CHECKING:  # it is an extra, which the other formats do without
 OPSET = 18
 
 
+@contextmanager
+def _without_stack_traces() -> Iterator[None]:
+    """Noting one for each node is a fifth of an export's time."""
+    before = getattr(fx_config, "do_not_emit_stack_traces", False)
+    fx_config.do_not_emit_stack_traces = True
+    try:
+        yield
+    finally:
+        fx_config.do_not_emit_stack_traces = before
+
+
 def _trace(part: Part) -> "ir.Model":
     inputs = tensor_inputs(part, random_records(part, [19, 8, 10]))
     rows = {name: {0: "batch"} if name == "event_positions" else {0: "batch", 1: "length"} for name in inputs}
@@ -35,7 +47,12 @@ def _trace(part: Part) -> "ir.Model":
         graph = KeepingEnds(graph, *ends)
     try:
         # The exporter's remarks are about its own insides. The check of the outputs says whether it worked.
-        with silenced(), warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+        with (
+            silenced(),
+            warnings.catch_warnings(action="ignore"),
+            redirect_stderr(io.StringIO()),
+            _without_stack_traces(),
+        ):
             program = torch.onnx.export(
                 graph.eval(),
                 kwargs={"inputs": inputs},
@@ -53,7 +70,7 @@ def _trace(part: Part) -> "ir.Model":
         ) from None
     assert program is not None
     for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # stack traces, with the paths of the exporting user's files
+        node.metadata_props.clear()  # the exporter's notes, which may hold the paths of the user's files
     return program.model
 
 
