@@ -1,6 +1,7 @@
 """Flags from a settings model, on top of the values in a --config file."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -86,6 +87,18 @@ def _field(name: str, base: Settings, *, required: bool, positional: bool) -> tu
     return name, kind, dataclasses.field(default_factory=partial(getattr, base, name))
 
 
+def _needed(model: type[Settings], argv: Sequence[str]) -> list[str]:
+    """The settings that the parser must know. Each costs time, but help and a misspelt flag's hint need them all."""
+    meanings = {alias: name for name, aliases in _ALIASES.items() for alias in aliases if name in model.model_fields}
+    words = [word.partition("=")[0] for word in argv if re.match("-[-a-z]", word)]
+    named = {meanings.get(word, _flag(word)) for word in words} - {"config", "plugin"}
+    if not named <= model.model_fields.keys():
+        return list(model.model_fields)
+    return [
+        name for name, x in model.model_fields.items() if name in named or x.is_required() or name == model.positional
+    ]
+
+
 def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | None = None) -> S:
     """Flags override --config, which overrides the `saved` settings of a run that is being resumed."""
     for plugin in values_of("plugin", argv):
@@ -96,14 +109,14 @@ def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | No
     base = _validated(model, stored | required, files)
 
     # A plain twin of the model parses the flags, so that the model reports all errors in their values together.
+    needed = _needed(model, argv)
     flags = {
-        name: _field(name, base, required=name in required, positional=name == model.positional)
-        for name in model.model_fields
+        name: _field(name, base, required=name in required, positional=name == model.positional) for name in needed
     }
     sections = {}
     for title, group in model.sections.items():
-        own = [flags.pop(name) for name in group.model_fields if name in flags]
-        sections[title] = Annotated[dataclasses.make_dataclass(title, own), tyro.conf.arg(help=group.__doc__)]
+        if own := [flags.pop(name) for name in group.model_fields if name in flags]:
+            sections[title] = Annotated[dataclasses.make_dataclass(title, own), tyro.conf.arg(help=group.__doc__)]
     fields: list[Any] = [*flags.values(), *sections.items()]
     about = tyro.conf.arg(help="A YAML file of these settings. Flags override it.")
     fields.append(("config", Annotated[Path | None, about], dataclasses.field(default=None)))
@@ -124,7 +137,5 @@ def parse(model: type[S], command: str, argv: Sequence[str], *, saved: Path | No
     values = dict(vars(parsed))
     for title in sections:
         values |= vars(values.pop(title))
-    given = {
-        name: values[name] for name in model.model_fields if name in required or values[name] != getattr(base, name)
-    }
+    given = {name: values[name] for name in needed if name in required or values[name] != getattr(base, name)}
     return _validated(model, stored | given)
