@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Our libraries bring pytest plugins that the tests do not use, and each process would load them.
+PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest -p xdist --numprocesses 2 --dist worksteal
 DEVICE ?= cuda
 
-.PHONY: install demo test quick lint headline gpu-check
+.PHONY: install demo test quick lint style types pytest headline gpu-check
 
 install: .venv/installed
 
@@ -10,22 +12,31 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	$(BIN)/python -m compileall -q mt_dnn data_utils experiments
 	touch $@
 
 demo: install
 	$(BIN)/mt-dnn demo
 
-lint: install
+lint: style types
+
+style: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+types: install
+	$(BIN)/mypy
+
+pytest: install
+	$(PYTEST)
+
+# mypy uses one core, so the tests run beside it.
+test: style
+	$(MAKE) --no-print-directory --jobs 2 types pytest
 
 quick: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
+	$(PYTEST) -m "not slow"
 
 headline: install
 	for name in mctaco timeml tbdense; do $(BIN)/mt-dnn corpus $$name $(if $(SOURCE),--source "$(SOURCE)") || exit; done

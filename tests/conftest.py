@@ -1,12 +1,13 @@
 import gc
 import os
 import platform
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models only lose time to threads
+os.environ.setdefault("HF_DEACTIVATE_ASYNC_LOAD", "1")  # also while they load
 if platform.machine().lower() in ("x86_64", "amd64"):
     # The same kernels on every CPU, in subprocesses too. So `auto` trains in fp32, unless a test uses `bf16_cpu`.
     os.environ.setdefault("ATEN_CPU_CAPABILITY", "avx2")
@@ -14,6 +15,7 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 from tests.support.helpers import Outcome, write_tasks, write_tiny_model
 from tests.support.plugins import forget
 
+os.fsync = lambda _: None  # it guards against a power cut, which no test makes, and waits for the disk
 gc.set_threshold(200_000)  # or the collector keeps walking the objects of torch and transformers
 
 
@@ -24,6 +26,12 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.option.markexpr != "gpu":  # the other tests, and the processes that they start, stay on the CPU
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+def pytest_collection_modifyitems(items):
+    """The tests that fork come first. So one worker gets them all, and only it starts a server to fork from."""
+    items.sort(key=lambda item: not item.get_closest_marker("forks"))
+    gc.freeze()
 
 
 @pytest.fixture
@@ -50,23 +58,31 @@ def no_plugins_left():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def sweeps_in_this_process():
-    """Unless a test names an executor. A process for each run would spend seconds on its imports."""
+def usual_executor():
+    """What users get. Here sweeps run inline unless a test names it, as a process spends seconds on imports."""
     from mt_dnn.study.settings import SweepConfig
 
-    SweepConfig.model_fields["executor"].default = "inline"
+    field = SweepConfig.model_fields["executor"]
+    usual, field.default = field.default, "inline"
     SweepConfig.model_rebuild(force=True)
+    return usual
 
 
 @pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    """`tiny("bert")` is the folder of a tiny random model of that family."""
+def deep(tmp_path_factory):
+    """`deep("bert")` is the folder of a tiny random model of that family, with a first, a middle and a last layer."""
 
     @cache
     def folder(family="roberta", **changes):
         return write_tiny_model(tmp_path_factory.mktemp("models") / f"tiny-{family}", family, **changes)
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny(deep):
+    """The same with two layers, which is quicker. Where tests look inside an encoder, their conftest.py keeps three."""
+    return partial(deep, num_hidden_layers=2)
 
 
 @pytest.fixture(scope="session")

@@ -33,7 +33,8 @@ def test_the_wheel_runs_the_demo_and_a_plugin_from_another_folder(tiny, tmp_path
     recipe = f"task_def: tickets.yml\ntasks: [tickets]\ntest: false\nseeds: [1]\nmethods: {{mine: {settings}}}"
     (elsewhere / "grid.yml").write_text(recipe)
     demo = ["demo", "--model", str(tiny()), "--epochs", "1"]
-    commands = [["--version"], demo, *write_how_to(elsewhere, tiny()), ["sweep", "grid.yml", "--plugin", "mine.py"]]
+    sweep = ["sweep", "grid.yml", "--plugin", "mine.py", "--executor", "inline"]
+    commands = [["--version"], demo, *write_how_to(elsewhere, tiny()), sweep]
     script = f"""
 import sys
 sys.path.insert(0, {str(tmp_path / "site")!r})

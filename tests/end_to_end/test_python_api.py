@@ -28,7 +28,7 @@ words: {data_format: MLM, task_type: MaskLM, files: {train: lasts_train.tsv}}
 def test_the_examples_in_the_docs(tiny, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/python-api.md").read_text(encoding="utf-8")
-    model = tiny("bert", num_hidden_layers=2).as_posix()
+    model = tiny("bert").as_posix()
     names = {}
     for example in re.findall(r"```python\n(.*?)```", page, re.S):
         exec(example.replace("sentence-transformers/all-MiniLM-L6-v2", model), names)

@@ -15,6 +15,7 @@ from experiments.speed import __main__ as speed
 from experiments.speed import interfaces
 from experiments.speed.inputs import Corpus, by_context, generated_rows, write_random_model, write_rows
 from experiments.speed.meters import Figure, table
+from mt_dnn.export import onnx_graph
 from tests.support.helpers import ROOT, python, read_json
 
 pytestmark = pytest.mark.usefixtures("run")  # which works in a scratch folder
@@ -54,6 +55,7 @@ def test_each_speed_up_is_against_the_same_work_and_threads():
 
 
 @pytest.mark.slow
+@pytest.mark.forks
 def test_a_chosen_case_is_timed_with_the_one_that_it_is_set_against(model, capsys):
     flags = ["--base", model, "--large", model, "--part", "updates", "--scale", "0.1", "--output", "s.json"]
     speed.benchmark([*flags, "--only", "ALICE base, packs, adapters, fp32"])
@@ -76,7 +78,14 @@ def test_every_interface_runs(model, monkeypatch, run):
         run(name, *interfaces.as_arguments(flags))
         return interfaces.Timing(count, 1)
 
+    def once_a_layout(part, trace=onnx_graph._trace):  # the int8 export has the same graph as that in fp32
+        if (packed := bool(part.packs)) not in graphs:
+            graphs[packed] = trace(part)
+        return graphs[packed]
+
+    graphs = {}
     monkeypatch.setattr(interfaces, "time_command", in_this_process)
+    monkeypatch.setattr(onnx_graph, "_trace", once_a_layout)
     corpus = Corpus.read(Path("data"), "mctaco", "train", model)
     cases = [
         *interfaces.training_cases(corpus, model, 0.001),
@@ -87,6 +96,7 @@ def test_every_interface_runs(model, monkeypatch, run):
 
 
 @pytest.mark.slow
+@pytest.mark.forks
 def test_the_gpu_check_runs_on_the_cpu_and_the_docs_can_show_it(tmp_path, monkeypatch):
     monkeypatch.setattr(steps, "METHODS", ["none", "ml_alice"])
     assert gpu_check.main(["--device", "cpu", "--output", "out/check.json"]) == 0

@@ -65,7 +65,7 @@ def test_an_int8_export_counts_its_changed_answers_and_its_card_runs(train, run,
     graph = onnx.load("out/model.onnx").graph
     multiplied = {node.input[1] for node in graph.node if node.op_type == "MatMulIntegerToFloat"}
     weights = [onnx.numpy_helper.to_array(x) for x in graph.initializer if x.name in multiplied]
-    assert len(weights) == 3 * 6 and all(np.abs(x).max() == 63 for x in weights)  # no CPU's sums overflow
+    assert len(weights) == 2 * 6 and all(np.abs(x).max() == 63 for x in weights)  # no CPU's sums overflow
     card, printed = run_example("out", monkeypatch, capsys)
     assert "array([[" in printed and re.search(r"library_name: onnx.*weights are int8.* answers changed", card, re.S)
     texts = [line.split("\t")[2] for line in Path("data/order_train.tsv").read_text().splitlines()]

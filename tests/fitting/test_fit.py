@@ -53,11 +53,11 @@ def fit(run, tiny):
 
 
 @pytest.mark.slow
-def test_a_table_becomes_a_model_an_estimate_and_a_report(fit, run):
+def test_a_table_becomes_a_model_an_estimate_and_a_report(fit, run, deep):
     rows = tickets(90)
     rows[4] |= {"topic": "outage", "message": rows[4]["message"] + " <b>`x`</b>"}
     rows[9]["topic"] = rows[10]["topic"] = ""
-    out = fit(rows, "--label", "Topic").out
+    out = fit(rows, "--label", "Topic", "--model", deep()).out
     assert "Text: 'message'" in out and "Classification with 3 labels" in out and "2 rows have no label" in out
 
     names, gold, guesses = sorted(CUES), [], []

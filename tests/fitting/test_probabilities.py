@@ -34,9 +34,9 @@ def quick(monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["Classification", "MultiLabel"])
-def test_fit_answers_for_the_rare_class_and_gives_its_true_probability(tiny, quick, tmp_path, kind):
+def test_fit_answers_for_the_rare_class_and_gives_its_true_probability(deep, quick, tmp_path, kind):
     fitted = mt_dnn.fit(
-        noisy_rows(300), "label", model=tiny(), task_type=kind, folds=2, adv_method="none", output_dir=tmp_path / "run"
+        noisy_rows(300), "label", model=deep(), task_type=kind, folds=2, adv_method="none", output_dir=tmp_path / "run"
     )
     texts = [row["text"] for row in noisy_rows(300, 1)]
     answers = fitted.predictor.predict("label", texts)

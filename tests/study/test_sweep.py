@@ -132,7 +132,7 @@ def test_a_finished_run_prints_the_scores_of_splits_with_any_name(recipe, run):
 def test_a_failed_run_does_not_stop_the_others(recipe, run):
     grid = recipe("{deep: {adv_method: ml_alice, adv_max_layer: 9}, adjusted: {logit_adjustment: 1}}")
     failure = run("sweep", grid, fails=True).err
-    assert "2 run(s) failed" in failure and "the encoder has 3 layer(s)" in failure
+    assert "2 run(s) failed" in failure and "the encoder has 2 layer(s)" in failure
     assert [row["method"] for row in runs("test")] == ["adjusted"] * 2
     stored = read_json(f"runs/sweeps/grid/{runs('test')[0]['run']}/results.json")
     assert stored["tasks"]["lasts"]["definition"]["logit_adjustment"] == 1
@@ -161,11 +161,11 @@ mt_dnn.register_loss("stopping", loss)
 
 
 @pytest.mark.slow
-def test_a_stopped_sweep_goes_on_within_its_run(recipe, run, capsys):
+def test_a_stopped_sweep_goes_on_within_its_run(recipe, run, capsys, usual_executor):
     tasks, command = Path("data/tasks.yml"), [recipe("{none: }", more="seeds: [1]"), "--plugin", "plugin.py"]
     tasks.write_text(tasks.read_text().replace("lasts: {", "lasts: {loss: stopping, "))
     Path("plugin.py").write_text(STOPS_THE_SWEEP_ONCE)
-    assert guarded(lambda: experiments.run.run([*command, "--executor", "local"])) == 128 + signal.SIGINT
+    assert guarded(lambda: experiments.run.run([*command, "--executor", usual_executor])) == 128 + signal.SIGINT
     assert "goes on from here" in capsys.readouterr().err
     assert "Resuming after update 1." in run("sweep", *command).out
     assert len(runs("test")) == 1

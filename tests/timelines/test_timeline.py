@@ -18,10 +18,11 @@ DATED = "The man blinked 2019. The old road. The dog studied 1990. A cat knocked
 
 
 @pytest.fixture(scope="module")
-def model(apt, tmp_path_factory):
+def model(deep, tmp_path_factory):
     root = tmp_path_factory.mktemp("timeline")
     write_timeline_data(root, random.Random(0))
-    flags = ["--model", apt, "--epochs", 5, "--learning_rate", 5e-3, "--bert_dropout_p", 0, "--eval_per_epochs", 5]
+    start = deep(initializer_range=0.05)
+    flags = ["--model", start, "--epochs", 5, "--learning_rate", 5e-3, "--bert_dropout_p", 0, "--eval_per_epochs", 5]
     assert not main(
         list(map(str, ["train", "--task_def", "timeline", "--root_dir", root, "--output_dir", root / "run", *flags]))
     )

@@ -60,8 +60,8 @@ def test_a_resumed_run_is_the_unbroken_one(train, run, tiny, monkeypatch, family
 
 
 @pytest.mark.slow
-def test_last_refuses_an_encoder_that_has_changed_or_gone_and_best_does_not_need_it(train, run, tiny):
-    encoder = shutil.copytree(tiny(), "encoder")
+def test_last_refuses_an_encoder_that_has_changed_or_gone_and_best_does_not_need_it(train, run, deep):
+    encoder = shutil.copytree(deep(), "encoder")
     train("lasts", *LORA, model=encoder)
     predict = ["predict", "--input", "data/lasts_dev.tsv", "--checkpoint"]
     for change in ({"initializer_range": 0.1}, {"num_hidden_layers": 2}):

@@ -9,8 +9,9 @@ import torch
 from mt_dnn import TrainConfig
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.step import TrainStep
-from tests.support.helpers import ROOT, TASKS, python, read_json, read_lines, weights, write_tasks
+from tests.support.helpers import ROOT, TASKS, read_json, read_lines, weights, write_tasks
 from tests.support.modelling import assert_same, build, method, records
+from tests.support.torchrun import torchrun
 
 NO_DROPOUT = ["--adv_method", "ml_alice", "--bert_dropout_p", 0, "--dropout_p", 0, "--learning_rate", 1e-3]
 PREDICT = ["predict", "--task", "lasts", "--input", "data/lasts_dev.tsv", "--device", "cpu"]
@@ -124,6 +125,7 @@ PLUGIN = "import mt_dnn; mt_dnn.register_divergence('tv', lambda p, q: (p.exp() 
 
 
 @pytest.mark.slow
+@pytest.mark.forks
 def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_path):
     write_tasks(
         tmp_path / "data", rows=(13, 7, 3), repeating=True
@@ -151,8 +153,7 @@ def test_two_ranks_agree_with_each_other_and_with_one_process(run, tiny, tmp_pat
         json.dumps([*listed, [*predict, "--batch_size_eval", "2", "--score", "two.json"], listed[0]])
     )
     (tmp_path / "worker.py").write_text(WORKER)
-    launcher = ["-m", "torch.distributed.run", "--standalone", "--local_addr", "127.0.0.1", "--nproc_per_node", 2]
-    outcome = python(*launcher, "worker.py", ROOT, cwd=tmp_path, timeout=280)
+    outcome = torchrun("--nproc_per_node", 2, "worker.py", ROOT)
     assert outcome.status == 0, outcome.text
     assert outcome.out.count("updates on 2 × ") == len(calls) + 2
     assert "FutureWarning" not in outcome.err

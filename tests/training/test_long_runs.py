@@ -38,10 +38,10 @@ def test_the_best_model_is_the_weighted_mean_of_the_weights_after_each_update(tr
 
 
 @pytest.mark.parametrize("family", ["roberta", "distilbert"])
-def test_each_layer_learns_at_a_share_of_the_rate_above_it(tiny, family):
+def test_each_layer_learns_at_a_share_of_the_rate_above_it(deep, family):
     moves = []
     for decay in (1, 0.5):
-        model = build(tiny(family))
+        model = build(deep(family))
         before = {name: value.clone() for name, value in model.state_dict().items()}
         config = TrainConfig(optimizer="sgd", layer_decay=decay)
         TrainStep(model, {"lasts": None}, config, Runtime(CPU)).update("lasts", records(model, "lasts"), 0, 1.0)

@@ -76,6 +76,7 @@ def train_and_die(moment, flags):
 
 
 @pytest.mark.slow
+@pytest.mark.forks
 def test_hard_kills_in_training_and_within_a_save(train, run, tmp_path):
     train(*RUN, "--save_per_updates", 2, out="whole")
     flags = ["--config", "whole/config.yml", "--output_dir", "run", "--resume"]

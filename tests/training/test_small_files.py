@@ -51,9 +51,9 @@ def test_a_fitted_regression_head_is_ridge_regression(train, tiny):
 
 @pytest.mark.slow
 def test_mean_pooling_trains_adversarially_and_is_exported(train, run):
+    """tests/fitting/test_scope.py exports such a head to ONNX."""
     define("lasts", "pooling: mean")
     train("lasts", "--head_init", "fitted", "--adv_method", "ml_alice")
-    run("export", "--checkpoint", "run", "--task", "lasts", "--output_dir", "onnx", "--format", "onnx")
     run("export", "--checkpoint", "run", "--task", "lasts", "--output_dir", "hf")
     assert [module["path"] for module in read_json("hf/modules.json")] == ["", "1_Pooling", "2_Normalize", "3_Dense"]
     assert weights("hf/3_Dense")["linear.weight"].shape == (2, 16) and read_json("hf/labels.json") == ["yes", "no"]

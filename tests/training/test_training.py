@@ -167,17 +167,17 @@ def test_every_training_split_is_trained_on(train, tmp_path):
 
 
 @pytest.mark.slow
-def test_regression_learns_alike_in_any_units_and_answers_in_them(train, run, tmp_path):
+def test_regression_learns_alike_in_any_units_and_answers_in_them(train, run, deep, tmp_path):
     def predicted(folder):
         run("predict", "--checkpoint", folder, "--input", "data/amount_test.tsv", "--score", "s.json")
         return np.array(read_json("s.json")["scores"])
 
     flags = ["amount", "--adv_method", "alice", "--refit", "--epochs", 2]
-    train(*flags, out="small")
+    train(*flags, model=deep(), out="small")
     for path in tmp_path.glob("data/amount_*.tsv"):
         rows = [line.split("\t") for line in path.read_text().splitlines()]
         write_rows(path, [[uid, str(float(value) * 4e5 + 1e5), text] for uid, value, text in rows])
-    train(*flags, out="large")
+    train(*flags, model=deep(), out="large")
     assert predicted("large") == pytest.approx(predicted("small") * 4e5 + 1e5, rel=1e-3)
     assert np.ptp(predicted("large")) > 1e3
     train("amount", "--learning_rate", 0, model="small", out="continued")
