@@ -10,7 +10,9 @@ from typing import NamedTuple
 from dateutil import parser
 from text_to_num import alpha2digit
 
+from mt_dnn.timelines.names import MONTH, SEASONS
 from mt_dnn.timelines.periods import SOME_YEAR, UNITS, Period
+from mt_dnn.timelines.ranges import TO_THEIR_STARTS
 
 DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)(?:/(\d\d?)(?:/(?:\d\d){1,2})?|[.-](\d\d?)[.-](?:\d\d){1,2})(?![\d/])")
 OVER_NEW_YEAR = timedelta(days=120)  # a date takes the year of the one before it, unless another brings it this near
@@ -18,7 +20,6 @@ OVER_NEW_YEAR = timedelta(days=120)  # a date takes the year of the one before i
 _ONE_UNIT = "(minute|hour|day|weekend|week|month|quarter|year|decade|century)"
 _UNIT = rf"{_ONE_UNIT}s?\b"
 _COUNTED = re.compile(rf"(?<![\d/.,])(\d+) (?:[a-z]+ )?{_UNIT}")
-_MONTH = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
 _WEEKDAYS = [name.lower() for name in ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")]
 _WEEKDAY = re.compile(rf"\b({'|'.join(_WEEKDAYS)})(?:s|nes|rs|r|ur)?(?:day)?\b")
 _CLOCK = re.compile(r"\b\d\d?(?:[:.]\d\d)? ?[ap]\.?m\b\.?|\b\d\d?:\d\d(?::\d\d(?:\.\d+)?)?z?\b")
@@ -27,7 +28,6 @@ _NO_ONE_DAY = re.compile(
     rf"\b(?:{_HOLIDAY}|(?:1 |a )(?:morning|afternoon|evening|night)|\w+day \w+(?:ing|noon|ight)s)\b"
 )
 _PARTS_OF_DAY = {"morning": "TMO", "afternoon": "TAF", "evening": "TEV", "night": "TNI"}
-_SEASONS = {"winter": 1, "spring": 4, "summer": 7, "autumn": 10, "fall": 10}  # a month within each
 _FROM_ANCHOR = {"last": -1, "past": -1, "latest": -1, "this": 0, "current": 0, "next": 1, "coming": 1}
 _FROM_PREVIOUS = {"the previous": -1, "the prior": -1, "that": 0, "same": 0, "the following": 1, "the next": 1}
 _VAGUE = {
@@ -40,9 +40,7 @@ _DURATIONS = {"minute": "PT{}M", "hour": "PT{}H", "weekend": "P{}WE", "decade": 
 
 def _with_colon(digits: re.Match[str]) -> str:
     """In "1900 GMT Tuesday" the digits are a time, and in "3 May 2020 GMT" a year."""
-    is_year = digits[1] in ("19", "20") and re.search(
-        rf"{_MONTH}[\s.,]*(?:\d\d?\D+)?$", digits.string[: digits.start()]
-    )
+    is_year = digits[1] in ("19", "20") and re.search(rf"{MONTH}[\s.,]*(?:\d\d?\D+)?$", digits.string[: digits.start()])
     return digits[0] if is_year else f"{digits[1]}:{digits[2]} "
 
 
@@ -52,13 +50,10 @@ _REWORDINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"(?<=\d),(?=\d{3}\b)": "",
     r"\b([01]\d|2[0-3])([0-5]\d) ?(?=gmt|utc|bst|[cemp][ds]?t\b|hrs|local)": _with_colon,
     r"\bfy ?(?=\d{4})": "",
-    rf"(?:\bfy ?|(?<=\bq[1-4] )|\b({'|'.join(_SEASONS)})(?: of)? )(?=\d\d$)": r"\1 '",
+    rf"(?:\bfy ?|(?<=\bq[1-4] )|\b({'|'.join(SEASONS)})(?: of)? )(?=\d\d$)": r"\1 '",
     r"['’]([0-4]\d)(?!\d)": r"20\1",
     r"['’]([5-9]\d)(?!\d)": r"19\1",
-    rf"({_MONTH}\.? \d\d?) ?(?:-|–|to|and) ?\d\d?\b": r"\1",  # a range is dated by its start
-    rf"\b(\d\d?) ?(?:-|–|to|and) ?\d\d?( {_MONTH})": r"\1\2",
-    rf"({_MONTH}) (?:to |and )?{_MONTH}": r"\1",
-    r"(\b\d{4}) (?:-|–|to|until|and) .*[a-z].*\d{4}$": r"\1",
+    **TO_THEIR_STARTS,
     r"(winter (?:of )?)(\d{4})[-–/]\d+$": lambda x: f"{x[1]}{int(x[2]) + 1}",  # it goes by its January
     r"\b(\d{4})[-/](\d\d)$": lambda x: x[1] if (int(x[1]) + 1) % 100 == int(x[2]) else x[0],  # 2011-12
     r"\bcenturies\b": "centurys",
@@ -251,12 +246,12 @@ def _calendar_date(words: str, context: Context) -> Period | None:
 
 
 def _period(words: str, context: Context) -> Period | None:
-    if re.search(rf"{_MONTH}|\d[/.-]\d\d?[/.-]\d|\d/\d+\b(?! {_UNIT})|\b\d{{4}}-(0\d|1[0-2])\b", words):
+    if re.search(rf"{MONTH}|\d[/.-]\d\d?[/.-]\d|\d/\d+\b(?! {_UNIT})|\b\d{{4}}-(0\d|1[0-2])\b", words):
         return _calendar_date(words, context)
     if quarter := re.search(r"\bq([1-4])\b|\b([1-4])(?:st|nd|rd|th) (?:fiscal )?quarter", words):
         return _in_its_year(3 * int(quarter[1] or quarter[2]), 1, "quarter", words, context)
-    if season := re.search(rf"\b({'|'.join(_SEASONS)})\b", words):
-        return _in_its_year(_SEASONS[season[1]], 1, "season", words, context)
+    if season := re.search(rf"\b({'|'.join(SEASONS)})\b", words):
+        return _in_its_year(SEASONS[season[1]], 1, "season", words, context)
     if decade := re.search(r"\b(\d{3}0)'?s\b", words):
         return Period.around(datetime(int(decade[1]), 1, 1), "century" if re.match(r"1\d00", decade[1]) else "decade")
     if century := re.search(r"\b(\d\d?)(?:st|nd|rd|th) century", words):
@@ -323,7 +318,7 @@ def is_only_a_clock(words: str) -> bool:
 
 def meaning_of(words: str, context: Context) -> Meaning:
     words = _reworded(words)
-    if _NO_ONE_DAY.search(words) and not re.search(rf"{_MONTH}|\d{{4}}", words):
+    if _NO_ONE_DAY.search(words) and not re.search(rf"{MONTH}|\d{{4}}", words):
         return Meaning(None)
     if re.search(r"\b(every|each|bce?|b\.c)\b", words):
         return Meaning(_undated(words))
