@@ -78,9 +78,12 @@ def _group_f1(answers: Answers) -> float:
 
 
 def _auc(answers: Answers) -> float | None:
+    """The share of pairs that are in the right order, with a tie as half. Like F1, it is counted here for speed."""
     if answers.positive is None or np.ptp(answers.gold) == 0:
         return None
-    return 100 * float(_sklearn("roc_auc_score", answers.gold, answers.positive))
+    negatives, positives = (np.sort(answers.positive[answers.gold == label]) for label in (0, 1))
+    below, up_to = negatives.searchsorted(positives, "left"), negatives.searchsorted(positives, "right")
+    return 50 * float((below + up_to).mean() / len(negatives))
 
 
 def _correlation(name: str, answers: Answers) -> float:

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, roc_auc_score
 
 from data_utils.metrics import entities
 from data_utils.metrics.accumulator import Accumulator
+from data_utils.metrics.functions import METRICS
 from data_utils.tasks.definition import TaskDef
 from tests.support.helpers import read_json, write_rows
 
@@ -50,6 +51,17 @@ def test_the_four_meanings_of_a_relation_score(score):
         {"ACC": 50, "F1REL": 60, "ACCREL": 75, "F1MAC": 22.2, "F1MIC": 50, "MCC": 0}, abs=0.05
     )
     assert report.splitlines()[2].split() == ["A", "50.0", "100.0", "66.7", "1", "0", "1", "0"]
+
+
+@pytest.mark.parametrize("digits", [0, 1, 9], ids=["two values", "ties", "no ties"])
+def test_auc_equals_scikit_learns(digits):
+    rng = np.random.default_rng(0)
+    gold = (rng.random(60) < 0.3).astype(int)
+    shares = (0.3 * gold + 0.7 * rng.random(60)).round(digits)
+    accumulator = Accumulator(TaskDef(data_format="PremiseOnly", task_type="Classification", n_class=2), ["AUC"])
+    for n, (label, share) in enumerate(zip(gold.tolist(), shares, strict=True)):
+        accumulator.add(label, int(share > 0.5), n, [share])
+    assert METRICS["AUC"].compute(accumulator.answers()) == pytest.approx(100 * roc_auc_score(gold, shares))
 
 
 def test_scores_by_group(score):

@@ -62,7 +62,8 @@ def resampled_scores(seeds: Sequence[Answers], metric: str) -> Array:
     scores = np.empty((RESAMPLES, len(seeds)))
     if ratios := [ratio for own in seeds if (ratio := _ratio_by_group(own, metric))]:  # each group is scored once
         for rows in np.array_split(scores, ceil(RESAMPLES / AT_ONCE)):
-            draws = np.column_stack([np.bincount(rng.integers(groups, size=groups), minlength=groups) for _ in rows])
+            drawn_groups = rng.integers(groups, size=(len(rows), groups))
+            draws = np.array([np.bincount(own, minlength=groups) for own in drawn_groups], float).T
             for n, ratio in enumerate(ratios):
                 above, below = (np.atleast_2d(part @ draws) for part in ratio)
                 counted = (below > 0) | bool(seeds[n].width)  # with one label a row, macro F1 skips absent labels
