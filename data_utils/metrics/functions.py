@@ -66,15 +66,15 @@ def _relation_accuracy(answers: Answers) -> float | None:
     return 100 * float(right.mean()) if len(right) else None
 
 
-def _whole_groups(answers: Answers) -> float:
-    return 100 * float((answers.per_group(answers.gold != answers.guess) == 0).mean())
+def _whole_groups(answers: Answers) -> Array:
+    return np.where(answers.per_group(answers.gold != answers.guess) == 0, 1, 0)
 
 
-def _group_f1(answers: Answers) -> float:
+def _group_f1(answers: Answers) -> Array:
     """MC-TACO's F1. A group with no positive row scores 1 if none is predicted, and otherwise 0."""
     gold, guess = (side == answers.task.positive_id for side in (answers.gold, answers.guess))
     both, either = answers.per_group(gold & guess), answers.per_group(gold) + answers.per_group(guess)
-    return 100 * float(np.where(either == 0, 1, 2 * both / np.maximum(either, 1)).mean())
+    return np.where(either == 0, 1, 2 * both / np.maximum(either, 1))
 
 
 def _auc(answers: Answers) -> float | None:
@@ -117,6 +117,7 @@ class Metric:
     sign: int = 1  # -1 where lower is better, 0 for text
     task_types: tuple[str, ...] = ()  # of a registered metric; each task type lists the built-in ones
     by_row: Callable[[Answers], list[tuple[int, int]]] | None = None  # of a ratio of sums that is slow to count
+    by_group: Callable[[Answers], Array] | None = None  # of a mean over groups: each one's score, from 0 to 1
 
     def lacks(self, task: TaskDef) -> str | None:
         if "two classes" in self.needs and len(task.label_names) > 2:
@@ -133,6 +134,10 @@ class Metric:
         return None
 
 
+def _mean_over_groups(by_group: Callable[[Answers], Array], *needs: str) -> Metric:
+    return Metric(lambda a: 100 * float(by_group(a).mean()), ("groups", *needs), by_group=by_group)
+
+
 METRICS = Registry(
     "metric",
     {
@@ -145,9 +150,9 @@ METRICS = Registry(
         "SpanF1": Metric(lambda a: 100 * float(a.guess[1::2].mean())),
         "F1REL": Metric(_relation_f1, ("no_relation",)),
         "ACCREL": Metric(_relation_accuracy, ("no_relation",)),
-        "GroupEM": Metric(_whole_groups, ("groups",)),
-        "GroupF1": Metric(_group_f1, ("groups", "two classes")),
-        "Consistency": Metric(_whole_groups, ("groups",)),
+        "GroupEM": _mean_over_groups(_whole_groups),
+        "GroupF1": _mean_over_groups(_group_f1, "two classes"),
+        "Consistency": _mean_over_groups(_whole_groups),
         "MCC": Metric(lambda a: 100 * float(_sklearn("matthews_corrcoef", a.gold, a.guess))),
         "AUC": Metric(_auc, ("two classes",)),
         "Pearson": Metric(lambda a: _correlation("pearsonr", a)),

@@ -15,7 +15,6 @@ from data_utils.metrics.functions import METRICS
 RESAMPLES = 2000
 AT_ONCE = 20  # resamples in one product
 LEVEL = 0.05
-MEANS_OVER_GROUPS = ("GroupEM", "GroupF1", "Consistency")
 
 
 def _ratio_by_group(answers: Answers, metric: str) -> list[Any] | None:
@@ -23,9 +22,8 @@ def _ratio_by_group(answers: Answers, metric: str) -> list[Any] | None:
     if by_row := METRICS[metric].by_row:
         above, below = np.transpose(by_row(answers))
         return [100 * answers.per_group(above), answers.per_group(below)]
-    if metric in MEANS_OVER_GROUPS:
-        groups = np.arange(len(answers.group_sizes))[:, None]
-        return [np.array([METRICS[metric].compute(answers.of_groups(x)) for x in groups]), np.ones(len(groups))]
+    if by_group := METRICS[metric].by_group:
+        return [100 * by_group(answers), np.ones(len(answers.group_sizes))]
     if metric in ("ACC", "F1MIC") and not answers.width and len(answers.gold) == len(answers.groups):
         return [100 * answers.per_group(answers.gold == answers.guess), answers.group_sizes]
     if metric == "F1MAC" and answers.width:
