@@ -18,6 +18,11 @@ from tests.support.plugins import forget
 os.fsync = lambda _: None  # it guards against a power cut, which no test makes, and waits for the disk
 gc.set_threshold(200_000)  # or the collector keeps walking the objects of torch and transformers
 
+LAYERS = {
+    **dict.fromkeys(["adversarial", "compat", "modeling", "test_gpu"], 3),
+    **dict.fromkeys(["end_to_end", "export", "inference", "training", "test_exports", "test_robustness"], 2),
+}
+
 
 def pytest_addoption(parser):
     parser.addoption("--gpu_device", default="cuda", help="where `-m gpu` runs; cpu only shows that those tests work")
@@ -79,13 +84,13 @@ def deep(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
-def tiny(deep):
-    """The same with two layers, which is quicker. Where tests look inside an encoder, their conftest.py keeps three."""
-    return partial(deep, num_hidden_layers=2)
+@pytest.fixture(scope="module")
+def tiny(deep, request):
+    """The same with the `LAYERS` of the test's file or folder, or else with one, as each layer costs time."""
+    return partial(deep, num_hidden_layers=LAYERS.get(request.path.stem) or LAYERS.get(request.path.parent.name, 1))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def apt(tiny):
     """A tiny model that learns the task `lasts` from 48 rows in 12 epochs, at a rate of 5e-3 and without dropout."""
     return tiny(initializer_range=0.05)

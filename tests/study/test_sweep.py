@@ -132,7 +132,7 @@ def test_a_finished_run_prints_the_scores_of_splits_with_any_name(recipe, run):
 def test_a_failed_run_does_not_stop_the_others(recipe, run):
     grid = recipe("{deep: {adv_method: ml_alice, adv_max_layer: 9}, adjusted: {logit_adjustment: 1}}")
     failure = run("sweep", grid, fails=True).err
-    assert "2 run(s) failed" in failure and "the encoder has 2 layer(s)" in failure
+    assert "2 run(s) failed" in failure and "the encoder has 1 layer(s)" in failure
     assert [row["method"] for row in runs("test")] == ["adjusted"] * 2
     stored = read_json(f"runs/sweeps/grid/{runs('test')[0]['run']}/results.json")
     assert stored["tasks"]["lasts"]["definition"]["logit_adjustment"] == 1
