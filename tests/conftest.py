@@ -13,6 +13,7 @@ if platform.machine().lower() in ("x86_64", "amd64"):
     os.environ.setdefault("ATEN_CPU_CAPABILITY", "avx2")
 
 from tests.support.helpers import Outcome, write_tasks, write_tiny_model
+from tests.support.loading import load_once
 from tests.support.plugins import forget
 
 os.fsync = lambda _: None  # it guards against a power cut, which no test makes, and waits for the disk
@@ -76,12 +77,16 @@ def usual_executor():
 @pytest.fixture(scope="session")
 def deep(tmp_path_factory):
     """`deep("bert")` is the folder of a tiny random model of that family, with a first, a middle and a last layer."""
+    folders = []
 
     @cache
     def folder(family="roberta", **changes):
-        return write_tiny_model(tmp_path_factory.mktemp("models") / f"tiny-{family}", family, **changes)
+        folders.append(write_tiny_model(tmp_path_factory.mktemp("models") / f"tiny-{family}", family, **changes))
+        return folders[-1]
 
-    return folder
+    with pytest.MonkeyPatch.context() as patch:
+        load_once(patch, folders)
+        yield folder
 
 
 @pytest.fixture(scope="module")

@@ -9,12 +9,14 @@ from pathlib import Path
 import pytest
 
 import mt_dnn
+from tests.support.forking import run_on
 from tests.support.helpers import ROOT, python, read_csv, read_json
 from tests.support.plugins import write_how_to
 
 
 @pytest.mark.slow
-def test_the_wheel_runs_the_demo_and_a_plugin_from_another_folder(tiny, tmp_path):
+@pytest.mark.forks
+def test_the_wheel_runs_the_demo_and_a_plugin_from_another_folder(tiny, tmp_path, monkeypatch):
     source = tmp_path / "source"
     for name in ("mt_dnn", "data_utils", "task_defs"):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
@@ -37,14 +39,14 @@ def test_the_wheel_runs_the_demo_and_a_plugin_from_another_folder(tiny, tmp_path
     commands = [["--version"], demo, *write_how_to(elsewhere, tiny()), sweep]
     script = f"""
 import sys
-sys.path.insert(0, {str(tmp_path / "site")!r})
 from importlib.metadata import entry_points
 import mt_dnn
-assert "site" in mt_dnn.__file__
+assert mt_dnn.__file__.startswith({str(tmp_path / "site")!r})
 main = entry_points(group="console_scripts")["mt-dnn"].load()
 sys.exit(max(map(main, {commands!r})))
 """
-    outcome = python("-c", script, cwd=elsewhere, path=tmp_path / "site")
+    monkeypatch.chdir(elsewhere)
+    outcome = run_on(tmp_path / "site", script)
     assert outcome.status == 0, outcome.text
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert outcome.out.startswith(f"mt-dnn {version}\n") and outcome.out.count("<e2>") == 6

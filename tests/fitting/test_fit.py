@@ -13,17 +13,20 @@ from sklearn.metrics import f1_score
 
 import mt_dnn
 from mt_dnn.fitting import recipe
+from mt_dnn.fitting.report.plots import confidence_plot
 from mt_dnn.training.step import TrainStep
 from tests.support.helpers import FILLER, read_csv, read_json, read_lines, weights
 from tests.support.modelling import assert_same
 
 CUES = {"billing": "good yes", "outage": "bad no", "other": "monday today"}
+PLOT = "mt_dnn.fitting.report.page.confidence_plot"
 
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr(recipe, "epochs_for", lambda rows: 2)
     monkeypatch.setattr("mt_dnn.study.report.statistics.RESAMPLES", 100)
+    monkeypatch.setattr(PLOT, lambda held_out: "<svg/>")
 
 
 def tickets(count=60):
@@ -53,7 +56,8 @@ def fit(run, tiny):
 
 
 @pytest.mark.slow
-def test_a_table_becomes_a_model_an_estimate_and_a_report(fit, run, deep):
+def test_a_table_becomes_a_model_an_estimate_and_a_report(fit, run, deep, monkeypatch):
+    monkeypatch.setattr(PLOT, confidence_plot)
     rows = tickets(90)
     rows[4] |= {"topic": "outage", "message": rows[4]["message"] + " <b>`x`</b>"}
     rows[9]["topic"] = rows[10]["topic"] = ""

@@ -120,9 +120,10 @@ def test_deberta_v1_runs_in_half_precision(family, dtype):
 def test_hub_kernels_are_never_asked_for(tiny, train, run, monkeypatch):
     asked = []
     monkeypatch.setattr(transformers.PreTrainedModel, "set_use_kernels", lambda _, use, *__: asked.append(use))
-    load_encoder(str(tiny()))
-    pretrained_word_head(str(tiny()))
-    train("lasts")
+    model = shutil.copytree(tiny(), "model")  # so that transformers loads it each time
+    load_encoder(model)
+    pretrained_word_head(model)
+    train("lasts", model=model)
     run("export", "--checkpoint", "run", "--output_dir", "out")
     assert len(asked) >= 4 and not any(asked)
 

@@ -234,9 +234,9 @@ class Outcome:
         return self.out + self.err
 
 
-def python(*args, cwd=None, path=ROOT, **options):
+def python(*args, cwd=None, **options):
     """Run Python in a process of its own, with this checkout importable."""
-    environment = os.environ | {"PYTHONPATH": str(path), "OMP_NUM_THREADS": "1"}
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
     done = subprocess.run(
         [sys.executable, *map(str, args)], cwd=cwd, env=environment, capture_output=True, text=True, **options
     )

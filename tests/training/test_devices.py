@@ -9,9 +9,9 @@ import torch
 from mt_dnn import TrainConfig
 from mt_dnn.runtime import Runtime
 from mt_dnn.training.step import TrainStep
+from tests.support.forking import torchrun
 from tests.support.helpers import ROOT, TASKS, read_json, read_lines, weights, write_tasks
 from tests.support.modelling import assert_same, build, method, records
-from tests.support.torchrun import torchrun
 
 NO_DROPOUT = ["--adv_method", "ml_alice", "--bert_dropout_p", 0, "--dropout_p", 0, "--learning_rate", 1e-3]
 PREDICT = ["predict", "--task", "lasts", "--input", "data/lasts_dev.tsv", "--device", "cpu"]
